@@ -1,0 +1,16 @@
+//! The PostgreSQL wire protocol without sockets, clocks or threads: bytes go in, bytes and
+//! events come out.
+//!
+//! This crate is internal to rawbench. Its items may change in any release.
+//!
+//! Names follow <https://www.postgresql.org/docs/current/protocol-message-formats.html>.
+
+#![forbid(unsafe_code)]
+
+pub mod backend;
+mod error;
+pub mod frontend;
+mod scanner;
+
+pub use error::ProtocolError;
+pub use scanner::{Frame, Rows, Scanner};

@@ -1,0 +1,11 @@
+//! The internals of the `rawbench` command.
+//!
+//! The product is the command, its output and its files. Nothing in this library is public
+//! API: it exists so that tests, benchmarks and fuzzers can reach the parts, and any item may
+//! change in any release.
+
+// The print macros panic when their stream is closed; `console` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
+pub mod console;
+pub mod interrupt;
