@@ -9,3 +9,4 @@
 
 pub mod console;
 pub mod interrupt;
+pub mod sys;

@@ -1,0 +1,3 @@
+//! What differs between operating systems, each part with a portable fallback.
+
+pub mod timer;
