@@ -7,6 +7,7 @@
 // The print macros panic when their stream is closed; `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod connect;
 pub mod console;
 pub mod interrupt;
 pub mod sys;

@@ -10,7 +10,9 @@
 pub mod backend;
 mod error;
 pub mod frontend;
+pub mod login;
 mod scanner;
+pub mod startup;
 
 pub use error::ProtocolError;
 pub use scanner::{Frame, Rows, Scanner};

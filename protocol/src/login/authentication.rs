@@ -1,0 +1,173 @@
+//! Answers to the server's Authentication messages.
+
+use std::mem;
+
+use bytes::{Buf, BufMut};
+use md5::{Digest, Md5};
+
+use super::scram::{self, Begun, Binding, Challenged, Keys, Proven, Salt};
+use super::{ChannelBinding, LoginError, Method, Methods};
+use crate::ProtocolError;
+use crate::backend::{tag, take_cstr};
+use crate::frontend::{cstr, message};
+
+const OK: u32 = 0;
+const CLEARTEXT_PASSWORD: u32 = 3;
+const MD5_PASSWORD: u32 = 5;
+const GSS: u32 = 7;
+const SSPI: u32 = 9;
+const SASL: u32 = 10;
+const SASL_CONTINUE: u32 = 11;
+const SASL_FINAL: u32 = 12;
+
+/// The type byte of every answer.
+const RESPONSE: u8 = b'p';
+const MALFORMED: ProtocolError = ProtocolError::Malformed("Authentication");
+
+/// Who logs in, and on what terms.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    pub user: String,
+    pub password: Option<Vec<u8>>,
+    pub methods: Methods,
+    pub channel_binding: ChannelBinding,
+    pub transport: Transport,
+    /// Random, and never used before.
+    pub nonce: [u8; 18],
+}
+
+/// What the login travels over.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Transport {
+    #[default]
+    Plain,
+    /// With the `tls-server-end-point` hash of the server's certificate, if it has one.
+    Tls(Option<Vec<u8>>),
+}
+
+pub(super) struct Authentication {
+    credentials: Credentials,
+    state: State,
+    bound: bool,
+}
+
+enum State {
+    Unasked,
+    Begun(Begun),
+    Challenged(Challenged),
+    Proven(Proven),
+    Answered,
+    Accepted,
+}
+
+impl Authentication {
+    pub(super) fn new(credentials: Credentials) -> Self {
+        Self { credentials, state: State::Unasked, bound: false }
+    }
+
+    pub(super) fn is_accepted(&self) -> bool {
+        matches!(self.state, State::Accepted)
+    }
+
+    /// Returns a salt when the answer must wait for [`handle_keys`](Self::handle_keys).
+    pub(super) fn handle(
+        &mut self,
+        mut body: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<Option<Salt>, LoginError> {
+        let request = body.try_get_u32().map_err(|_| MALFORMED)?;
+        match (mem::replace(&mut self.state, State::Answered), request) {
+            (State::Unasked, OK) => {
+                self.permit(Method::None)?;
+                self.state = State::Accepted;
+            }
+            (State::Answered, OK) => self.state = State::Accepted,
+            (State::Begun(_) | State::Challenged(_) | State::Proven(_), OK) => {
+                return Err(LoginError::ServerUnproven);
+            }
+            (State::Unasked, CLEARTEXT_PASSWORD) => {
+                let password = self.password_for(Method::Password)?;
+                message(out, RESPONSE, |out| cstr(out, password));
+            }
+            (State::Unasked, MD5_PASSWORD) => {
+                let salt: &[u8; 4] = body.try_into().map_err(|_| MALFORMED)?;
+                let user = self.credentials.user.as_bytes();
+                let stored = md5_hex(self.password_for(Method::Md5)?, user);
+                let answer = format!("md5{}", md5_hex(stored.as_bytes(), salt));
+                message(out, RESPONSE, |out| cstr(out, answer.as_bytes()));
+            }
+            (State::Unasked, SASL) => self.begin_scram(body, out)?,
+            (State::Begun(scram), SASL_CONTINUE) => {
+                let (scram, salt) = scram.handle_server_first(body)?;
+                self.state = State::Challenged(scram);
+                return Ok(Some(salt));
+            }
+            (State::Proven(scram), SASL_FINAL) => scram.handle_server_final(body)?,
+            (State::Unasked, GSS) => return Err(LoginError::Unsupported("GSSAPI")),
+            (State::Unasked, SSPI) => return Err(LoginError::Unsupported("SSPI")),
+            (State::Unasked, _) => return Err(LoginError::Unsupported("an unknown kind of")),
+            _ => return Err(ProtocolError::OutOfTurn(tag::AUTHENTICATION).into()),
+        }
+        Ok(None)
+    }
+
+    pub(super) fn handle_keys(&mut self, keys: &Keys, out: &mut Vec<u8>) {
+        self.state = match mem::replace(&mut self.state, State::Unasked) {
+            State::Challenged(scram) => {
+                let (scram, answer) = scram.prove(keys);
+                message(out, RESPONSE, |out| out.put_slice(answer.as_bytes()));
+                State::Proven(scram)
+            }
+            other => other,
+        };
+    }
+
+    fn begin_scram(&mut self, mut body: &[u8], out: &mut Vec<u8>) -> Result<(), LoginError> {
+        let offered: Vec<_> = std::iter::from_fn(|| take_cstr(&mut body)).collect();
+        let offers = |mechanism: &str| offered.contains(&mechanism.as_bytes());
+        let Credentials { transport, channel_binding, nonce, .. } = &self.credentials;
+        let binding = match (transport, offers(scram::MECHANISM_PLUS)) {
+            (Transport::Plain, true) => return Err(LoginError::BindingWithoutTls),
+            _ if *channel_binding == ChannelBinding::Disable => Binding::Unsupported,
+            (Transport::Tls(Some(hash)), true) => Binding::ServerEndPoint(hash),
+            (Transport::Tls(_), false) => Binding::NotOffered,
+            _ => Binding::Unsupported,
+        };
+        self.bound = matches!(binding, Binding::ServerEndPoint(_));
+        let mechanism = if self.bound { scram::MECHANISM_PLUS } else { scram::MECHANISM };
+        if !offers(mechanism) {
+            let name = if offers("OAUTHBEARER") { "OAuth" } else { "an unknown kind of SASL" };
+            return Err(LoginError::Unsupported(name));
+        }
+        self.password_for(Method::Scram)?;
+        let (scram, first) = Begun::new(nonce, binding);
+        message(out, RESPONSE, |out| {
+            cstr(out, mechanism.as_bytes());
+            out.put_u32(first.len() as u32);
+            out.put_slice(first.as_bytes());
+        });
+        self.state = State::Begun(scram);
+        Ok(())
+    }
+
+    fn permit(&self, method: Method) -> Result<(), LoginError> {
+        if !self.credentials.methods.allows(method) {
+            return Err(LoginError::Forbidden(method));
+        }
+        if self.credentials.channel_binding == ChannelBinding::Require && !self.bound {
+            return Err(LoginError::Unbound);
+        }
+        Ok(())
+    }
+
+    /// The only way to the password, so that none is given away by a forbidden method.
+    fn password_for(&self, method: Method) -> Result<&[u8], LoginError> {
+        self.permit(method)?;
+        self.credentials.password.as_deref().ok_or(LoginError::PasswordNeeded)
+    }
+}
+
+fn md5_hex(first: &[u8], second: &[u8]) -> String {
+    let digest = Md5::new().chain_update(first).chain_update(second).finalize();
+    format!("{:032x}", u128::from_be_bytes(digest.into()))
+}

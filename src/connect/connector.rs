@@ -1,0 +1,126 @@
+//! Everything needed to open connections without blocking.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use super::endpoint::Endpoint;
+use super::keyring::Keyring;
+use super::settings::{Environment, Password, Settings, SslMode};
+use super::{CancelKey, ConnectError, Session, Target, cancel, prompt, tls};
+use crate::interrupt::Interrupt;
+
+/// A server to connect to. Files, DNS and the TLS configuration were dealt with when it was made.
+#[derive(Clone)]
+pub struct Connector {
+    pub(super) shared: Arc<Shared>,
+    application_name: Arc<str>,
+}
+
+pub(super) struct Shared {
+    pub(super) settings: Settings,
+    /// The addresses of each host.
+    pub(super) hosts: Vec<Vec<Arc<Endpoint>>>,
+    /// `None` if TLS will never be tried.
+    pub(super) tls: Option<tls::Client>,
+    pub(super) keyring: Keyring,
+    pub(super) interrupt: Interrupt,
+    prompted: Mutex<bool>,
+    typed_password: OnceLock<Password>,
+}
+
+impl Connector {
+    /// Completes `target` from the environment and the user's files.
+    pub fn resolve(
+        target: &Target,
+        fallback_application_name: &str,
+        interrupt: &Interrupt,
+    ) -> Result<Self, ConnectError> {
+        let settings = Settings::resolve(target, &Environment::of_process())?;
+        Self::new(settings, fallback_application_name, interrupt)
+    }
+
+    /// For a server that rawbench started: no TLS, and of the environment only the variables that
+    /// configure a session, such as PGOPTIONS.
+    pub fn local(
+        target: &Target,
+        application_name: &str,
+        interrupt: &Interrupt,
+    ) -> Result<Self, ConnectError> {
+        let settings = Settings::resolve(target, &Environment::of_process().session_only())?;
+        Self::new(settings, application_name, interrupt)
+    }
+
+    fn new(settings: Settings, name: &str, interrupt: &Interrupt) -> Result<Self, ConnectError> {
+        let hosts = settings.hosts.iter().map(|host| Endpoint::all_of(host, interrupt));
+        let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
+        let over_tcp = hosts.iter().flatten().any(|endpoint| !endpoint.is_unix());
+        let may_encrypt = over_tcp && settings.tls.mode != SslMode::Disable;
+        let tls = if may_encrypt { tls::Client::new(&settings.tls)? } else { None };
+        let application_name = settings.application_name.as_deref().unwrap_or(name).into();
+        let shared = Shared {
+            settings,
+            hosts,
+            tls,
+            keyring: Keyring::default(),
+            interrupt: interrupt.clone(),
+            prompted: Mutex::new(false),
+            typed_password: OnceLock::new(),
+        };
+        Ok(Self { shared: Arc::new(shared), application_name })
+    }
+
+    /// The same server under another `application_name`, whatever the user set.
+    pub fn with_application_name(&self, name: &str) -> Self {
+        Self { shared: self.shared.clone(), application_name: name.into() }
+    }
+
+    /// Opens a blocking connection. If the server wants a password and none is known, asks the
+    /// user, once for this connector and all its clones.
+    pub fn session(&self) -> Result<Session, ConnectError> {
+        match Session::open(self) {
+            Err(error) if error.needs_password() && self.ask_password()? => Session::open(self),
+            result => result,
+        }
+    }
+
+    /// Asks the servers to cancel what these backends run, giving up after `patience` in all.
+    pub fn cancel(&self, keys: &[CancelKey], patience: Duration) {
+        // Nothing more can be done for a request that cannot be sent.
+        let _ = cancel::send_all(&self.shared, keys, patience);
+    }
+
+    /// Whether there now is a typed password.
+    fn ask_password(&self) -> Result<bool, ConnectError> {
+        let Shared { prompted, typed_password, interrupt, .. } = &*self.shared;
+        let mut prompted = prompted.lock().unwrap_or_else(PoisonError::into_inner);
+        if !std::mem::replace(&mut *prompted, true)
+            && let Some(password) = prompt::ask(interrupt)?
+        {
+            typed_password.get_or_init(|| password);
+        }
+        Ok(typed_password.get().is_some())
+    }
+
+    pub(super) fn password_for<'a>(&'a self, endpoint: &'a Endpoint) -> Option<&'a Password> {
+        endpoint.password.as_ref().or(self.shared.typed_password.get())
+    }
+
+    pub(super) fn startup_parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Settings { user, database, session, .. } = &self.shared.settings;
+        [("user", &**user), ("database", database), ("application_name", &self.application_name)]
+            .into_iter()
+            .chain(session.iter().map(|(name, value)| (*name, &**value)))
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let endpoints: Vec<_> = self.shared.hosts.iter().flatten().map(|it| it.label()).collect();
+        f.debug_struct("Connector")
+            .field("endpoints", &endpoints)
+            .field("user", &self.shared.settings.user)
+            .field("database", &self.shared.settings.database)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,30 @@
+//! Reaching a server as libpq would.
+//!
+//! A [`Target`] is what the user typed. A [`Connector`] is that, completed from the environment
+//! with everything that blocks already done. From it, an event loop drives a [`Dial`] for each
+//! [`Connection`], and other code opens a blocking [`Session`].
+
+mod blocking;
+mod cancel;
+mod connector;
+mod dial;
+mod endpoint;
+mod error;
+mod greeter;
+mod keyring;
+mod link;
+mod peer;
+mod prompt;
+mod session;
+mod settings;
+mod stream;
+#[path = "tls/absent.rs"]
+mod tls;
+
+pub use cancel::CancelKey;
+pub use connector::Connector;
+pub use dial::{Backend, Connection, Dial, Progress};
+pub use error::ConnectError;
+pub use session::{Session, SessionError};
+pub use settings::{Target, without_passwords};
+pub use stream::{Received, Stream};

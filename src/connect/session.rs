@@ -1,0 +1,244 @@
+//! A blocking connection for setup, initialisation and observation.
+
+use std::time::{Duration, Instant};
+use std::{io, slice};
+
+use mio::Token;
+use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, column_values, tag};
+use rawbench_protocol::{Frame, ProtocolError, Rows, Scanner, frontend};
+
+use super::blocking::Waiter;
+use super::error::os_words;
+use super::{Backend, ConnectError, Connection, Connector, Dial, Progress};
+use crate::console;
+use crate::interrupt::Interrupted;
+
+const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
+const READ_LEN: usize = 16 * 1024;
+
+/// Text values, with `None` for NULL.
+type Row = Vec<Option<String>>;
+/// Appends a chunk of COPY data, and says whether more follows.
+type Fill<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> bool;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SessionError {
+    /// The session remains usable unless the error was fatal.
+    #[error(transparent)]
+    Server(Diagnostic),
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+    #[error("the server did not answer within {0:?}")]
+    TimedOut(Duration),
+    #[error("lost the connection to the server: {}", os_words(.0))]
+    Io(io::Error),
+    #[error(transparent)]
+    Protocol(#[from] ProtocolError),
+    #[error("the connection to the server was lost earlier")]
+    Dead,
+    #[error("a statement cannot contain a zero byte")]
+    ZeroByte,
+}
+
+impl SessionError {
+    pub fn code(&self) -> Option<SqlState> {
+        match self {
+            Self::Server(diagnostic) => Some(diagnostic.code),
+            _ => None,
+        }
+    }
+}
+
+/// A connection that speaks the simple query protocol and waits for each answer.
+pub struct Session {
+    connector: Connector,
+    connection: Connection,
+    waiter: Waiter,
+    scanner: Scanner,
+    timeout: Option<Duration>,
+    quiet: bool,
+    dead: bool,
+}
+
+impl Session {
+    pub(super) fn open(connector: &Connector) -> Result<Self, ConnectError> {
+        let mut waiter = Waiter::new()?;
+        let mut dial = Dial::new(connector);
+        let connection = loop {
+            connector.shared.interrupt.check()?;
+            match dial.advance(waiter.registry(), Token(0))? {
+                Progress::Pending { wake_at } => waiter.wait(wake_at)?,
+                Progress::Ready(connection) => break connection,
+            }
+        };
+        dial.notices.iter().for_each(console::line);
+        Ok(Self {
+            connector: connector.clone(),
+            connection,
+            waiter,
+            scanner: Scanner::default(),
+            timeout: None,
+            quiet: false,
+            dead: false,
+        })
+    }
+
+    pub fn backend(&self) -> &Backend {
+        &self.connection.backend
+    }
+
+    /// Bounds each later call. One that overruns is cancelled, and the session is then dead.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
+    }
+
+    /// Whether to drop the server's notices rather than print them.
+    pub fn set_quiet(&mut self, quiet: bool) {
+        self.quiet = quiet;
+    }
+
+    /// The rows of the last statement in `sql` that can return any.
+    pub fn query(&mut self, sql: &str) -> Result<Vec<Row>, SessionError> {
+        self.run(sql, Rows::Keep, None)
+    }
+
+    pub fn execute(&mut self, sql: &str) -> Result<(), SessionError> {
+        self.run(sql, Rows::Skip, None).map(drop)
+    }
+
+    /// Runs a `COPY … FROM STDIN`. `fill` appends one chunk to an empty buffer, and returns false
+    /// if that was the last. It is not called again once the server has reported an error.
+    pub fn copy_in(
+        &mut self,
+        sql: &str,
+        mut fill: impl FnMut(&mut Vec<u8>) -> bool,
+    ) -> Result<(), SessionError> {
+        self.run(sql, Rows::Skip, Some(&mut fill)).map(drop)
+    }
+
+    fn run(&mut self, sql: &str, keep: Rows, fill: Option<Fill>) -> Result<Vec<Row>, SessionError> {
+        if self.dead {
+            return Err(SessionError::Dead);
+        }
+        if sql.contains('\0') {
+            return Err(SessionError::ZeroByte);
+        }
+        self.connector.shared.interrupt.check()?;
+        let mut exchange = Exchange { quiet: self.quiet, fill, ..Exchange::default() };
+        frontend::query(&mut exchange.out, |out| out.extend_from_slice(sql.as_bytes()));
+        let outcome = self.drive(&mut exchange, keep);
+        self.dead = outcome.is_err();
+        if let Err(SessionError::Interrupted(_) | SessionError::TimedOut(_)) = outcome {
+            self.connector.cancel(slice::from_ref(&self.backend().cancel_key), CANCEL_PATIENCE);
+        }
+        outcome?;
+        exchange.error.map_or(Ok(exchange.rows), |error| Err(SessionError::Server(error)))
+    }
+
+    /// Returns at ReadyForQuery. Any error leaves the connection unusable.
+    fn drive(&mut self, exchange: &mut Exchange<'_>, keep: Rows) -> Result<(), SessionError> {
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let stream = &mut self.connection.stream;
+        let mut buf = [0; READ_LEN];
+        loop {
+            exchange.refill();
+            // A server that has hung up may have said why, so read even if this fails.
+            let flushed = stream.flush_from(&mut exchange.out);
+            let received = stream.read(&mut buf).map_err(SessionError::Io)?;
+            let mut bytes = &buf[..received.len];
+            while let Some(frame) = self.scanner.next(&mut bytes, keep)? {
+                exchange.handle(frame, keep)?;
+            }
+            // The rest of a COPY message that an error overtook must still go out.
+            if exchange.ready && exchange.out.is_empty() && !stream.has_unflushed() {
+                return Ok(());
+            }
+            self.connector.shared.interrupt.check()?;
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Err(SessionError::TimedOut(self.timeout.unwrap_or_default()));
+            }
+            if received.len == 0 && received.would_block {
+                let can_send_more = flushed.map_err(SessionError::Io)? && exchange.copying;
+                if !can_send_more {
+                    self.waiter.wait(deadline).map_err(SessionError::Io)?;
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // A dead session may have stopped in the middle of a message.
+        if !self.dead {
+            let mut out = Vec::new();
+            frontend::terminate(&mut out);
+            let _ = self.connection.stream.write(&out);
+        }
+    }
+}
+
+/// One Query and everything up to its ReadyForQuery.
+#[derive(Default)]
+struct Exchange<'a> {
+    quiet: bool,
+    fill: Option<Fill<'a>>,
+    chunk: Vec<u8>,
+    copying: bool,
+    out: Vec<u8>,
+    rows: Vec<Row>,
+    error: Option<Diagnostic>,
+    ready: bool,
+}
+
+impl Exchange<'_> {
+    /// During a COPY, queues the next chunk if the last one has gone.
+    fn refill(&mut self) {
+        if !self.copying || !self.out.is_empty() {
+            return;
+        }
+        let Some(fill) = &mut self.fill else {
+            self.copying = false;
+            return frontend::copy_fail(&mut self.out, "there is no data to copy");
+        };
+        self.chunk.clear();
+        self.copying = fill(&mut self.chunk);
+        frontend::copy_data(&mut self.out, |out| out.extend_from_slice(&self.chunk));
+        if !self.copying {
+            self.fill = None;
+            frontend::copy_done(&mut self.out);
+        }
+    }
+
+    fn handle(&mut self, Frame { tag, body }: Frame<'_>, keep: Rows) -> Result<(), SessionError> {
+        match tag {
+            tag::ROW_DESCRIPTION => self.rows.clear(),
+            tag::DATA_ROW if keep == Rows::Keep => {
+                let text = |value| String::from_utf8_lossy(value).into_owned();
+                let values = column_values(body).map(|value| value.map(|value| value.map(text)));
+                self.rows.push(values.collect::<Result<_, _>>()?);
+            }
+            tag::ERROR_RESPONSE if Fields(body).is_fatal() => {
+                return Err(SessionError::Server(Fields(body).to_diagnostic()));
+            }
+            tag::ERROR_RESPONSE => {
+                self.copying = false;
+                self.error = Some(Fields(body).to_diagnostic());
+            }
+            tag::NOTICE_RESPONSE if !self.quiet => console::line(Fields(body).to_diagnostic()),
+            tag::COPY_IN_RESPONSE => self.copying = true,
+            tag::READY_FOR_QUERY => self.ready = true,
+            tag::DATA_ROW
+            | tag::NOTICE_RESPONSE
+            | tag::COMMAND_COMPLETE
+            | tag::EMPTY_QUERY_RESPONSE
+            | tag::PARAMETER_STATUS
+            | tag::NOTIFICATION_RESPONSE
+            | tag::COPY_OUT_RESPONSE
+            | tag::COPY_DATA
+            | tag::COPY_DONE => {}
+            _ => return Err(ProtocolError::OutOfTurn(tag).into()),
+        }
+        Ok(())
+    }
+}

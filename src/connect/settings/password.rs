@@ -1,0 +1,97 @@
+//! Passwords, and the password file.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, fs, mem};
+
+use crate::console;
+
+/// Bytes that no message shows.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Password(Arc<[u8]>);
+
+impl Password {
+    /// An empty password is no password.
+    pub fn new(bytes: impl AsRef<[u8]>) -> Option<Self> {
+        Some(bytes.as_ref()).filter(|bytes| !bytes.is_empty()).map(|bytes| Self(bytes.into()))
+    }
+
+    pub fn expose(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Password(..)")
+    }
+}
+
+/// Lines of `host:port:database:user:password`.
+#[derive(Default)]
+pub(super) struct PasswordFile(pub(super) Vec<u8>);
+
+impl PasswordFile {
+    /// As in libpq, a file that cannot be used counts as empty.
+    pub(super) fn read(path: &Path) -> Self {
+        let Ok(metadata) = fs::metadata(path) else { return Self::default() };
+        let problem = if !metadata.is_file() {
+            "is not a plain file"
+        } else if metadata.permissions().mode() & 0o077 != 0 {
+            "has group or world access; permissions should be u=rw (0600) or less"
+        } else {
+            return Self(fs::read(path).unwrap_or_default());
+        };
+        console::warning(format_args!("password file \"{}\" {problem}", path.display()));
+        Self::default()
+    }
+
+    /// The first line that matches. `hosts` are the names of one host.
+    pub(super) fn find(
+        &self,
+        hosts: &[&str],
+        port: u16,
+        database: &str,
+        user: &str,
+    ) -> Option<Password> {
+        let port = port.to_string();
+        let wanted = [hosts, &[&port], &[database], &[user]];
+        let lines = self.0.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"#"));
+        let fields = lines.map(|line| fields(line.strip_suffix(b"\r").unwrap_or(line)));
+        let mut complete = fields.filter(|fields| fields.len() > wanted.len());
+        let found =
+            complete.find(|fields| fields.iter().zip(wanted).all(|(it, to)| it.matches(to)))?;
+        Password::new(&found[wanted.len()].text)
+    }
+}
+
+#[derive(Default)]
+struct Field {
+    text: Vec<u8>,
+    escaped: bool,
+}
+
+impl Field {
+    fn matches(&self, names: &[&str]) -> bool {
+        (self.text == b"*" && !self.escaped)
+            || names.iter().any(|name| name.as_bytes() == self.text)
+    }
+}
+
+fn fields(line: &[u8]) -> Vec<Field> {
+    let (mut fields, mut field) = (Vec::new(), Field::default());
+    let mut bytes = line.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b':' => fields.push(mem::take(&mut field)),
+            b'\\' => {
+                field.escaped = true;
+                field.text.push(bytes.next().unwrap_or(b'\\'));
+            }
+            byte => field.text.push(byte),
+        }
+    }
+    fields.push(field);
+    fields
+}
