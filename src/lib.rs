@@ -10,4 +10,5 @@
 pub mod connect;
 pub mod console;
 pub mod interrupt;
+pub mod script;
 pub mod sys;

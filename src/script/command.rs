@@ -1,0 +1,214 @@
+//! Compiled commands, and what running each of them computes.
+
+use std::time::Duration;
+
+use super::error::{EvalError, Fault, printable};
+use super::expr::{Env, Expr};
+use super::names::{Slot, invalid_name, is_valid_name};
+use super::number::leading_int;
+use super::sql::Statement;
+use super::value::Value;
+use super::variables::Variables;
+use super::workload::Workload;
+
+/// One pass through a script is one transaction.
+#[derive(Debug)]
+pub struct Script {
+    pub name: String,
+    pub weight: u32,
+    /// Numbered as in pgbench: `\gset` is part of its SQL, `\else` and `\endif` are commands.
+    pub commands: Vec<Command>,
+}
+
+#[derive(Debug)]
+pub struct Command {
+    pub step: Step,
+    /// What the per-command report prints.
+    pub text: String,
+    pub line: usize,
+}
+
+/// What a command does. Jump targets are indexes into [`Script::commands`].
+#[derive(Debug)]
+pub enum Step {
+    Sql(Statement),
+    Set(Assignment),
+    /// When false, go to `otherwise`: the matching `Elif`, `Else` or `EndIf`.
+    If {
+        condition: Expr,
+        otherwise: usize,
+    },
+    /// Reached by a jump, it acts like `If`. Reached from the branch above, go to `end`.
+    Elif {
+        condition: Expr,
+        otherwise: usize,
+        end: usize,
+    },
+    /// Reached from the branch above, go to `end`, the matching `EndIf`.
+    Else {
+        end: usize,
+    },
+    EndIf,
+    Sleep(Sleep),
+    Shell(Shell),
+    StartPipeline,
+    SyncPipeline,
+    EndPipeline,
+}
+
+impl Step {
+    /// The name that messages give the command.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Step::Sql(_) => "SQL",
+            Step::Set(_) => "set",
+            Step::If { .. } => "if",
+            Step::Elif { .. } => "elif",
+            Step::Else { .. } => "else",
+            Step::EndIf => "endif",
+            Step::Sleep(_) => "sleep",
+            Step::Shell(shell) if shell.wants_output() => "setshell",
+            Step::Shell(_) => "shell",
+            Step::StartPipeline => "startpipeline",
+            Step::SyncPipeline => "syncpipeline",
+            Step::EndPipeline => "endpipeline",
+        }
+    }
+}
+
+/// The variable that a command sets. As in pgbench, a bad name matters only if the command runs.
+#[derive(Debug)]
+pub(super) enum Target {
+    Slot(Slot),
+    Invalid(Box<[u8]>),
+}
+
+impl Target {
+    #[inline]
+    fn set(&self, value: Value, variables: &mut Variables) -> Result<(), EvalError> {
+        match self {
+            Target::Slot(slot) => variables.set(*slot, value),
+            Target::Invalid(name) => return Err(invalid_name(name)),
+        }
+        Ok(())
+    }
+}
+
+/// `\set`.
+#[derive(Debug)]
+pub struct Assignment {
+    pub(super) target: Target,
+    pub(super) value: Expr,
+}
+
+impl Assignment {
+    #[inline]
+    pub fn run(&self, env: &mut Env) -> Result<(), EvalError> {
+        let value = self.value.evaluate(env)?;
+        self.target.set(value, env.variables)
+    }
+}
+
+/// An argument that is either written out or read from a variable.
+#[derive(Debug)]
+pub(super) enum Argument<T> {
+    Literal(T),
+    Variable(Slot),
+}
+
+/// `\sleep`.
+#[derive(Debug)]
+pub struct Sleep {
+    pub(super) amount: Argument<i64>,
+    pub(super) unit: Duration,
+}
+
+impl Sleep {
+    /// Zero for a negative amount, and small enough to add to any clock reading.
+    pub fn duration(&self, variables: &Variables) -> Result<Duration, EvalError> {
+        let amount = match self.amount {
+            Argument::Literal(amount) => amount,
+            Argument::Variable(slot) => {
+                let amount = variables.spell(slot, |text| match leading_int(text) {
+                    Some((amount, _)) => Ok(amount),
+                    None => {
+                        Err(Fault::SleepTime { name: variables.name(slot), text: printable(text) })
+                    }
+                });
+                amount.ok_or_else(|| variables.undefined(slot))??
+            }
+        };
+        Ok(self.unit * amount.clamp(0, i32::MAX.into()) as u32)
+    }
+}
+
+/// `\shell` and `\setshell`.
+#[derive(Debug)]
+pub struct Shell {
+    pub(super) words: Vec<Argument<Box<[u8]>>>,
+    pub(super) target: Option<Target>,
+}
+
+impl Shell {
+    /// The line to give to `sh -c`.
+    pub fn command_line(&self, variables: &Variables) -> Result<Vec<u8>, EvalError> {
+        let mut line = Vec::new();
+        for word in &self.words {
+            match word {
+                Argument::Literal(text) => line.extend_from_slice(text),
+                Argument::Variable(slot) => {
+                    if !variables.write(*slot, &mut line) {
+                        return Err(variables.undefined(*slot));
+                    }
+                }
+            }
+            line.push(b' ');
+        }
+        line.pop();
+        Ok(line)
+    }
+
+    /// Whether this is `\setshell`, whose output goes to [`store`](Self::store).
+    pub fn wants_output(&self) -> bool {
+        self.target.is_some()
+    }
+
+    /// Sets the variable from the first line of output, cut to 32 bits as pgbench does.
+    pub fn store(&self, stdout: &[u8], variables: &mut Variables) -> Result<(), EvalError> {
+        let Some(target) = &self.target else { return Ok(()) };
+        let line = stdout.split_inclusive(|&byte| byte == b'\n').next();
+        let line = line.ok_or(Fault::NoShellOutput)?.trim_ascii();
+        let int = match leading_int(line) {
+            Some((int, [])) => int as i32,
+            _ if line.is_empty() => 0,
+            _ => return Err(Fault::ShellOutput(printable(line)).into()),
+        };
+        target.set(Value::Int(int.into()), variables)
+    }
+}
+
+/// `\gset` or `\aset`, attached to the SQL before it.
+#[derive(Debug)]
+pub struct Capture {
+    pub(super) prefix: Box<[u8]>,
+    pub(super) is_aset: bool,
+}
+
+impl Capture {
+    pub fn is_aset(&self) -> bool {
+        self.is_aset
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.is_aset { "aset" } else { "gset" }
+    }
+
+    /// Where a result column goes; `None` if no script reads it. Allocates nothing.
+    pub fn slot(&self, column: &[u8], workload: &Workload) -> Result<Option<Slot>, EvalError> {
+        let name = self.prefix.iter().chain(column);
+        if !is_valid_name(name.clone()) {
+            return Err(invalid_name(&[&self.prefix, column].concat()));
+        }
+        Ok(workload.mentioned_slot(name))
+    }
+}

@@ -1,0 +1,86 @@
+//! The `random*` functions. The order of draws and of floating-point operations is pgbench's,
+//! because any other gives different values for the same seed.
+
+use std::f64::consts::PI;
+
+use super::error::{EvalError, Fault};
+use super::rng::Rng;
+
+/// The integers to draw from: at least one, and no more than an `i64` can count.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    low: i64,
+    count: i64,
+}
+
+impl Bounds {
+    #[inline]
+    pub fn new(low: i64, high: i64) -> Result<Bounds, EvalError> {
+        if low > high {
+            return Err(Fault::EmptyRange.into());
+        }
+        match high.checked_sub(low).and_then(|width| width.checked_add(1)) {
+            Some(count) => Ok(Bounds { low, count }),
+            None => Err(Fault::RangeTooLarge.into()),
+        }
+    }
+
+    #[inline]
+    pub fn uniform(self, rng: &mut Rng) -> i64 {
+        self.low + rng.up_to(self.count as u64 - 1) as i64
+    }
+
+    pub fn exponential(self, rng: &mut Rng, parameter: f64) -> Result<i64, EvalError> {
+        if parameter.is_nan() || parameter <= 0.0 {
+            return Err(Fault::Exponential(parameter).into());
+        }
+        let cut = (-parameter).exp();
+        Ok(self.at(-(cut + (1.0 - cut) * (1.0 - rng.unit())).ln() / parameter))
+    }
+
+    /// Box-Muller, cut off at `parameter` standard deviations.
+    pub fn gaussian(self, rng: &mut Rng, parameter: f64) -> Result<i64, EvalError> {
+        if parameter.is_nan() || parameter < 2.0 {
+            return Err(Fault::Gaussian(parameter).into());
+        }
+        loop {
+            let radius = (-2.0 * (1.0 - rng.unit()).ln()).sqrt();
+            let deviation = radius * (2.0 * PI * (1.0 - rng.unit())).sin();
+            if (-parameter..parameter).contains(&deviation) {
+                return Ok(self.at((deviation + parameter) / (parameter * 2.0)));
+            }
+        }
+    }
+
+    /// Devroye's rejection method (Non-Uniform Random Variate Generation, 1986, p. 550).
+    pub fn zipfian(self, rng: &mut Rng, parameter: f64) -> Result<i64, EvalError> {
+        if !(1.001..=1000.0).contains(&parameter) {
+            return Err(Fault::Zipfian(parameter).into());
+        }
+        if self.count == 1 {
+            return Ok(self.low);
+        }
+        let exponent = parameter - 1.0;
+        let b = exponent.exp2();
+        loop {
+            let (u, v) = (rng.unit(), rng.unit());
+            let rank = u.powf(-1.0 / exponent).floor();
+            if rank > self.count as f64 {
+                continue;
+            }
+            let t = (1.0 + 1.0 / rank).powf(exponent);
+            if v * rank * (t - 1.0) / (b - 1.0) <= t / b {
+                return Ok(self.nth(rank as i64 - 1));
+            }
+        }
+    }
+
+    fn at(self, fraction: f64) -> i64 {
+        self.nth((self.count as f64 * fraction) as i64)
+    }
+
+    /// Clamps, because rounding can push an index just past the end.
+    fn nth(self, index: i64) -> i64 {
+        self.low + index.clamp(0, self.count - 1)
+    }
+}

@@ -1,0 +1,126 @@
+//! Expressions: a tree built once, then walked without allocating.
+
+mod function;
+mod lexer;
+mod operator;
+mod parser;
+
+use self::function::Function;
+use self::operator::Operator;
+pub(super) use self::parser::parse;
+use super::distribution::Bounds;
+use super::error::EvalError;
+use super::names::Slot;
+use super::rng::Rng;
+use super::value::Value;
+use super::variables::Variables;
+
+/// What an expression can see and change: one client's state.
+pub struct Env<'a> {
+    pub variables: &'a mut Variables,
+    pub rng: &'a mut Rng,
+    /// Receives what `debug()` shows, such as `int 3`.
+    pub debug: &'a mut dyn FnMut(&str),
+}
+
+#[derive(Debug)]
+pub struct Expr(Node);
+
+impl Expr {
+    /// Evaluates the condition of `\if` or `\elif`.
+    #[inline]
+    pub fn test(&self, env: &mut Env) -> Result<bool, EvalError> {
+        Ok(self.evaluate(env)?.holds())
+    }
+
+    #[inline]
+    pub(super) fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
+        self.0.evaluate(env)
+    }
+}
+
+#[derive(Debug)]
+enum Node {
+    Constant(Value),
+    Variable(Slot),
+    Chain(Box<Chain>),
+    Uniform(Box<Uniform>),
+    Call(Box<Call>),
+    Case(Box<Case>),
+}
+
+impl Node {
+    /// Always inlined, so that a leaf costs its parent no call.
+    #[inline(always)]
+    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
+        match self {
+            Node::Constant(value) => Ok(*value),
+            Node::Variable(slot) => env.variables.get(*slot),
+            Node::Chain(chain) => chain.evaluate(env),
+            Node::Uniform(uniform) => uniform.evaluate(env),
+            Node::Call(call) => call.function.call(&call.arguments, env),
+            Node::Case(case) => case.evaluate(env),
+        }
+    }
+}
+
+/// Operators applied from left to right to a running result. A list rather than nested pairs,
+/// so that the length of `a + b + c + ...` costs no stack.
+#[derive(Debug)]
+struct Chain {
+    first: Node,
+    links: Vec<(Operator, Node)>,
+}
+
+impl Chain {
+    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
+        let mut result = self.first.evaluate(env)?;
+        for (operator, operand) in &self.links {
+            if !operator.is_settled_by(result)? {
+                result = operator.apply(result, operand.evaluate(env)?)?;
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// `random(low, high)`, which nearly every script calls, spared the general calling path.
+#[derive(Debug)]
+struct Uniform {
+    low: Node,
+    high: Node,
+}
+
+impl Uniform {
+    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
+        let (low, high) = (self.low.evaluate(env)?, self.high.evaluate(env)?);
+        if low.is_null() || high.is_null() {
+            return Ok(Value::Null);
+        }
+        Ok(Value::Int(Bounds::new(low.to_int()?, high.to_int()?)?.uniform(env.rng)))
+    }
+}
+
+#[derive(Debug)]
+struct Call {
+    function: Function,
+    arguments: Vec<Node>,
+}
+
+#[derive(Debug)]
+struct Case {
+    /// Conditions with their results.
+    branches: Vec<(Node, Node)>,
+    otherwise: Node,
+}
+
+impl Case {
+    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
+        for (condition, result) in &self.branches {
+            if condition.evaluate(env)?.holds() {
+                return result.evaluate(env);
+            }
+        }
+        self.otherwise.evaluate(env)
+    }
+}

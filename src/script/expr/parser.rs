@@ -1,0 +1,307 @@
+//! Parses an expression by precedence climbing, folding constants on the way.
+
+use std::sync::Arc;
+
+use super::function::{Arity, Function};
+use super::lexer::{self, Token};
+use super::operator::Operator;
+use super::{Call, Case, Chain, Env, Expr, Node, Uniform};
+use crate::script::error::Mistake;
+use crate::script::meta::Line;
+use crate::script::names::{Names, Place};
+use crate::script::rng::Rng;
+use crate::script::value::Value;
+use crate::script::variables::Variables;
+
+/// Parsing, evaluating and dropping all recurse this deep at most, which fits a 2 MB stack even
+/// without optimisation.
+const MAX_NESTING: usize = 200;
+
+/// How tightly operators bind, loosest first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Lowest,
+    Or,
+    And,
+    Not,
+    Is,
+    Comparison,
+    Bits,
+    Sum,
+    Product,
+    Sign,
+}
+
+fn infix(symbol: &str) -> Option<(Level, Operator)> {
+    Some(match symbol {
+        "or" => (Level::Or, Operator::Or),
+        "and" => (Level::And, Operator::And),
+        "is" | "isnull" => (Level::Is, Operator::Is),
+        "notnull" => (Level::Is, Operator::IsNot),
+        "=" => (Level::Comparison, Operator::Equal),
+        "<>" | "!=" => (Level::Comparison, Operator::NotEqual),
+        "<" | ">" => (Level::Comparison, Operator::Less),
+        "<=" | ">=" => (Level::Comparison, Operator::LessOrEqual),
+        "&" => (Level::Bits, Operator::BitAnd),
+        "|" => (Level::Bits, Operator::BitOr),
+        "#" => (Level::Bits, Operator::BitXor),
+        "<<" => (Level::Bits, Operator::ShiftLeft),
+        ">>" => (Level::Bits, Operator::ShiftRight),
+        "+" => (Level::Sum, Operator::Add),
+        "-" => (Level::Sum, Operator::Subtract),
+        "*" => (Level::Product, Operator::Multiply),
+        "/" => (Level::Product, Operator::Divide),
+        "%" => (Level::Product, Operator::Modulo),
+        _ => return None,
+    })
+}
+
+/// Parses the rest of `line`.
+pub(in crate::script) fn parse(
+    line: &mut Line,
+    names: &mut Names,
+    place: Place,
+) -> Result<Expr, Mistake> {
+    let (offset, token) = lexer::next(line)?;
+    let mut parser = Parser { line, names, place, offset, token, depth: 0 };
+    let tree = parser.expression(Level::Lowest)?;
+    if parser.token == Token::End { Ok(Expr(tree.node)) } else { Err(parser.syntax_error()) }
+}
+
+struct Parser<'p, 'a> {
+    line: &'p mut Line<'a>,
+    names: &'p mut Names,
+    place: Place,
+    /// The next token, and where it starts.
+    token: Token<'a>,
+    offset: usize,
+    depth: usize,
+}
+
+impl<'a> Parser<'_, 'a> {
+    /// An operand and the operators after it that bind tighter than `floor`.
+    fn expression(&mut self, floor: Level) -> Result<Tree, Mistake> {
+        self.depth += 1;
+        self.check_nesting(self.depth)?;
+        let mut tree = self.operand()?;
+        while let Some((symbol, level, operator)) = self.infix_above(floor) {
+            self.advance()?;
+            tree = match level {
+                Level::Is => self.test(tree, symbol, operator)?,
+                _ => self.operation(tree, symbol, level, operator)?,
+            };
+            self.check_nesting(tree.height)?;
+        }
+        self.depth -= 1;
+        Ok(tree)
+    }
+
+    fn infix_above(&self, floor: Level) -> Option<(&'static str, Level, Operator)> {
+        let Token::Symbol(symbol) = self.token else { return None };
+        let (level, operator) = infix(symbol)?;
+        (level > floor).then_some((symbol, level, operator))
+    }
+
+    fn operation(
+        &mut self,
+        left: Tree,
+        symbol: &str,
+        level: Level,
+        operator: Operator,
+    ) -> Result<Tree, Mistake> {
+        let right = self.expression(level)?;
+        if level == Level::Comparison && self.infix_above(Level::Is).is_some() {
+            return Err(self.syntax_error());
+        }
+        // pgbench evaluates the right side of these first, which orders their random draws.
+        let swapped = matches!(symbol, ">" | ">=");
+        Ok(if swapped { right.link(operator, left) } else { left.link(operator, right) })
+    }
+
+    /// What follows `IS`, `ISNULL` or `NOTNULL`.
+    fn test(&mut self, left: Tree, symbol: &str, operator: Operator) -> Result<Tree, Mistake> {
+        if symbol != "is" {
+            return Ok(left.link(operator, Value::Null.into()));
+        }
+        let operator = if self.accept("not")? { Operator::IsNot } else { Operator::Is };
+        Ok(left.link(operator, self.keyword_constant()?))
+    }
+
+    fn operand(&mut self) -> Result<Tree, Mistake> {
+        match self.token {
+            Token::Number(value) => self.advance().map(|()| value.into()),
+            Token::Variable(name) => self.advance().map(|()| self.variable(name)),
+            Token::Function(name) => self.call(name),
+            Token::Symbol("(") => self.parenthesized(),
+            Token::Symbol("case") => self.case(),
+            Token::Symbol(symbol @ ("+" | "-" | "~" | "not")) => self.prefixed(symbol),
+            _ => self.keyword_constant(),
+        }
+    }
+
+    fn keyword_constant(&mut self) -> Result<Tree, Mistake> {
+        let value = match self.token {
+            Token::Symbol("null") => Value::Null,
+            Token::Symbol("true") => true.into(),
+            Token::Symbol("false") => false.into(),
+            _ => return Err(self.syntax_error()),
+        };
+        self.advance().map(|()| value.into())
+    }
+
+    fn variable(&mut self, name: &[u8]) -> Tree {
+        Tree { node: Node::Variable(self.names.need(name, self.place)), height: 0 }
+    }
+
+    fn parenthesized(&mut self) -> Result<Tree, Mistake> {
+        self.advance()?;
+        let tree = self.expression(Level::Lowest)?;
+        self.expect(")").map(|()| tree)
+    }
+
+    fn prefixed(&mut self, symbol: &str) -> Result<Tree, Mistake> {
+        self.advance()?;
+        let (level, apply): (Level, fn(Tree) -> Tree) = match symbol {
+            "-" if self.token == Token::MinMagnitude => {
+                return self.advance().map(|()| Value::Int(i64::MIN).into());
+            }
+            "-" => (Level::Sign, |x| Tree::from(Value::Int(0)).link(Operator::Subtract, x)),
+            "~" => (Level::Bits, |x| Tree::from(Value::Int(!0)).link(Operator::BitXor, x)),
+            "not" => (Level::Not, |x| Tree::call(Function::Not, vec![x])),
+            _ => (Level::Sign, |x| x),
+        };
+        self.expression(level).map(apply)
+    }
+
+    fn call(&mut self, name: &[u8]) -> Result<Tree, Mistake> {
+        let offset = self.offset;
+        let mistake = |message| Mistake::quoting(offset, message, name);
+        let (function, arity) =
+            Function::find(name).ok_or_else(|| mistake("unexpected function name"))?;
+        let mut arguments = self.arguments()?;
+        match (arity, arguments.len()) {
+            (Arity::AtLeastOne, 0) => return Err(mistake("at least one argument expected")),
+            (Arity::AtLeastOne, _) => {}
+            (Arity::Exactly(wanted), given) if given == wanted => {}
+            (Arity::Seeded(wanted), given) if given == wanted + 1 => {}
+            (Arity::Seeded(wanted), given) if given == wanted => {
+                arguments.push(self.variable(b"default_seed"));
+            }
+            _ => return Err(mistake("unexpected number of arguments")),
+        }
+        Ok(Tree::call(function, arguments))
+    }
+
+    fn arguments(&mut self) -> Result<Vec<Tree>, Mistake> {
+        self.advance()?;
+        self.expect("(")?;
+        let mut arguments = Vec::new();
+        while !self.accept(")")? {
+            if !arguments.is_empty() {
+                self.expect(",")?;
+            }
+            arguments.push(self.expression(Level::Lowest)?);
+        }
+        Ok(arguments)
+    }
+
+    fn case(&mut self) -> Result<Tree, Mistake> {
+        self.advance()?;
+        let mut branches = Vec::new();
+        while branches.is_empty() || self.token == Token::Symbol("when") {
+            branches.push((self.clause("when")?, self.clause("then")?));
+        }
+        let has_else = self.token == Token::Symbol("else");
+        let otherwise = if has_else { self.clause("else")? } else { Value::Null.into() };
+        self.expect("end").map(|()| Tree::case(branches, otherwise))
+    }
+
+    fn clause(&mut self, keyword: &'static str) -> Result<Tree, Mistake> {
+        self.expect(keyword)?;
+        self.expression(Level::Lowest)
+    }
+
+    fn advance(&mut self) -> Result<(), Mistake> {
+        (self.offset, self.token) = lexer::next(self.line)?;
+        Ok(())
+    }
+
+    fn accept(&mut self, symbol: &'static str) -> Result<bool, Mistake> {
+        if self.token == Token::Symbol(symbol) { self.advance().map(|()| true) } else { Ok(false) }
+    }
+
+    fn expect(&mut self, symbol: &'static str) -> Result<(), Mistake> {
+        if self.accept(symbol)? { Ok(()) } else { Err(self.syntax_error()) }
+    }
+
+    fn check_nesting(&self, levels: usize) -> Result<(), Mistake> {
+        if levels <= MAX_NESTING {
+            return Ok(());
+        }
+        Err(Mistake::new(self.offset, format!("expression nested over {MAX_NESTING} levels deep")))
+    }
+
+    fn syntax_error(&self) -> Mistake {
+        Mistake::new(self.offset, "syntax error")
+    }
+}
+
+/// A node and its height, which the parser's own depth does not bound: swapping the operands of
+/// `>` buries what was parsed before.
+struct Tree {
+    node: Node,
+    height: usize,
+}
+
+impl From<Value> for Tree {
+    fn from(value: Value) -> Tree {
+        Tree { node: Node::Constant(value), height: 0 }
+    }
+}
+
+impl Tree {
+    fn link(self, operator: Operator, right: Tree) -> Tree {
+        let is_constant = self.is_constant() && right.is_constant();
+        let (mut chain, height) = match self.node {
+            Node::Chain(chain) => (chain, self.height),
+            first => (Box::new(Chain { first, links: Vec::new() }), self.height + 1),
+        };
+        chain.links.push((operator, right.node));
+        let tree = Tree { node: Node::Chain(chain), height: height.max(right.height + 1) };
+        if is_constant { tree.fold() } else { tree }
+    }
+
+    fn call(function: Function, arguments: Vec<Tree>) -> Tree {
+        let is_constant = function.is_pure() && arguments.iter().all(Tree::is_constant);
+        let height = 1 + arguments.iter().map(|tree| tree.height).max().unwrap_or(0);
+        let arguments: Vec<Node> = arguments.into_iter().map(|tree| tree.node).collect();
+        let node = match <[Node; 2]>::try_from(arguments) {
+            Ok([low, high]) if function == Function::Uniform => {
+                Node::Uniform(Box::new(Uniform { low, high }))
+            }
+            Ok(pair) => Node::Call(Box::new(Call { function, arguments: pair.into() })),
+            Err(arguments) => Node::Call(Box::new(Call { function, arguments })),
+        };
+        let tree = Tree { node, height };
+        if is_constant { tree.fold() } else { tree }
+    }
+
+    fn case(branches: Vec<(Tree, Tree)>, otherwise: Tree) -> Tree {
+        let heights = branches.iter().map(|(when, then)| when.height.max(then.height));
+        let height = 1 + heights.fold(otherwise.height, usize::max);
+        let branches = branches.into_iter().map(|(when, then)| (when.node, then.node)).collect();
+        Tree { node: Node::Case(Box::new(Case { branches, otherwise: otherwise.node })), height }
+    }
+
+    fn is_constant(&self) -> bool {
+        matches!(self.node, Node::Constant(_))
+    }
+
+    /// Evaluates a tree of constants now. One that fails is kept, to fail only if it is reached.
+    fn fold(self) -> Tree {
+        let mut variables = Variables::new(Arc::default());
+        let mut env =
+            Env { variables: &mut variables, rng: &mut Rng::seeded(0), debug: &mut |_| {} };
+        self.node.evaluate(&mut env).map_or(self, Tree::from)
+    }
+}

@@ -1,0 +1,106 @@
+//! Variable names, resolved to slots while compiling.
+
+use std::collections::HashMap;
+
+use super::error::{EvalError, Fault, printable};
+
+/// Every client holds a cell per variable, so their number is bounded.
+pub(super) const MAX_VARIABLES: usize = 10_000;
+
+/// A variable's position in every client's [`Variables`](super::Variables).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot(u32);
+
+impl Slot {
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A line of one of the workload's scripts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub script: usize,
+    pub line: usize,
+}
+
+/// How the workload uses one variable.
+#[derive(Debug, Default)]
+pub(super) struct Usage {
+    pub name: Box<[u8]>,
+    /// Set automatically, by `-D`, by `\set` or by `\setshell`.
+    pub assigned: bool,
+    /// Read anywhere, be it in a quoted string or a comment.
+    pub mentioned: bool,
+    /// The first read that makes no sense without a value.
+    pub needed_at: Option<Place>,
+}
+
+/// All variables of a workload.
+#[derive(Debug, Default)]
+pub(super) struct Names {
+    usages: Vec<Usage>,
+    slots: HashMap<Box<[u8]>, Slot>,
+}
+
+impl Names {
+    pub fn assign(&mut self, name: &[u8]) -> Slot {
+        self.record(name, |usage| usage.assigned = true)
+    }
+
+    pub fn mention(&mut self, name: &[u8]) -> Slot {
+        self.record(name, |usage| usage.mentioned = true)
+    }
+
+    pub fn need(&mut self, name: &[u8], place: Place) -> Slot {
+        self.record(name, |usage| {
+            usage.mentioned = true;
+            usage.needed_at.get_or_insert(place);
+        })
+    }
+
+    fn record(&mut self, name: &[u8], note: impl FnOnce(&mut Usage)) -> Slot {
+        let slot = self.find(name).unwrap_or_else(|| {
+            let slot = Slot(self.usages.len() as u32);
+            self.usages.push(Usage { name: name.into(), ..Usage::default() });
+            self.slots.insert(name.into(), slot);
+            slot
+        });
+        note(&mut self.usages[slot.index()]);
+        slot
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<Slot> {
+        self.slots.get(name).copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.usages.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Usage)> {
+        (0..).map(Slot).zip(&self.usages)
+    }
+
+    pub fn name(&self, slot: Slot) -> &[u8] {
+        &self.usages[slot.index()].name
+    }
+}
+
+pub(super) fn starts_name(byte: u8) -> bool {
+    byte.is_ascii_alphabetic() || byte == b'_' || !byte.is_ascii()
+}
+
+pub(super) fn continues_name(byte: u8) -> bool {
+    starts_name(byte) || byte.is_ascii_digit()
+}
+
+pub(super) fn is_valid_name<'a>(name: impl IntoIterator<Item = &'a u8>) -> bool {
+    let mut bytes = name.into_iter().copied();
+    bytes.next().is_some_and(starts_name) && bytes.all(continues_name)
+}
+
+pub(super) fn invalid_name(name: &[u8]) -> EvalError {
+    Fault::InvalidName(printable(name)).into()
+}

@@ -1,0 +1,100 @@
+//! Scripts before compilation: where they come from and how they were saved.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use super::builtin::Builtin;
+use super::error::ScriptError;
+
+pub(super) const MAX_SCRIPT_MIB: usize = 16;
+const MAX_SCRIPT_BYTES: usize = MAX_SCRIPT_MIB << 20;
+
+/// The text of one script and its share of the transactions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// The path, or a built-in's label.
+    pub name: String,
+    pub text: Vec<u8>,
+    pub weight: u32,
+    pub builtin: bool,
+}
+
+impl Source {
+    /// Reads `PATH[@WEIGHT]`; the path `-` is standard input.
+    pub fn file(spec: &str) -> Result<Source, ScriptError> {
+        let (path, weight) = split_weight(spec)?;
+        let name = path.to_owned();
+        let read = if path == "-" {
+            read_bounded(io::stdin().lock())
+        } else {
+            match File::open(path) {
+                Ok(file) => read_bounded(file),
+                Err(cause) => return Err(ScriptError::Open { name, cause }),
+            }
+        };
+        match read {
+            Ok(text) => Ok(Source { name, text, weight, builtin: false }),
+            Err(cause) => Err(ScriptError::Read { name, cause }),
+        }
+    }
+
+    /// Finds `NAME[@WEIGHT]`, where any unique prefix serves as the name.
+    pub fn builtin(spec: &str) -> Result<Source, ScriptError> {
+        let (prefix, weight) = split_weight(spec)?;
+        let builtin = Builtin::find(prefix)?;
+        Ok(Source { name: builtin.label.into(), text: builtin.text.into(), weight, builtin: true })
+    }
+
+    /// The built-in that this is, if any.
+    pub(super) fn origin(&self) -> Option<&'static Builtin> {
+        Builtin::ALL.iter().find(|builtin| self.builtin && builtin.label == self.name)
+    }
+
+    /// The text without a byte order mark. Any encoding that extends ASCII passes unchanged.
+    pub(super) fn decode(&self) -> Result<&[u8], ScriptError> {
+        let name = self.name.clone();
+        if let Some(encoding) = wide_encoding(&self.text) {
+            return Err(ScriptError::WideEncoding { name, encoding });
+        }
+        if let Some(offset) = self.text.iter().position(|&byte| byte == 0) {
+            return Err(ScriptError::NulByte { name, line: 1 + newlines(&self.text[..offset]) });
+        }
+        if self.text.len() > MAX_SCRIPT_BYTES {
+            return Err(ScriptError::TooLarge { name });
+        }
+        Ok(self.text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.text))
+    }
+}
+
+pub(super) fn newlines(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| byte == b'\n').count()
+}
+
+/// Stops one byte past the limit, so that an endless input is refused too.
+fn read_bounded(input: impl Read) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    input.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut text)?;
+    Ok(text)
+}
+
+/// Without a byte order mark, the zeros in a script's first ASCII characters give it away.
+fn wide_encoding(text: &[u8]) -> Option<&'static str> {
+    match text {
+        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => Some("UTF-32"),
+        [1..=127, 0, 0, 0, 1..=127, 0, 0, 0, ..] | [0, 0, 0, 1..=127, 0, 0, 0, 1..=127, ..] => {
+            Some("UTF-32")
+        }
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Some("UTF-16"),
+        [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => Some("UTF-16"),
+        _ => None,
+    }
+}
+
+fn split_weight(spec: &str) -> Result<(&str, u32), ScriptError> {
+    let Some((name, weight)) = spec.rsplit_once('@') else { return Ok((spec, 1)) };
+    match weight.trim_start().parse::<i64>() {
+        Ok(number) if (0..=i64::from(i32::MAX)).contains(&number) => Ok((name, number as u32)),
+        Ok(number) => Err(ScriptError::WeightOutOfRange(number)),
+        Err(_) => Err(ScriptError::InvalidWeight(weight.to_owned())),
+    }
+}

@@ -1,0 +1,103 @@
+//! SQL commands as templates.
+
+mod classify;
+mod lexer;
+mod reference;
+mod split;
+
+use self::classify::Outline;
+pub use self::classify::StatementKind;
+pub(super) use self::lexer::leading_blanks;
+pub(super) use self::reference::{Position, Reference};
+pub(super) use self::split::Query;
+use super::command::Capture;
+use super::names::{Names, Place, Slot};
+use super::variables::Variables;
+
+/// One SQL command: a statement, or several joined by `\;`.
+#[derive(Debug)]
+pub struct Statement {
+    /// Counts SQL commands from 0 across all scripts.
+    pub id: usize,
+    /// The text with `$1`, `$2`, ... in place of variables, as pgbench sends it in Parse.
+    pub parameterized: Vec<u8>,
+    /// The variable behind each `$n`.
+    pub parameters: Vec<Slot>,
+    /// For statements joined by `\;`: `Copy` if any is, `Data` if all are, or else `Other`.
+    pub kind: StatementKind,
+    pub capture: Option<Capture>,
+    pub(super) references: Vec<Reference>,
+    query: Query,
+}
+
+impl Statement {
+    pub(super) fn new(id: usize, query: Query, names: &mut Names, place: Place) -> Statement {
+        let references = reference::find(&query.text, names, place);
+        let kinds = query.statements().map(|statement| Outline::of(statement).kind());
+        let kind = kinds.reduce(|joined, next| match (joined, next) {
+            (StatementKind::Copy, _) | (_, StatementKind::Copy) => StatementKind::Copy,
+            (StatementKind::Data, StatementKind::Data) => StatementKind::Data,
+            _ => StatementKind::Other,
+        });
+        let mut parameterized = Vec::new();
+        let mut parameters = Vec::new();
+        substitute(&query.text, &references, &mut parameterized, |slot, out| {
+            parameters.push(slot);
+            out.extend_from_slice(format!("${}", parameters.len()).as_bytes());
+            true
+        });
+        let kind = kind.unwrap_or(StatementKind::Other);
+        Statement { id, parameterized, parameters, kind, capture: None, references, query }
+    }
+
+    /// Appends the text that simple mode sends. An unset variable stays as it was typed.
+    pub fn write_literal(&self, variables: &Variables, out: &mut Vec<u8>) {
+        substitute(&self.query.text, &self.references, out, |slot, out| variables.write(slot, out));
+    }
+
+    /// Whether `\;` joins several statements.
+    pub fn is_compound(&self) -> bool {
+        self.query.is_compound()
+    }
+
+    pub fn controls_transaction(&self) -> bool {
+        self.outlines().any(|outline| outline.controls_transaction())
+    }
+
+    pub(super) fn accepts_parameters(&self) -> bool {
+        self.outlines().all(|outline| outline.accepts_parameters())
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.outlines().all(|outline| outline.is_read_only())
+    }
+
+    /// Words among which are the names of all result columns, if the text tells that much.
+    pub(super) fn column_candidates(&self) -> Option<Vec<&[u8]>> {
+        let mut candidates = Vec::new();
+        for outline in self.outlines() {
+            candidates.extend(outline.column_candidates()?);
+        }
+        Some(candidates)
+    }
+
+    fn outlines(&self) -> impl Iterator<Item = Outline<'_>> {
+        self.query.statements().map(Outline::of)
+    }
+}
+
+/// Appends `text`, with each reference replaced by what `write` appends, unless it declines.
+#[inline]
+fn substitute(
+    text: &[u8],
+    references: &[Reference],
+    out: &mut Vec<u8>,
+    mut write: impl FnMut(Slot, &mut Vec<u8>) -> bool,
+) {
+    let mut copied = 0;
+    for Reference { span, slot, .. } in references {
+        out.extend_from_slice(&text[copied..span.start]);
+        copied = if write(*slot, out) { span.end } else { span.start };
+    }
+    out.extend_from_slice(&text[copied..]);
+}

@@ -1,0 +1,193 @@
+//! All the scripts of a run, compiled together so that they share variables.
+
+use std::sync::Arc;
+
+use super::command::{Command, Script, Step};
+use super::error::ScriptError;
+use super::names::{Names, Slot, is_valid_name};
+use super::parser;
+use super::rng::Rng;
+use super::source::Source;
+use super::sql::Statement;
+use super::value::Value;
+use super::variables::Variables;
+
+pub(super) const MAX_SCRIPTS: usize = 128;
+/// pgbench's limit for one statement outside simple mode.
+pub(super) const MAX_PARAMETERS: usize = 255;
+
+/// The variables that every client starts with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Automatic {
+    pub scale: i64,
+    pub client_id: i64,
+    pub random_seed: i64,
+    pub default_seed: i64,
+}
+
+impl Automatic {
+    fn by_name(self) -> [(&'static str, i64); 4] {
+        [
+            ("scale", self.scale),
+            ("client_id", self.client_id),
+            ("random_seed", self.random_seed),
+            ("default_seed", self.default_seed),
+        ]
+    }
+}
+
+/// Compiled scripts. Immutable, and shared by all loops.
+#[derive(Debug)]
+pub struct Workload {
+    pub scripts: Vec<Script>,
+    pub(super) names: Arc<Names>,
+    /// The variables that scripts read, sorted by name.
+    mentioned: Vec<Slot>,
+    /// The built-ins' defaults, for what `-D` leaves out.
+    defaults: Vec<(&'static str, &'static str)>,
+    defines: Vec<(String, String)>,
+    /// For each script, the sum of the weights up to and including its own.
+    cumulative_weights: Vec<u64>,
+    statement_count: usize,
+}
+
+impl Workload {
+    /// Compiles `sources`. Of several `defines` with the same name, the last counts.
+    pub fn compile(
+        sources: &[Source],
+        defines: &[(String, String)],
+    ) -> Result<Workload, ScriptError> {
+        if sources.len() > MAX_SCRIPTS {
+            return Err(ScriptError::TooManyScripts);
+        }
+        if let Some((name, _)) = defines.iter().find(|(name, _)| !is_valid_name(name.as_bytes())) {
+            return Err(ScriptError::InvalidDefine(name.clone()));
+        }
+        let defaults = builtin_defaults(sources, defines)?;
+        let mut names = Names::default();
+        let preset = (defines.iter().map(|(name, _)| name.as_str()))
+            .chain(defaults.iter().map(|&(name, _)| name))
+            .chain(Automatic::default().by_name().map(|(name, _)| name));
+        for name in preset {
+            names.assign(name.as_bytes());
+        }
+
+        let (mut scripts, mut cumulative_weights) = (Vec::new(), Vec::new());
+        let (mut statement_count, mut total_weight) = (0, 0);
+        for (index, source) in sources.iter().enumerate() {
+            scripts.push(parser::parse(source, index, &mut names, &mut statement_count)?);
+            total_weight += u64::from(source.weight);
+            cumulative_weights.push(total_weight);
+        }
+        if total_weight == 0 {
+            return Err(ScriptError::ZeroTotalWeight);
+        }
+
+        let mentioned = names.iter().filter(|(_, usage)| usage.mentioned);
+        let mut mentioned: Vec<Slot> = mentioned.map(|(slot, _)| slot).collect();
+        mentioned.sort_by_key(|&slot| names.name(slot));
+        let (names, defines) = (Arc::new(names), defines.to_vec());
+        Ok(Workload {
+            scripts,
+            names,
+            mentioned,
+            defaults,
+            defines,
+            cumulative_weights,
+            statement_count,
+        })
+    }
+
+    /// The index of the script to run next. Nothing is drawn when there is only one.
+    #[inline]
+    pub fn choose(&self, rng: &mut Rng) -> usize {
+        let [_, .., total] = self.cumulative_weights[..] else { return 0 };
+        let ticket = rng.up_to(total - 1);
+        self.cumulative_weights.partition_point(|&weight| weight <= ticket)
+    }
+
+    /// The variables that one client starts with. `-D` overrides the automatic ones.
+    pub fn variables(&self, automatic: Automatic) -> Variables {
+        let mut variables = Variables::new(Arc::clone(&self.names));
+        let slot = |name: &str| self.names.find(name.as_bytes()).expect("compile gave it a slot");
+        for (name, value) in automatic.by_name() {
+            variables.set(slot(name), Value::Int(value));
+        }
+        let defines = self.defines.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        for (name, text) in defines.chain(self.defaults.iter().copied()) {
+            variables.set_text(slot(name), text.as_bytes());
+        }
+        variables
+    }
+
+    /// Whether `-D` gave this variable.
+    pub fn defines(&self, name: &str) -> bool {
+        self.defines.iter().any(|(defined, _)| defined == name)
+    }
+
+    /// Refuses what pgbench refuses with `-M extended` and `-M prepared`.
+    pub fn check_extended(&self) -> Result<(), ScriptError> {
+        match self.statements().find(|(.., statement)| statement.parameters.len() > MAX_PARAMETERS)
+        {
+            Some((script, command, _)) => Err(ScriptError::TooManyParameters {
+                name: script.name.clone(),
+                line: command.line,
+            }),
+            None => Ok(()),
+        }
+    }
+
+    /// True only if no script can write. A shell command or an unfamiliar function might.
+    pub fn is_read_only(&self) -> bool {
+        self.commands().all(|(_, command)| match &command.step {
+            Step::Sql(statement) => statement.is_read_only(),
+            Step::Shell(_) => false,
+            _ => true,
+        })
+    }
+
+    /// The number of SQL commands, which is one more than the highest [`Statement::id`].
+    pub fn statement_count(&self) -> usize {
+        self.statement_count
+    }
+
+    pub(super) fn commands(&self) -> impl Iterator<Item = (&Script, &Command)> {
+        self.scripts.iter().flat_map(|script| script.commands.iter().map(move |c| (script, c)))
+    }
+
+    pub(super) fn statements(&self) -> impl Iterator<Item = (&Script, &Command, &Statement)> {
+        self.commands().filter_map(|(script, command)| match &command.step {
+            Step::Sql(statement) => Some((script, command, statement)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn mentioned_slot<'a>(
+        &'a self,
+        name: impl Iterator<Item = &'a u8> + Clone,
+    ) -> Option<Slot> {
+        let compare = |&slot: &Slot| self.names.name(slot).iter().cmp(name.clone());
+        self.mentioned.binary_search_by(compare).ok().map(|index| self.mentioned[index])
+    }
+}
+
+/// Checks the built-ins' parameters that `-D` gives, and returns the defaults of the others.
+fn builtin_defaults(
+    sources: &[Source],
+    defines: &[(String, String)],
+) -> Result<Vec<(&'static str, &'static str)>, ScriptError> {
+    let mut defaults = Vec::new();
+    for builtin in sources.iter().filter_map(Source::origin) {
+        for &(name, default) in builtin.parameters {
+            match defines.iter().rfind(|(defined, _)| defined == name) {
+                None => defaults.push((name, default)),
+                Some((_, value)) if value.parse::<i64>().is_ok_and(|number| number > 0) => {}
+                Some((_, value)) => {
+                    let (builtin, value) = (builtin.name, value.clone());
+                    return Err(ScriptError::InvalidParameter { builtin, name, value });
+                }
+            }
+        }
+    }
+    Ok(defaults)
+}
