@@ -142,7 +142,7 @@ pub(super) enum Fault {
     Malformed { name: String, text: String },
     #[error("cannot coerce {from} to {to}")]
     Coercion { from: &'static str, to: &'static str },
-    #[error("double to int overflow for {0:.6}")]
+    #[error("double to int overflow for {}", fixed(*.0))]
     DoubleToInt(f64),
     #[error("bigint {0} out of range")]
     Overflow(&'static str),
@@ -152,11 +152,11 @@ pub(super) enum Fault {
     EmptyRange,
     #[error("random range is too large")]
     RangeTooLarge,
-    #[error("exponential parameter must be greater than zero (not {0:.6})")]
+    #[error("exponential parameter must be greater than zero (not {})", fixed(*.0))]
     Exponential(f64),
-    #[error("gaussian parameter must be at least 2.000000 (not {0:.6})")]
+    #[error("gaussian parameter must be at least 2.000000 (not {})", fixed(*.0))]
     Gaussian(f64),
-    #[error("zipfian parameter must be in range [1.001, 1000] (not {0:.6})")]
+    #[error("zipfian parameter must be in range [1.001, 1000] (not {})", fixed(*.0))]
     Zipfian(f64),
     #[error("permute size parameter must be greater than zero")]
     PermuteSize,
@@ -166,4 +166,9 @@ pub(super) enum Fault {
     NoShellOutput,
     #[error("shell command must return an integer (not \"{0}\")")]
     ShellOutput(String),
+}
+
+/// PostgreSQL's `%f`.
+fn fixed(value: f64) -> String {
+    format!("{value:.6}").replace("inf", "Infinity")
 }

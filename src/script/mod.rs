@@ -19,6 +19,8 @@ mod parser;
 mod rng;
 mod source;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod value;
 mod variables;
 mod workload;

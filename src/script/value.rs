@@ -13,8 +13,8 @@ pub(super) enum Value {
     Null,
 }
 
-/// A `bool` as wide as the other payloads. That makes a [`Value`] two whole words, which the
-/// compiler keeps in registers; with a one-byte payload it copies values through memory.
+/// A `bool` as wide as the other payloads, so that every [`Value`] is a tag and one whole word,
+/// with no odd bytes to copy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u64)]
 pub(super) enum Truth {
