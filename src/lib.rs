@@ -11,4 +11,5 @@ pub mod connect;
 pub mod console;
 pub mod interrupt;
 pub mod script;
+pub mod server;
 pub mod sys;

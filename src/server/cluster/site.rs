@@ -1,0 +1,146 @@
+//! A cluster at rest: its binaries, its directories and the server's command line.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use nix::sys::signal::Signal;
+
+use super::account::Account;
+use super::log::Log;
+use super::sizing::{Sizing, machine_memory_bytes};
+use super::{ClusterError, ClusterPlan, binaries, probe};
+use crate::console;
+use crate::server::affinity;
+use crate::server::scratch::{self, FALLBACK_PARENT, Scratch};
+
+/// With these the run could reach, and initialise, some other cluster.
+const RESERVED_SETTINGS: [&str; 2] = ["data_directory", "unix_socket_directories"];
+
+/// Only the server's user and root can enter the socket's directory.
+const HBA: &str = "local all all trust\nlocal replication all trust\n";
+
+pub const THROWAWAY_SUPERUSER: &str = "postgres";
+
+#[derive(Debug)]
+pub struct Site {
+    pub account: Account,
+    pub bindir: PathBuf,
+    pub datadir: PathBuf,
+    pub is_throwaway: bool,
+    pub log: Log,
+    pub scratch: Scratch,
+    /// `NAME=VALUE`; of two with the same name the server takes the later.
+    settings: Vec<OsString>,
+}
+
+impl Site {
+    pub fn prepare(plan: &ClusterPlan) -> Result<Self, ClusterError> {
+        if let Some((name, _)) = plan.settings.iter().find(|(name, _)| is_reserved(name)) {
+            return Err(ClusterError::ReservedSetting(name.clone()));
+        }
+        let existing = plan.datadir.as_deref().map(examine_datadir).transpose()?;
+        let (datadir, version) = existing.unzip();
+        let account = datadir.as_deref().map_or_else(Account::for_throwaway, Account::owning)?;
+        let bindir = binaries::find(plan.bindir.as_deref(), version.as_deref(), &account)?;
+
+        let is_throwaway = datadir.is_none();
+        let parent = scratch_parent(&account);
+        let unusable = |reason| ClusterError::Scratch { parent: parent.clone(), reason };
+        let scratch = Scratch::create_in(&parent, final_signal(is_throwaway)).map_err(unusable)?;
+        let log = furnish(&scratch, &account).map_err(unusable)?;
+        let datadir = datadir.unwrap_or_else(|| scratch.dir().join("data"));
+        let settings = settings(plan, &scratch);
+        Ok(Self { account, bindir, datadir, is_throwaway, log, scratch, settings })
+    }
+
+    pub fn initdb(&self) -> Command {
+        let mut command = self.account.command(&self.bindir.join("initdb"));
+        // -N: nothing needs to survive a crash of the machine. A fixed locale makes results
+        // comparable between machines.
+        command.args(["-N", "-A", "trust", "-E", "UTF8", "--locale=C", "-U", THROWAWAY_SUPERUSER]);
+        command.arg("-D").arg(&self.datadir);
+        command
+    }
+
+    pub fn postgres(&self, first_args: &[&str]) -> Command {
+        let mut command = self.account.command(&self.bindir.join("postgres"));
+        command.args(first_args).arg("-D").arg(&self.datadir);
+        for setting in &self.settings {
+            command.arg("-c").arg(setting);
+        }
+        command
+    }
+
+    /// Starts `command` with an empty log, under the watchdog.
+    pub fn spawn(&self, mut command: Command, cpus: Option<&[usize]>) -> io::Result<Child> {
+        self.log.capture(&mut command)?;
+        affinity::start_on(cpus, || self.scratch.spawn(command))
+    }
+
+    pub fn refuse_if_running(&self) -> Result<(), ClusterError> {
+        probe::running_pid(&self.datadir).map_or(Ok(()), |pid| {
+            Err(ClusterError::AlreadyRunning { dir: self.datadir.clone(), pid })
+        })
+    }
+}
+
+/// A throwaway server need not write anything out; the user's gets a clean, fast shutdown.
+pub fn final_signal(is_throwaway: bool) -> Signal {
+    if is_throwaway { Signal::SIGQUIT } else { Signal::SIGINT }
+}
+
+fn is_reserved(name: &str) -> bool {
+    RESERVED_SETTINGS.contains(&name.to_ascii_lowercase().replace('-', "_").as_str())
+}
+
+/// The directory's absolute path and its major version.
+fn examine_datadir(dir: &Path) -> Result<(PathBuf, String), ClusterError> {
+    let read = || {
+        let version = std::fs::read_to_string(dir.join("PG_VERSION"))?;
+        Ok((dir.canonicalize()?, version.trim().to_owned()))
+    };
+    read().map_err(|reason: io::Error| match reason.kind() {
+        io::ErrorKind::PermissionDenied => ClusterError::ForeignDatadir(dir.into()),
+        _ => ClusterError::NotADatadir { dir: dir.into(), reason },
+    })
+}
+
+fn scratch_parent(account: &Account) -> PathBuf {
+    let parent = scratch::preferred_parent();
+    if parent.canonicalize().is_ok_and(|parent| parent.is_dir() && !account.can_enter(&parent)) {
+        console::warning(format_args!(
+            "the server runs as user {}, who cannot enter TMPDIR \"{}\"; using {FALLBACK_PARENT}",
+            account.name(),
+            parent.display()
+        ));
+        return FALLBACK_PARENT.into();
+    }
+    parent
+}
+
+/// The directories change hands last: root must not write where another user can plant links.
+fn furnish(scratch: &Scratch, account: &Account) -> io::Result<Log> {
+    let log = Log::create(&scratch.dir().join("server.log"))?;
+    std::fs::write(hba_path(scratch), HBA)?;
+    for path in [&hba_path(scratch), scratch.dir(), scratch.socket_dir()] {
+        account.take(path)?;
+    }
+    Ok(log)
+}
+
+pub fn hba_path(scratch: &Scratch) -> PathBuf {
+    scratch.dir().join("pg_hba.conf")
+}
+
+fn settings(plan: &ClusterPlan, scratch: &Scratch) -> Vec<OsString> {
+    let mut hba_file = OsString::from("hba_file=");
+    hba_file.push(hba_path(scratch));
+    let sockets = format!("unix_socket_directories=\"{}\"", scratch.socket_dir().display());
+    let sizing = Sizing::choose(plan.scale, plan.clients, machine_memory_bytes());
+    let sized = plan.datadir.is_none().then(|| sizing.settings()).into_iter().flatten();
+    let chosen =
+        sized.chain(plan.settings.clone()).map(|(name, value)| format!("{name}={value}").into());
+    ["listen_addresses=".into(), sockets.into(), hba_file].into_iter().chain(chosen).collect()
+}

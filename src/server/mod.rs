@@ -1,0 +1,14 @@
+//! The server's side of a benchmark: pgbench's tables, clusters that rawbench starts itself,
+//! and a server that does no work.
+
+mod affinity;
+pub mod cluster;
+pub mod null;
+mod scratch;
+
+use std::path::{Path, PathBuf};
+
+/// Where clients look for a server's Unix socket.
+fn socket_path(dir: &Path, port: u16) -> PathBuf {
+    dir.join(format!(".s.PGSQL.{port}"))
+}

@@ -1,0 +1,6 @@
+//! Every integration test, in one binary: it links once, and its tests share one cluster.
+//!
+//! `scripts/test` installs what they need; `support` says how they find it.
+
+mod fixtures;
+mod support;
