@@ -3,8 +3,10 @@
 
 mod affinity;
 pub mod cluster;
+pub mod init;
 pub mod null;
 mod scratch;
+pub mod tables;
 
 use std::path::{Path, PathBuf};
 

@@ -1,0 +1,93 @@
+//! `rawbench -i`: the tables, rows and messages of `pgbench -i`.
+
+mod load;
+mod plan;
+mod progress;
+mod rows;
+mod schema;
+
+use std::time::Instant;
+
+use self::load::{Load, Side};
+pub use self::plan::{InitPlan, PartitionMethod, Step, StepError};
+use super::tables::TablesError;
+use crate::connect::{ConnectError, Connector, Session, SessionError};
+use crate::console;
+use crate::interrupt::Interrupted;
+
+/// The first with hash partitions, and with keys on partitioned tables.
+const PARTITIONS_VERSION: u32 = 110_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InitError {
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error("query failed: {reason}\nQuery was: {sql}")]
+    Query { sql: String, reason: Box<SessionError> },
+    #[error(transparent)]
+    Tables(#[from] TablesError),
+    #[error("--partitions needs PostgreSQL 11 or later, and the server is {0}")]
+    TooOldForPartitions(String),
+    #[error(transparent)]
+    Interrupted(Interrupted),
+}
+
+impl InitError {
+    fn of_query(sql: &str, reason: SessionError) -> Self {
+        match reason {
+            SessionError::Interrupted(signal) => Self::Interrupted(signal),
+            reason => Self::Query { sql: sql.into(), reason: reason.into() },
+        }
+    }
+}
+
+pub fn run(plan: &InitPlan, connector: &Connector) -> Result<(), InitError> {
+    let mut session = connector.session()?;
+    let backend = session.backend();
+    if plan.partitions > 0 && (1..PARTITIONS_VERSION).contains(&backend.server_version_num) {
+        return Err(InitError::TooOldForPartitions(backend.server_version.clone()));
+    }
+    let started = Instant::now();
+    let mut timings = Vec::new();
+    for &step in &plan.steps {
+        let ((announcement, name), step_started) = (step.words(), Instant::now());
+        console::line(announcement);
+        run_step(step, plan, &mut session, connector)?;
+        timings.push(format!("{name} {:.2} s", step_started.elapsed().as_secs_f64()));
+    }
+    let total_s = started.elapsed().as_secs_f64();
+    console::line(format_args!("done in {total_s:.2} s ({}).", timings.join(", ")));
+    Ok(())
+}
+
+fn run_step(
+    step: Step,
+    plan: &InitPlan,
+    session: &mut Session,
+    connector: &Connector,
+) -> Result<(), InitError> {
+    match step {
+        Step::DropTables => execute(session, [schema::drop_tables()]),
+        Step::CreateTables => {
+            execute(session, schema::create_tables(plan))?;
+            if plan.partitions > 0 {
+                console::line(format_args!("creating {} partitions...", plan.partitions));
+            }
+            execute(session, schema::create_partitions(plan))
+        }
+        Step::ClientGenerate => Load { plan, side: Side::Client }.run(session, connector),
+        Step::ServerGenerate => Load { plan, side: Side::Server }.run(session, connector),
+        Step::Vacuum => execute(session, schema::vacuum()),
+        Step::PrimaryKeys => execute(session, schema::primary_keys(plan)),
+        Step::ForeignKeys => execute(session, schema::foreign_keys()),
+    }
+}
+
+fn execute(
+    session: &mut Session,
+    statements: impl IntoIterator<Item: AsRef<str>>,
+) -> Result<(), InitError> {
+    statements.into_iter().try_for_each(|sql| {
+        session.execute(sql.as_ref()).map_err(|reason| InitError::of_query(sql.as_ref(), reason))
+    })
+}

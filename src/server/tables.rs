@@ -1,0 +1,172 @@
+//! What is done with pgbench's tables before a run.
+
+use rawbench_protocol::backend::SqlState;
+
+use crate::connect::{Session, SessionError};
+use crate::console;
+
+/// The null server recognises this, and answers in the shape that pgbench's own query has.
+const PARTITIONING: &str = "\
+    select c.oid, p.partstrat, \
+           (select pg_catalog.count(*) from pg_catalog.pg_inherits where inhparent = c.oid) \
+    from pg_catalog.pg_class c left join pg_catalog.pg_partitioned_table p on p.partrelid = c.oid \
+    where c.oid = pg_catalog.to_regclass('pgbench_accounts')";
+const PARTITIONING_VERSION: u32 = 100_000;
+
+/// Defines `stored`: the tables and partitions that have pages.
+const WITH_STORED: &str = "\
+    with recursive tree(oid) as ( \
+        select pg_catalog.to_regclass('pgbench_' || name)::oid \
+        from pg_catalog.unnest(array['accounts', 'branches', 'tellers']) as name \
+        union select inhrelid from pg_catalog.pg_inherits join tree on inhparent = tree.oid), \
+    stored as (select oid from tree where oid in (select oid from pg_catalog.pg_class where relkind = 'r'))";
+
+/// 256 MB, which keeps the array of tuple ids small.
+const PAGES_PER_QUERY: u64 = 1 << 15;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tables {
+    pub scale: u32,
+    pub partitioning: Option<Partitioning>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Partitioning {
+    pub method: String,
+    pub count: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TablesError {
+    #[error(
+        "database \"{database}\" has no table {table}; create pgbench's tables with `rawbench -i`"
+    )]
+    Missing { database: String, table: &'static str },
+    #[error(
+        "pgbench_branches in database \"{0}\" is empty; fill pgbench's tables with `rawbench -i`"
+    )]
+    Empty(String),
+    #[error("could not count number of branches: {0}")]
+    Count(SessionError),
+    #[error(transparent)]
+    Session(#[from] SessionError),
+}
+
+fn missing(session: &Session, table: &'static str) -> TablesError {
+    TablesError::Missing { database: session.backend().database.clone(), table }
+}
+
+pub fn inspect(session: &mut Session) -> Result<Tables, TablesError> {
+    let rows = match session.query("select count(*) from pgbench_branches") {
+        Ok(rows) => rows,
+        Err(error) if error.code() == Some(SqlState::UNDEFINED_TABLE) => {
+            return Err(missing(session, "pgbench_branches"));
+        }
+        Err(error) => return Err(TablesError::Count(error)),
+    };
+    let scale = rows.into_iter().flatten().flatten().find_map(|count| count.parse().ok());
+    let Some(scale @ 1..) = scale else {
+        return Err(TablesError::Empty(session.backend().database.clone()));
+    };
+    Ok(Tables { scale, partitioning: partitioning(session)? })
+}
+
+/// Of pgbench_accounts. A server that lacks the catalogs is taken to have no partitions.
+pub(super) fn partitioning(session: &mut Session) -> Result<Option<Partitioning>, TablesError> {
+    if session.backend().server_version_num < PARTITIONING_VERSION {
+        return Ok(None);
+    }
+    let rows = match session.query(PARTITIONING) {
+        Err(SessionError::Server(_)) => return Ok(None),
+        rows => rows?,
+    };
+    let row = rows.first().ok_or_else(|| missing(session, "pgbench_accounts"))?;
+    let [_, Some(strategy), Some(count)] = row.as_slice() else { return Ok(None) };
+    let method = match strategy.as_str() {
+        "r" => "range",
+        "h" => "hash",
+        "l" => "list",
+        other => other,
+    };
+    Ok(count.parse().ok().map(|count| Partitioning { method: method.into(), count }))
+}
+
+/// pgbench's vacuum before a run; `all` is its `-v`. The server's errors are printed and ignored.
+pub fn vacuum(session: &mut Session, all: bool) -> Result<(), TablesError> {
+    let small = ["vacuum pgbench_branches", "vacuum pgbench_tellers", "truncate pgbench_history"];
+    attempt(session, "starting vacuum...", &small)?;
+    if all {
+        attempt(
+            session,
+            "starting vacuum pgbench_accounts...",
+            &["vacuum analyze pgbench_accounts"],
+        )?;
+    }
+    Ok(())
+}
+
+fn attempt(
+    session: &mut Session,
+    announcement: &str,
+    statements: &[&str],
+) -> Result<(), TablesError> {
+    console::fragment(announcement);
+    for sql in statements {
+        match session.execute(sql) {
+            Ok(()) => {}
+            Err(SessionError::Server(error)) => {
+                console::error(error);
+                console::note("detail: (ignoring this error and continuing anyway)");
+            }
+            Err(error) => {
+                console::line("");
+                return Err(error.into());
+            }
+        }
+    }
+    console::line("end.");
+    Ok(())
+}
+
+/// Reads the tables, and then their indexes, into shared buffers, with plain SQL.
+///
+/// A sequential scan of a large table recycles a small ring of buffers and caches nothing.
+/// Fetching one tuple id from each page has no such ring, and neither has an index scan.
+pub fn prewarm(session: &mut Session) -> Result<(), TablesError> {
+    let heaps = session.query(&format!(
+        "{WITH_STORED} select oid::regclass, \
+         pg_catalog.pg_relation_size(oid) / pg_catalog.current_setting('block_size')::int from stored"
+    ))?;
+    if heaps.is_empty() {
+        return Err(missing(session, "pgbench_accounts"));
+    }
+    for (table, pages) in pairs(&heaps) {
+        let pages = pages.parse().unwrap_or(0);
+        for first in (0..pages).step_by(PAGES_PER_QUERY as usize) {
+            let last = u64::min(first + PAGES_PER_QUERY, pages) - 1;
+            let ids =
+                format!("select ('(' || n || ',1)')::tid from generate_series({first}, {last}) n");
+            scan(session, &format!("only {table} where ctid = any (array({ids}))"))?;
+        }
+    }
+    let indexes = session.query(&format!(
+        "{WITH_STORED} select indrelid::regclass, pg_catalog.pg_get_indexdef(indexrelid, 1, true) \
+         from pg_catalog.pg_index join stored on indrelid = stored.oid where indpred is null \
+         and pg_catalog.pg_index_column_has_property(indexrelid, 1, 'orderable')"
+    ))?;
+    for (table, key) in pairs(&indexes) {
+        scan(session, &format!("(select {key} from only {table} order by 1 offset 0) keys"))?;
+    }
+    Ok(())
+}
+
+fn pairs(rows: &[Vec<Option<String>>]) -> impl Iterator<Item = (&str, &str)> {
+    rows.iter().filter_map(|row| Some((row.first()?.as_deref()?, row.get(1)?.as_deref()?)))
+}
+
+fn scan(session: &mut Session, from: &str) -> Result<(), SessionError> {
+    session.execute(&format!(
+        "begin; set local enable_seqscan = off; set local enable_sort = off; \
+         select pg_catalog.count(*) from {from}; commit"
+    ))
+}
