@@ -17,7 +17,6 @@ use super::{CancelKey, ConnectError, Connector, Stream};
 
 const CANNOT_CONNECT_NOW: SqlState = SqlState(*b"57P03");
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once, never stored")]
 pub enum Progress {
     Pending { wake_at: Option<Instant> },
     Ready(Connection),

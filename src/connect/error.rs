@@ -79,6 +79,8 @@ pub(super) enum Cause {
     ErrorBeforeTls,
     #[error(transparent)]
     Tls(#[from] TlsError),
+    #[error("sslcertmode=require, but there is no client certificate or the server asked for none")]
+    NoCertificateSent,
     #[error("the server does not run as \"{0}\", which requirepeer demands")]
     WrongPeer(String),
     #[error(transparent)]

@@ -139,7 +139,11 @@ impl Link {
                 }
                 Phase::Established
             }
-            Phase::Established => return Ok(false),
+            Phase::Established => {
+                let sent = stream.tls.as_ref().is_some_and(|tls| tls.sent_certificate());
+                let satisfied = sent || !settings.certificate_required;
+                return if satisfied { Ok(false) } else { Err(Cause::NoCertificateSent) };
+            }
         };
         Ok(true)
     }

@@ -18,7 +18,7 @@ mod prompt;
 mod session;
 mod settings;
 mod stream;
-#[path = "tls/absent.rs"]
+#[cfg_attr(not(feature = "tls"), path = "tls/absent.rs")]
 mod tls;
 
 pub use cancel::CancelKey;

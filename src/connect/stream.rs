@@ -123,6 +123,15 @@ impl Socket {
         })?;
         Ok(len.unwrap_or(0))
     }
+
+    #[cfg(feature = "tls")]
+    pub(super) fn send_vectored(&mut self, parts: &[io::IoSlice<'_>]) -> io::Result<usize> {
+        let len = attempt(|| match self {
+            Self::Tcp(socket) => socket.write_vectored(parts),
+            Self::Unix(socket) => socket.write_vectored(parts),
+        })?;
+        Ok(len.unwrap_or(0))
+    }
 }
 
 /// `None` if the call would block.

@@ -12,7 +12,7 @@ pub(super) enum Client {}
 
 impl Client {
     pub(super) fn new(settings: &TlsSettings) -> Result<Option<Self>, SettingsError> {
-        if settings.mode >= SslMode::Require || settings.certificate_required {
+        if settings.mode >= SslMode::Require {
             return Err(SettingsError::Conflict(
                 "the settings demand TLS, but this rawbench was built without its \"tls\" feature",
             ));
@@ -29,6 +29,10 @@ pub(super) enum Channel {}
 
 impl Channel {
     pub(super) fn handshake(&mut self, _: &mut Socket) -> Result<bool, TlsError> {
+        match *self {}
+    }
+
+    pub(super) fn sent_certificate(&self) -> bool {
         match *self {}
     }
 
