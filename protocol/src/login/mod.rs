@@ -185,3 +185,6 @@ impl Login {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

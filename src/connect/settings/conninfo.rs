@@ -65,10 +65,7 @@ impl Parser {
             return self
                 .store("sslmode", if value.starts_with('1') { "require" } else { "prefer" });
         }
-        let keyword = options::keyword(name).ok_or_else(|| match self.may_hold_secret {
-            true => SyntaxError::UnknownHiddenOption,
-            false => SyntaxError::UnknownOption(name.escape_debug().to_string()),
-        })?;
+        let keyword = options::keyword(name).ok_or_else(|| self.unknown(name))?;
         if value.contains('\0') {
             return Err(SyntaxError::ZeroByte);
         }
@@ -78,6 +75,15 @@ impl Parser {
         }
         self.options.set(keyword, value);
         Ok(())
+    }
+
+    fn unknown(&self, name: &str) -> SyntaxError {
+        let is_word = name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+        if is_word && !self.may_hold_secret {
+            SyntaxError::UnknownOption(name.into())
+        } else {
+            SyntaxError::UnknownHiddenOption
+        }
     }
 
     fn pairs(&mut self, text: &str) -> Result<(), SyntaxError> {

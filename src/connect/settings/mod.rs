@@ -216,3 +216,6 @@ fn tcp_settings(options: &Options) -> Result<TcpSettings, SettingsError> {
         user_timeout: positive("tcp_user_timeout")?.map(|ms| Duration::from_millis(ms.into())),
     })
 }
+
+#[cfg(test)]
+mod tests;

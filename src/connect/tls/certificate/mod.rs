@@ -262,24 +262,4 @@ fn time(reader: &mut Reader<'_>) -> Option<i64> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_both_forms_of_time() {
-        let read = |encoded: &[u8]| time(&mut Reader(encoded));
-        assert_eq!(read(b"\x17\x0d700101000000Z"), Some(0));
-        assert_eq!(read(b"\x17\x0d240229123456Z"), Some(1_709_210_096));
-        assert_eq!(read(b"\x18\x0f21000301000000Z"), Some(4_107_542_400));
-        assert_eq!(read(b"\x17\x0b2402291234Z"), None);
-    }
-
-    #[test]
-    fn a_wildcard_stands_for_one_label() {
-        assert!(name_matches(b"*.Example.test", "db.example.TEST"));
-        for host in ["example.test", ".example.test", "a.db.example.test", "db.example.test.org"] {
-            assert!(!name_matches(b"*.example.test", host), "{host}");
-        }
-        assert!(!name_matches(b"db\0.example.test", "db"));
-    }
-}
+mod tests;
