@@ -11,8 +11,12 @@ pub mod backend;
 mod error;
 pub mod frontend;
 pub mod login;
+mod pipeline;
 mod scanner;
 pub mod startup;
+mod template;
 
 pub use error::ProtocolError;
+pub use pipeline::{Pipeline, Reply, Request};
 pub use scanner::{Frame, Rows, Scanner};
+pub use template::{Binds, Style, Template};

@@ -1,0 +1,202 @@
+use std::collections::VecDeque;
+
+use crate::backend::{Fields, TransactionStatus, tag};
+use crate::{Frame, ProtocolError};
+
+/// What the client has written, as far as the replies are concerned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    /// An execution with no Sync behind it.
+    Execute,
+    /// An execution and a Sync, or a Query.
+    Statement,
+    /// A Sync, alone or behind Close and Parse.
+    Sync,
+}
+
+/// What a frame means for the requests on the wire. `L` is the label given with the request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reply<'a, L> {
+    /// Nothing that changes an outcome.
+    Nothing,
+    /// The body of a RowDescription.
+    Columns(&'a [u8]),
+    /// The body of a DataRow.
+    Row(&'a [u8]),
+    /// One result ended with this command tag. It retired the request if that had no Sync.
+    Complete {
+        command_tag: &'a [u8],
+        retired: Option<L>,
+    },
+    /// The request failed after this many results. The server skips the rest of the segment.
+    Failed {
+        label: L,
+        results: u32,
+        error: Fields<'a>,
+    },
+    /// The segment that this request closed is over.
+    Ready {
+        label: L,
+        status: TransactionStatus,
+    },
+    Notice(Fields<'a>),
+    /// The server is ending the session.
+    Fatal(Fields<'a>),
+    /// The server has switched to the COPY subprotocol.
+    Copy,
+}
+
+/// Matches a connection's replies to its requests, which the server answers in order.
+///
+/// Call [`expect`](Self::expect) for each request written and [`handle`](Self::handle) for each
+/// frame read. A *segment* is the requests up to and including a Sync.
+#[derive(Debug)]
+pub struct Pipeline<L> {
+    pending: VecDeque<(Request, L)>,
+    /// Results received for the oldest request.
+    results: u32,
+    /// An error was received, so nothing is answered until the next Sync.
+    skipping: bool,
+    segment_open: bool,
+}
+
+impl<L> Default for Pipeline<L> {
+    fn default() -> Self {
+        Self { pending: VecDeque::new(), results: 0, skipping: false, segment_open: false }
+    }
+}
+
+impl<L: Copy> Pipeline<L> {
+    #[inline]
+    pub fn expect(&mut self, request: Request, label: L) {
+        self.segment_open = request == Request::Execute;
+        self.pending.push_back((request, label));
+    }
+
+    /// Whether executions have been written since the last Sync.
+    pub fn is_segment_open(&self) -> bool {
+        self.segment_open
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// The label of the request that the server is working on.
+    pub fn oldest(&self) -> Option<L> {
+        self.pending.front().map(|&(_, label)| label)
+    }
+
+    #[inline]
+    pub fn handle<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, L>, ProtocolError> {
+        let out_of_turn = ProtocolError::OutOfTurn(frame.tag);
+        Ok(match frame.tag {
+            tag::BIND_COMPLETE => Reply::Nothing,
+            tag::DATA_ROW => Reply::Row(frame.body),
+            tag::COMMAND_COMPLETE | tag::EMPTY_QUERY_RESPONSE => {
+                let retired = match self.pending.front() {
+                    Some((Request::Statement, _)) => {
+                        self.results = self.results.saturating_add(1);
+                        None
+                    }
+                    Some((Request::Execute, _)) => self.pending.pop_front().map(|(_, label)| label),
+                    Some((Request::Sync, _)) | None => return Err(out_of_turn),
+                };
+                let command_tag = frame.body.strip_suffix(&[0]).unwrap_or(frame.body);
+                Reply::Complete { command_tag, retired }
+            }
+            tag::READY_FOR_QUERY => {
+                let status = TransactionStatus::decode(frame.body)?;
+                Reply::Ready { label: self.end_segment().ok_or(out_of_turn)?, status }
+            }
+            _ => return self.handle_rare(frame),
+        })
+    }
+
+    fn handle_rare<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, L>, ProtocolError> {
+        Ok(match frame.tag {
+            tag::ROW_DESCRIPTION => Reply::Columns(frame.body),
+            tag::ERROR_RESPONSE => {
+                let error = Fields(frame.body);
+                match self.oldest() {
+                    Some(label) if !error.is_fatal() => {
+                        self.skipping = true;
+                        Reply::Failed { label, results: self.results, error }
+                    }
+                    _ => Reply::Fatal(error),
+                }
+            }
+            tag::NOTICE_RESPONSE => Reply::Notice(Fields(frame.body)),
+            tag::COPY_IN_RESPONSE | tag::COPY_OUT_RESPONSE | tag::COPY_BOTH_RESPONSE => Reply::Copy,
+            tag::PARSE_COMPLETE
+            | tag::CLOSE_COMPLETE
+            | tag::NO_DATA
+            | tag::PARAMETER_STATUS
+            | tag::NOTIFICATION_RESPONSE => Reply::Nothing,
+            other => return Err(ProtocolError::OutOfTurn(other)),
+        })
+    }
+
+    /// Retires the oldest segment. `None` if a statement in it got neither result nor error,
+    /// which must never pass for a success.
+    #[inline]
+    fn end_segment(&mut self) -> Option<L> {
+        let skipping = std::mem::take(&mut self.skipping);
+        let results = std::mem::take(&mut self.results);
+        loop {
+            match self.pending.pop_front()? {
+                (Request::Execute, _) if skipping => {}
+                (Request::Statement, label) if skipping || results > 0 => return Some(label),
+                (Request::Sync, label) => return Some(label),
+                _ => return None,
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COMPLETE: Frame = Frame { tag: b'C', body: b"BEGIN\0" };
+    const ERROR: Frame = Frame { tag: b'E', body: b"VERROR\0C40001\0\0" };
+    const READY: Frame = Frame { tag: b'Z', body: b"I" };
+
+    fn pipeline(requests: &[Request]) -> Pipeline<usize> {
+        let mut pipeline = Pipeline::default();
+        for (label, &request) in requests.iter().enumerate() {
+            pipeline.expect(request, label);
+        }
+        pipeline
+    }
+
+    #[test]
+    fn an_error_skips_the_rest_of_its_segment_only() {
+        use Request::{Execute, Statement, Sync};
+        let mut pipeline = pipeline(&[Execute, Execute, Execute, Sync, Statement]);
+        let complete = Reply::Complete { command_tag: b"BEGIN", retired: Some(0) };
+        assert_eq!(pipeline.handle(COMPLETE), Ok(complete));
+        assert!(matches!(pipeline.handle(ERROR), Ok(Reply::Failed { label: 1, .. })));
+        assert!(matches!(pipeline.handle(READY), Ok(Reply::Ready { label: 3, .. })));
+        assert_eq!(pipeline.oldest(), Some(4));
+    }
+
+    #[test]
+    fn an_error_may_follow_a_result() {
+        let mut pipeline = pipeline(&[Request::Statement]);
+        pipeline.handle(COMPLETE).unwrap();
+        assert!(matches!(pipeline.handle(ERROR), Ok(Reply::Failed { label: 0, results: 1, .. })));
+    }
+
+    #[test]
+    fn ready_without_a_result_is_no_success() {
+        for requests in [&[][..], &[Request::Statement], &[Request::Execute, Request::Sync]] {
+            assert_eq!(pipeline(requests).handle(READY), Err(ProtocolError::OutOfTurn(b'Z')));
+        }
+    }
+
+    #[test]
+    fn an_error_that_answers_nothing_is_fatal() {
+        assert!(matches!(pipeline(&[]).handle(ERROR), Ok(Reply::Fatal(_))));
+    }
+}
