@@ -14,7 +14,7 @@ pub fn set_program(name: &'static str) {
     PROGRAM.get_or_init(|| name);
 }
 
-fn program() -> &'static str {
+pub fn program() -> &'static str {
     PROGRAM.get().copied().unwrap_or("rawbench")
 }
 

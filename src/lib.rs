@@ -7,9 +7,17 @@
 // The print macros panic when their stream is closed; `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod cli;
+pub mod commands;
 pub mod connect;
 pub mod console;
+pub mod engine;
 pub mod interrupt;
+pub mod plan;
+pub mod record;
+pub mod report;
+pub mod run;
 pub mod script;
 pub mod server;
 pub mod sys;
+pub mod time;

@@ -1,0 +1,50 @@
+//! Makes clap read a command line as pgbench's getopt does.
+
+use clap::{Arg, Command};
+
+use crate::connect::without_passwords;
+
+/// Scripts may abbreviate these. rawbench's own options take no abbreviations, so adding one
+/// never breaks a command line.
+const PGBENCH_OPTIONS: &str = "aggregate-interval builtin client connect dbname debug define \
+    exit-on-abort failures-detailed file fillfactor foreign-keys host index-tablespace init-steps \
+    initialize jobs latency-limit log log-prefix max-tries no-vacuum partition-method partitions \
+    port progress progress-timestamp protocol quiet random-seed rate report-per-command \
+    sampling-rate scale select-only show-script skip-some-updates tablespace time transactions \
+    unlogged-tables username vacuum-all verbose-errors";
+
+/// The last value of an option wins, a value may start with a hyphen, and `-h` is the host.
+pub fn like_getopt(command: Command) -> Command {
+    let adapt = |arg: Arg| {
+        let needs_value = arg.get_action().takes_values()
+            && arg.get_num_args().is_none_or(|n| n.min_values() > 0);
+        let hyphens = needs_value && !arg.is_positional();
+        let long = PGBENCH_OPTIONS.split(' ').find(|&long| Some(long) == arg.get_long());
+        arg.allow_hyphen_values(hyphens).aliases(long.into_iter().flat_map(abbreviations))
+    };
+    command
+        .args_override_self(true)
+        .disable_help_flag(true)
+        .mut_args(adapt)
+        .mut_subcommands(like_getopt)
+}
+
+fn abbreviations(long: &'static str) -> impl Iterator<Item = &'static str> {
+    let unambiguous = |prefix: &&str| {
+        PGBENCH_OPTIONS.split(' ').filter(|any| any.starts_with(prefix)).count() == 1
+    };
+    (1..long.len()).map(|len| &long[..len]).filter(unambiguous)
+}
+
+/// clap's complaint as one line, without its usage text.
+pub fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let paragraphs = text.trim_start_matches("error: ").split("\n\n").map(str::trim);
+    let wanted = paragraphs
+        .enumerate()
+        .filter(|(index, text)| *index == 0 || text.starts_with("tip: a similar"));
+    let joined: Vec<_> =
+        wanted.map(|(_, text)| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    // A stray argument may be a connection string.
+    format!("{}; see --help", without_passwords(&joined.join("; ")))
+}

@@ -1,0 +1,71 @@
+//! The options of `-i`.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::options::CommonOptions;
+use super::values;
+use crate::server::init::{InitPlan, PartitionMethod, Step};
+
+#[derive(Debug, Clone, Default, PartialEq, Args)]
+#[command(next_help_heading = "Creating the tables", about = None, long_about = None)]
+pub struct InitOptions {
+    /// Create and fill the pgbench tables, in place of a run
+    #[arg(short, long)]
+    pub initialize: bool,
+    /// Steps: d drop, t create, g fill, G fill on the server, v vacuum, p primary keys, f foreign keys [default: dtgvp]
+    #[arg(short = 'I', long, value_name = "STEPS")]
+    init_steps: Option<String>,
+    /// Fill factor of the tables [default: 100]
+    #[arg(short = 'F', long, value_name = "PERCENT", value_parser = values::fillfactor)]
+    fillfactor: Option<u8>,
+    /// Print progress every 5 seconds only
+    #[arg(short, long)]
+    quiet: bool,
+    /// Add foreign keys
+    #[arg(long)]
+    foreign_keys: bool,
+    /// Create unlogged tables
+    #[arg(long)]
+    unlogged_tables: bool,
+    /// Tablespace of the tables
+    #[arg(long, value_name = "NAME")]
+    tablespace: Option<String>,
+    /// Tablespace of the indexes
+    #[arg(long, value_name = "NAME")]
+    index_tablespace: Option<String>,
+    /// Split pgbench_accounts into this many partitions
+    #[arg(long, value_name = "N", value_parser = values::natural)]
+    partitions: Option<u32>,
+    /// range or hash [default: range]
+    #[arg(long, value_name = "METHOD", value_parser = values::partition_method)]
+    partition_method: Option<PartitionMethod>,
+}
+
+impl InitOptions {
+    pub fn plan(&self, common: &CommonOptions) -> Result<InitPlan> {
+        let default = InitPlan::new(common.scale.map_or(1, Into::into));
+        let partitions = self.partitions.unwrap_or(0);
+        ensure!(
+            partitions > 0 || self.partition_method.is_none(),
+            "--partition-method requires greater than zero --partitions"
+        );
+        let mut steps = self.init_steps.as_deref().map_or(Ok(default.steps), Step::parse_all)?;
+        steps.retain(|&step| step != Step::Vacuum || !common.no_vacuum);
+        if self.foreign_keys && !steps.contains(&Step::ForeignKeys) {
+            steps.push(Step::ForeignKeys);
+        }
+        Ok(InitPlan {
+            scale: default.scale,
+            steps,
+            fillfactor: self.fillfactor.unwrap_or(default.fillfactor),
+            quiet: self.quiet,
+            unlogged: self.unlogged_tables,
+            tablespace: self.tablespace.clone(),
+            index_tablespace: self.index_tablespace.clone(),
+            partitions,
+            partition_method: self.partition_method.unwrap_or(default.partition_method),
+            compat: common.compat,
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! The command line, turned into typed plans. Nothing below this module knows clap.
+
+mod getopt;
+mod init;
+mod null_server;
+mod options;
+mod scripts;
+mod validate;
+mod values;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::init::InitOptions;
+use self::null_server::NullServerOptions;
+use self::options::{BenchOptions, RunOptions};
+use crate::commands::Job;
+use crate::console;
+use crate::report::pgbench;
+
+const ABOUT: &str = "A PostgreSQL load generator that says whether the client was the limit";
+const EXAMPLES: &str = "\
+Examples:
+  rawbench --temp-server -c 8 -S                try it on a throwaway server
+  rawbench -i -s 100 mydb                       create the tables
+  rawbench --cores 36 -c 128 -S mydb            saturate a big server
+  rawbench -c 16 --pipeline 16 -f my.sql mydb   pipeline a pgbench script
+  rawbench -c 32 -R 5000 --json run.json mydb   measure latency at a fixed rate";
+
+#[derive(Debug, Parser)]
+#[command(name = "rawbench", about = ABOUT, long_about = None, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+struct Cli {
+    #[command(subcommand)]
+    subcommand: Option<Sub>,
+    #[command(flatten)]
+    main: MainOptions,
+}
+
+#[derive(Debug, Subcommand)]
+enum Sub {
+    /// Serve as a PostgreSQL that does no work, to find a client's ceiling
+    NullServer(NullServerOptions),
+}
+
+#[derive(Debug, Args)]
+struct MainOptions {
+    #[command(flatten)]
+    run: RunOptions,
+    #[command(flatten)]
+    init: InitOptions,
+    /// Print a built-in script
+    #[arg(long, value_name = "NAME", help_heading = "Workload")]
+    show_script: Option<String>,
+    /// Print the version
+    #[arg(short = 'V', long, help_heading = "Other")]
+    version: bool,
+    /// Print this help
+    #[arg(short = '?', long, action = ArgAction::Help, global = true, help_heading = "Other")]
+    help: Option<bool>,
+}
+
+/// The definition that parsing, help, completions and the manual page share.
+fn command() -> clap::Command {
+    getopt::like_getopt(Cli::command())
+}
+
+/// `arguments` starts with the program's name.
+pub fn parse(mut arguments: Vec<OsString>) -> Result<Job> {
+    if arguments.first().and_then(|program| Path::new(program).file_name())
+        == Some("pgbench".as_ref())
+    {
+        console::set_program("pgbench");
+        // Behind an option, a subcommand's name is a database's.
+        arguments.insert(1, "--compat".into());
+    }
+    let cli = match command()
+        .try_get_matches_from(arguments)
+        .and_then(|found| Cli::from_arg_matches(&found))
+    {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => bail!(getopt::one_line(&error)),
+        Err(help) => return Ok(Job::Print(help.to_string())),
+    };
+    match cli.subcommand {
+        Some(Sub::NullServer(options)) => Ok(Job::NullServer(options.plan()?)),
+        None => cli.main.job(),
+    }
+}
+
+impl MainOptions {
+    fn job(self) -> Result<Job> {
+        let Self { run, init, .. } = &self;
+        let compat = run.common.compat;
+        if compat {
+            console::set_program("pgbench");
+        }
+        if self.version {
+            return Ok(Job::Print(pgbench::version_line(compat)));
+        }
+        if let Some(name) = self.show_script {
+            return Ok(Job::ShowScript(name));
+        }
+        if run.bench.scripts.wants_list() {
+            return Ok(Job::ListScripts { compat });
+        }
+        if init.initialize {
+            ensure!(
+                run.bench == BenchOptions::default(),
+                "some of the specified options cannot be used in initialization (-i) mode"
+            );
+            return Ok(Job::Init(init.plan(&run.common)?, run.common.target()?));
+        }
+        ensure!(
+            *init == InitOptions::default(),
+            "some of the specified options cannot be used in benchmarking mode; they need -i"
+        );
+        Ok(Job::Run(run.plan()?.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{Length, Loops, QueryMode, RunPlan, ServerPlan};
+
+    fn plan(line: &str) -> RunPlan {
+        match parse(line.split(' ').map(Into::into).collect()) {
+            Ok(Job::Run(plan)) => *plan,
+            other => panic!("{line}: {:?}", other.err()),
+        }
+    }
+
+    #[test]
+    fn the_definition_is_consistent() {
+        command().debug_assert();
+    }
+
+    #[test]
+    fn scripts_keep_their_order_across_options() {
+        let plan = plan("rawbench -N -b tpcb@3 -nS -N");
+        let labels: Vec<_> = plan.scripts.iter().map(|script| &script.name[10..16]).collect();
+        assert_eq!(labels, ["simple", "TPC-B ", "select", "simple"]);
+    }
+
+    #[test]
+    fn options_read_as_in_getopt() {
+        let plan = plan("rawbench -c 9 --cl=4 --j 2 --random-seed -1 --con");
+        assert_eq!((plan.load.clients.get(), plan.load.seed), (4, u64::MAX));
+        assert_eq!(plan.loops, Loops::Unpinned(2.try_into().unwrap()));
+        assert!(plan.load.connect_per_transaction);
+    }
+
+    #[test]
+    fn the_name_pgbench_brings_its_defaults_and_no_subcommands() {
+        let plan = plan("/usr/bin/pgbench null-server");
+        assert_eq!(plan.query_mode, Some(QueryMode::Simple));
+        assert_eq!(plan.length, Length::Transactions(10.try_into().unwrap()));
+        let ServerPlan::External(target) = plan.server else { panic!("{:?}", plan.server) };
+        assert_eq!(target.dbname.as_deref(), Some("null-server"));
+    }
+}

@@ -1,0 +1,224 @@
+//! The options of a run, checked against each other and turned into a plan.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::options::{CommonOptions, LoadOptions, OutputOptions, RunOptions, ServerOptions};
+use super::values::{self, List};
+use crate::connect::Target;
+use crate::plan::{Destination, Length, Load, LogLines, LogPlan, Loops, Output, ProgressPlan};
+use crate::plan::{QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Warmup};
+use crate::time::Nanos;
+
+const DEFAULT_TIME: Nanos = Nanos::secs(10);
+const COMPAT_TRANSACTIONS: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
+impl RunOptions {
+    /// Also reads the script files.
+    pub fn plan(&self) -> Result<RunPlan> {
+        let (common, bench) = (&self.common, &self.bench);
+        let length = bench.load.length(common.compat)?;
+        let seed = self.given_seed()?;
+        let load = self.load(seed.unwrap_or_else(values::seed_from_time))?;
+        ensure!(
+            load.max_tries.is_some()
+                || load.latency_limit.is_some()
+                || matches!(length, Length::Time(_)),
+            "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)"
+        );
+        Ok(RunPlan {
+            server: bench.server.plan(common.target()?)?,
+            defines: bench.workload.define.clone(),
+            scale: common.scale.map(NonZeroU32::get),
+            query_mode: bench.workload.protocol.or(common.compat.then_some(QueryMode::Simple)),
+            loops: bench.load.loops(common.compat)?,
+            load,
+            warmup: bench.load.warmup.unwrap_or(Warmup::None),
+            length,
+            vacuum: match (common.no_vacuum, bench.workload.vacuum_all) {
+                (true, _) => Vacuum::Nothing,
+                (false, false) => Vacuum::SmallTables,
+                (false, true) => Vacuum::AllTables,
+            },
+            prewarm: bench.workload.prewarm,
+            output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
+            scripts: bench.scripts.load()?,
+        })
+    }
+
+    fn given_seed(&self) -> Result<Option<u64>> {
+        const VARIABLE: &str = "PGBENCH_RANDOM_SEED";
+        match (self.bench.workload.random_seed, std::env::var(VARIABLE)) {
+            (None, Ok(text)) => {
+                values::seed(&text).map(Some).map_err(|rule| anyhow!("{VARIABLE} {rule}"))
+            }
+            (seed, _) => Ok(seed),
+        }
+    }
+
+    fn load(&self, seed: u64) -> Result<Load> {
+        let (common, bench) = (&self.common, &self.bench);
+        let (load, errors) = (&bench.load, &bench.errors);
+        Ok(Load {
+            clients: single(&load.client, "-c")?.unwrap_or(NonZeroU32::MIN),
+            pipeline: single(&load.pipeline, "--pipeline")?.unwrap_or(NonZeroU32::MIN),
+            coalesce: !load.no_coalesce,
+            describe: bench.workload.describe || common.compat,
+            compat: common.compat,
+            connect_per_transaction: bench.workload.connect,
+            rate: single(&load.rate, "-R")?,
+            latency_limit: load.latency_limit.map(|ms| Nanos::from_secs_f64(ms / 1e3)),
+            max_tries: NonZeroU32::new(errors.max_tries.unwrap_or(1)),
+            continue_on_error: errors.continue_on_error,
+            reconnect: errors.reconnect,
+            exit_on_abort: errors.exit_on_abort,
+            drain_timeout: errors.drain_timeout,
+            seed,
+            rank: 0,
+            report_per_command: bench.output.report_per_command,
+            failures_detailed: errors.failures_detailed,
+            verbose_errors: errors.verbose_errors,
+            debug: common.debug,
+        })
+    }
+}
+
+fn single<T: Copy>(list: &Option<List<T>>, flag: &str) -> Result<Option<T>> {
+    match list.as_ref().map(|list| &list.0[..]) {
+        None => Ok(None),
+        Some(&[value]) => Ok(Some(value)),
+        Some(_) => bail!("{flag} takes one value here; `rawbench sweep` takes a list"),
+    }
+}
+
+impl CommonOptions {
+    pub fn target(&self) -> Result<Target> {
+        ensure!(
+            self.dbname.is_none() || self.positional_dbname.is_none(),
+            "too many command-line arguments: the database is given both with -d and without"
+        );
+        Ok(Target {
+            host: self.host.clone(),
+            port: self.port.clone(),
+            user: self.username.clone(),
+            dbname: self.dbname.clone().or_else(|| self.positional_dbname.clone()),
+        })
+    }
+}
+
+impl LoadOptions {
+    fn length(&self, compat: bool) -> Result<Length> {
+        Ok(match (self.time, self.transactions) {
+            (Some(_), Some(_)) => {
+                bail!("specify either a number of transactions (-t) or a duration (-T), not both")
+            }
+            (Some(secs), None) => Length::Time(Nanos::secs(secs.get().into())),
+            (None, Some(count)) => Length::Transactions(count),
+            (None, None) if compat => Length::Transactions(COMPAT_TRANSACTIONS),
+            (None, None) => Length::Time(DEFAULT_TIME),
+        })
+    }
+
+    fn loops(&self, compat: bool) -> Result<Loops> {
+        let count = |count: NonZeroU32| NonZeroUsize::try_from(count);
+        Ok(match (self.cores, &self.cpus, self.jobs) {
+            (Some(cores), None, None) => Loops::Cores(count(cores)?),
+            (None, Some(cpus), None) => Loops::Cpus(cpus.0.clone()),
+            (None, None, Some(jobs)) => Loops::Unpinned(count(jobs)?),
+            (None, None, None) if compat => Loops::Unpinned(NonZeroUsize::MIN),
+            (None, None, None) => Loops::Automatic,
+            _ => {
+                bail!("--cores, --cpus and -j each set the number of loops; give only one of them")
+            }
+        })
+    }
+}
+
+impl ServerOptions {
+    fn plan(&self, target: Target) -> Result<ServerPlan> {
+        let Some(bindir) = &self.temp_server else {
+            ensure!(
+                self.set.is_empty(),
+                "--set configures a server that rawbench starts; add --temp-server"
+            );
+            ensure!(
+                self.datadir.is_none(),
+                "--datadir names a cluster for rawbench to start; add --temp-server"
+            );
+            if !self.null_server {
+                return Ok(ServerPlan::External(target));
+            }
+            ensure!(
+                target == Target::default(),
+                "--null-server is the server; leave out -h, -p, -U and the database"
+            );
+            return Ok(ServerPlan::Null);
+        };
+        ensure!(
+            !self.null_server,
+            "--temp-server and --null-server each start a server; give only one of them"
+        );
+        ensure!(
+            target.host.is_none() && target.port.is_none(),
+            "--temp-server is the server; leave out -h and -p"
+        );
+        ensure!(
+            self.datadir.is_some() || target == Target::default(),
+            "a throwaway server has its own user and database; leave them out (its binaries are given as --temp-server=BINDIR)"
+        );
+        Ok(ServerPlan::Temp(TempServer {
+            bindir: bindir.clone(),
+            datadir: self.datadir.clone(),
+            settings: self.set.clone(),
+            login: target,
+        }))
+    }
+}
+
+impl OutputOptions {
+    fn plan(&self, duration_s: Option<NonZeroU32>) -> Result<Output> {
+        ensure!(
+            self.progress.is_some() || !self.progress_timestamp,
+            "--progress-timestamp is allowed only under --progress"
+        );
+        let destination = |path: &Path| match path.to_str() {
+            Some("-") => Destination::Stdout,
+            _ => Destination::File(path.into()),
+        };
+        Ok(Output {
+            json: self.json.as_deref().map(destination),
+            histogram_log: self.histogram_log.clone(),
+            progress: self
+                .progress
+                .map(|period_s| ProgressPlan { period_s, timestamps: self.progress_timestamp }),
+            log: self.log_plan(duration_s)?,
+            announce_seed: false,
+        })
+    }
+
+    fn log_plan(&self, duration_s: Option<NonZeroU32>) -> Result<Option<LogPlan>> {
+        let lines = match (self.sampling_rate, self.aggregate_interval) {
+            (Some(_), Some(_)) => bail!(
+                "log sampling (--sampling-rate) and aggregation (--aggregate-interval) cannot be used at the same time"
+            ),
+            (Some(rate), None) => LogLines::Sampled(rate),
+            (None, Some(interval)) => {
+                let duration = duration_s.unwrap_or(interval);
+                ensure!(
+                    duration.get() % interval == 0,
+                    "duration ({duration}) must be a multiple of aggregation interval ({interval})"
+                );
+                LogLines::Aggregated(interval)
+            }
+            (None, None) => LogLines::EveryTransaction,
+        };
+        ensure!(
+            self.log || lines == LogLines::EveryTransaction && self.log_prefix.is_none(),
+            "--log-prefix, --sampling-rate and --aggregate-interval are allowed only when logging transactions (-l)"
+        );
+        let prefix = self.log_prefix.clone().unwrap_or_else(|| "pgbench_log".into());
+        Ok(self.log.then_some(LogPlan { prefix, lines }))
+    }
+}

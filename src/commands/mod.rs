@@ -1,0 +1,85 @@
+//! What the program can be asked to do, and how each job ends.
+
+mod null_server;
+mod output;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Error, Result};
+
+use crate::connect::{Connector, Target};
+use crate::console;
+use crate::interrupt::Interrupt;
+use crate::plan::RunPlan;
+use crate::script::Builtin;
+use crate::server::init::{self, InitPlan};
+use crate::server::null::NullOptions;
+
+#[derive(Debug)]
+pub enum Job {
+    Run(Box<RunPlan>),
+    Init(InitPlan, Target),
+    NullServer(NullOptions),
+    ListScripts {
+        compat: bool,
+    },
+    ShowScript(String),
+    /// Text for standard output, such as the help.
+    Print(String),
+}
+
+/// How a job ended. The numbers are exit codes, which a signal's code outranks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    CouldNotStart = 1,
+    /// A client aborted, the drain timed out, or an output could not be written.
+    Incomplete = 2,
+}
+
+/// Does the job, or shows why there is none.
+pub fn execute(job: Result<Job>) -> ExitCode {
+    let mut interrupt = Interrupt::default();
+    let exit = job.and_then(|job| {
+        interrupt = Interrupt::install().context("could not handle signals")?;
+        dispatch(job, &interrupt)
+    });
+    let exit = exit.inspect_err(show_error).unwrap_or(Exit::CouldNotStart);
+    interrupt.check().map_or_else(|signal| signal.exit_code(), |()| exit as u8).into()
+}
+
+fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
+    match job {
+        Job::Run(plan) => return run::run(*plan, interrupt),
+        Job::NullServer(options) => return null_server::serve(&options, interrupt),
+        Job::Init(plan, target) => {
+            init::run(&plan, &Connector::resolve(&target, console::program(), interrupt)?)?
+        }
+        Job::Print(text) => output::print(&text)?,
+        // These two go to stderr, as in pgbench.
+        Job::ListScripts { compat } => {
+            console::line("Available builtin scripts:");
+            for builtin in Builtin::ALL.iter().filter(|builtin| builtin.in_pgbench || !compat) {
+                console::line(format_args!("  {:>13}: {}", builtin.name, builtin.label));
+            }
+            console::line("");
+        }
+        Job::ShowScript(name) => {
+            let Builtin { name, label, text, .. } = Builtin::find(&name)?;
+            console::line(format_args!("-- {name}: {label}\n{text}"));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn show_error(error: &Error) {
+    // A typed error's text already holds its cause.
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    console::error(text);
+}

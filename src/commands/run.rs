@@ -1,0 +1,118 @@
+//! One measurement, from the plan to the summary and the files.
+
+use anyhow::{Error, Result};
+
+use super::output::{self, Sink};
+use super::{Exit, show_error};
+use crate::console;
+use crate::engine::log::{LogOutcome, LogWriter};
+use crate::engine::{Watcher, Window};
+use crate::interrupt::Interrupt;
+use crate::plan::{Destination, RunPlan};
+use crate::record::{Record, Run, Warning};
+use crate::report::histogram_log::HistogramLog;
+use crate::report::progress::Progress;
+use crate::report::{pgbench, summary::Summary};
+use crate::run::{Database, Resolved, Rig, Server};
+
+pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
+    let resolved = Resolved::new(plan)?;
+    let plan = &resolved.plan;
+    let json = plan.output.json.as_ref().map(Sink::check).transpose()?;
+    resolved.warnings.iter().for_each(|warning| console::warning(&warning.text));
+    if plan.output.announce_seed {
+        console::note(format_args!("setting random seed to {}", plan.load.seed));
+    }
+
+    let server = Server::start(&resolved, interrupt)?;
+    let wants_text = plan.output.json != Some(Destination::Stdout);
+    let database = prepare_database(&server, &resolved, wants_text)?;
+    let (run, mut unwritten) = measure(&resolved, &server, &database, interrupt)?;
+
+    let silenced = plan.load.exit_on_abort && run.ending.aborted_clients > 0;
+    if wants_text && !silenced {
+        unwritten.extend(output::print(&Summary(&run).to_string()).err());
+    }
+    explain_ending(&run, &server);
+    let faulty = run.ending.is_faulty();
+    unwritten.extend(json.and_then(|sink| sink.write_record(Record::Run(run.into())).err()));
+    unwritten.iter().for_each(show_error);
+    Ok(if faulty || !unwritten.is_empty() { Exit::Incomplete } else { Exit::Done })
+}
+
+fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> Result<Database> {
+    let mut session = server.connector.session()?;
+    if wants_text {
+        // If standard output is closed, the summary will say so.
+        let _ = output::print(&pgbench::banner(
+            resolved.plan.load.compat,
+            &session.backend().server_version,
+        ));
+    }
+    let database = Database::inspect(&mut session, server, resolved)?;
+    Database::tidy(&mut session, server, resolved)?;
+    Ok(database)
+}
+
+/// The record, and the errors of any logs that could not be written.
+fn measure(
+    resolved: &Resolved,
+    server: &Server,
+    database: &Database,
+    interrupt: &Interrupt,
+) -> Result<(Run, Vec<Error>)> {
+    let (plan, layout) = (&resolved.plan, &resolved.layout);
+    let mut histograms =
+        plan.output.histogram_log.as_deref().map(HistogramLog::create).transpose()?;
+    let start_log = |log| LogWriter::start(log, &plan.load, layout.loops.len());
+    let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
+    let mut rig = Rig::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
+
+    let mut progress = Progress::new(plan, layout);
+    let mut watchers: Vec<&mut dyn Watcher> = vec![&mut progress];
+    watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
+    let measurement =
+        rig.measure(Window { last: true, ..Window::new(plan.warmup, plan.length) }, &mut watchers)?;
+    console::clear_status();
+    let mut run = rig.record(measurement);
+    drop(rig);
+
+    let log = log.map(LogWriter::finish).unwrap_or_default();
+    account_for_log(&mut run, &log);
+    let histograms = histograms.and_then(|log| log.finish().err());
+    Ok((run, log.error.map(Error::from).into_iter().chain(histograms.map(Error::from)).collect()))
+}
+
+fn account_for_log(run: &mut Run, log: &LogOutcome) {
+    if let Some(cpu_ns) = &mut run.client.cpu_ns_per_transaction {
+        *cpu_ns += log.cpu.0 as f64 / run.transactions.ended().max(1) as f64;
+    }
+    if log.lines_dropped > 0 {
+        let text = format!(
+            "{} log lines were dropped because the disk could not keep up; the figures are \
+             complete, and --sampling-rate or --aggregate-interval would write less",
+            log.lines_dropped
+        );
+        console::warning(&text);
+        run.warnings.push(Warning::new("log_lines_dropped", text));
+    }
+}
+
+fn explain_ending(run: &Run, server: &Server) {
+    if run.plan.load.exit_on_abort && run.ending.aborted_clients > 0 {
+        return console::error("Run was aborted due to an error in a client");
+    }
+    if run.ending.drain_timed_out {
+        console::error(format_args!(
+            "the drain timed out with {} transactions unanswered, and their statements were \
+             cancelled; raise --drain-timeout if they need longer",
+            run.transactions.unanswered
+        ));
+    }
+    if let Some(cluster) = server.cluster().filter(|_| run.breakdown.connections.lost > 0) {
+        console::note(format_args!("the server's log ends:\n{}", cluster.log_tail()));
+    }
+    if run.ending.is_faulty() {
+        console::error("Run was aborted; the above results are incomplete.");
+    }
+}

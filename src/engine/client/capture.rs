@@ -1,0 +1,124 @@
+//! `\gset` and `\aset`: a row's columns become variables.
+
+use rawbench_protocol::backend::{column_names, column_values};
+use rawbench_protocol::{ProtocolError, Reply};
+
+use crate::script::{Capture, EvalError, Slot, Statement, Variables, Workload};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CaptureError {
+    #[error("expected one row, got {0}")]
+    RowCount(u64),
+    #[error("error storing into variable: {0}")]
+    Name(#[from] EvalError),
+    #[error(transparent)]
+    Protocol(#[from] ProtocolError),
+}
+
+/// Follows the results of one statement at a time, keeping only the last row of each.
+#[derive(Debug, Default)]
+pub(super) struct Capturer {
+    /// The command whose results are awaited.
+    command: Option<u32>,
+    /// Results completed so far.
+    results: u32,
+    /// Rows in the result under way, and in the one before it.
+    rows: u64,
+    completed_rows: u64,
+    columns: Vec<u8>,
+    last_row: Vec<u8>,
+    bindings: Vec<Binding>,
+}
+
+/// The variables for a result's columns, so that names are looked up only when they change.
+#[derive(Debug, Default)]
+struct Binding {
+    /// The statement's id, and the result's number within it.
+    key: (usize, u32),
+    columns: Vec<u8>,
+    slots: Vec<Option<Slot>>,
+}
+
+impl Capturer {
+    pub fn arm(&mut self, command: u32) {
+        self.command = Some(command);
+        (self.results, self.rows, self.completed_rows) = (0, 0, 0);
+    }
+
+    pub fn disarm(&mut self) {
+        self.command = None;
+    }
+
+    pub fn command(&self) -> Option<u32> {
+        self.command
+    }
+
+    /// The number of the last completed result, from 0.
+    pub fn query(&self) -> u32 {
+        self.results.saturating_sub(1)
+    }
+
+    pub fn handle<L>(
+        &mut self,
+        reply: Reply<'_, L>,
+        statement: &Statement,
+        workload: &Workload,
+        variables: &mut Variables,
+    ) -> Result<(), CaptureError> {
+        let Some(capture) = &statement.capture else { return Ok(()) };
+        match reply {
+            Reply::Columns(body) => body.clone_into(&mut self.columns),
+            Reply::Row(body) => {
+                self.rows += 1;
+                body.clone_into(&mut self.last_row);
+            }
+            Reply::Complete { .. } => {
+                self.results += 1;
+                self.completed_rows = std::mem::take(&mut self.rows);
+                if capture.is_aset() && self.completed_rows > 0 {
+                    self.store(statement.id, capture, workload, variables)?;
+                }
+            }
+            Reply::Failed { .. } => self.disarm(),
+            Reply::Ready { .. } => {
+                self.disarm();
+                match self.completed_rows {
+                    _ if capture.is_aset() => {}
+                    1 => self.store(statement.id, capture, workload, variables)?,
+                    rows => return Err(CaptureError::RowCount(rows)),
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn store(
+        &mut self,
+        statement: usize,
+        capture: &Capture,
+        workload: &Workload,
+        variables: &mut Variables,
+    ) -> Result<(), CaptureError> {
+        let key = (statement, self.results);
+        let index = self.bindings.binary_search_by_key(&key, |binding| binding.key);
+        let index = index.unwrap_or_else(|index| {
+            self.bindings.insert(index, Binding { key, ..Binding::default() });
+            index
+        });
+        let binding = &mut self.bindings[index];
+        if binding.columns != self.columns {
+            binding.slots = column_names(&self.columns)
+                .map(|name| Ok(capture.slot(name?, workload)?))
+                .collect::<Result<_, CaptureError>>()?;
+            binding.columns.clone_from(&self.columns);
+        }
+        for (slot, value) in binding.slots.iter().zip(column_values(&self.last_row)) {
+            if let Some(slot) = *slot {
+                // As in pgbench, NULL becomes empty text.
+                variables.set_text(slot, value?.unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+use rawbench_protocol::backend::Fields;
+
+use super::{Outcome, Transaction};
+use crate::time::Nanos;
+
+/// A line for the user's terminal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Message {
+    /// Printed as it is.
+    Line(String),
+    /// Printed behind the program's name.
+    Note(String),
+    /// The first SQL error with its code that the run carries on after.
+    FirstError { sqlstate: String, text: String },
+}
+
+/// Why a client stopped for good.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Abort {
+    /// A line that pgbench prints before the one that names the client.
+    pub cause: Option<String>,
+    pub text: String,
+    pub remedy: Option<&'static str>,
+}
+
+impl Abort {
+    pub fn new(text: String) -> Self {
+        Self { cause: None, text, remedy: None }
+    }
+}
+
+/// A command line for `sh`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ShellJob {
+    pub client: u32,
+    /// Tells this job's result from that of an abandoned one.
+    pub serial: u32,
+    pub command_line: Vec<u8>,
+    pub wants_output: bool,
+}
+
+/// All that a [`Client`](super::Client) knows of the world: an event loop, or a test's stand-in.
+pub trait Host {
+    fn now(&self) -> Nanos;
+    /// Where requests go. The host sends them before it turns to another client.
+    fn out(&mut self) -> &mut Vec<u8>;
+    /// From when on no transaction is tried again.
+    fn retries_end(&self) -> Nanos;
+    /// Starts the job without waiting for it.
+    fn run_shell(&mut self, job: ShellJob);
+    fn say(&mut self, message: Message);
+    /// Called once in a client's life at most.
+    fn aborted(&mut self, abort: Abort);
+
+    /// Called exactly once for each transaction begun.
+    fn ended(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos);
+    /// The transaction's failure leads to another try.
+    fn retrying(&mut self, transaction: &Transaction);
+    fn command_took(&mut self, script: u32, command: u32, span: Nanos);
+    fn sql_error(&mut self, error: Fields<'_>);
+    /// A statement reported a number of rows.
+    fn rows_reported(&mut self, none: bool);
+}

@@ -1,0 +1,36 @@
+//! What to try after the server errors that a flag usually cures.
+
+use rawbench_protocol::backend::{Diagnostic, SqlState};
+
+use crate::plan::QueryMode;
+
+const NEEDS_SIMPLE: &str = "the script's variables are sent as parameters, which SQL allows only \
+    where a value of a known type can stand; add a cast, or try -M simple";
+const NEEDS_UNNAMED: &str = "the server did not keep this connection's prepared statements, as \
+    happens behind a pooler in transaction mode; try -M extended";
+const NEEDS_TABLES: &str = "create the pgbench tables with `rawbench -i`";
+const RESULT_CHANGED: &str = "DDL changed a prepared statement's result type; use -M extended, \
+    or --continue-on-error, which prepares it again";
+
+pub(super) fn for_error(error: &Diagnostic, mode: QueryMode) -> Option<&'static str> {
+    let prepared = mode == QueryMode::Prepared;
+    let mentions = |text| error.message.contains(text);
+    match error.code {
+        SqlState::UNDEFINED_TABLE if mentions("pgbench_") => Some(NEEDS_TABLES),
+        SqlState::INVALID_SQL_STATEMENT_NAME | SqlState::DUPLICATE_PREPARED_STATEMENT
+            if prepared =>
+        {
+            Some(NEEDS_UNNAMED)
+        }
+        SqlState::FEATURE_NOT_SUPPORTED if prepared && mentions("cached plan") => {
+            Some(RESULT_CHANGED)
+        }
+        _ if mode == QueryMode::Simple => None,
+        // A wrong count of parameters, one of unknown type, or an ambiguous operator or function.
+        SqlState(code) if matches!(&code, b"08P01" | b"42P02" | b"42P18" | b"42725") => {
+            Some(NEEDS_SIMPLE)
+        }
+        _ if mentions("$") || mentions("multiple commands") => Some(NEEDS_SIMPLE),
+        _ => None,
+    }
+}

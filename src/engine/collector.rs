@@ -1,0 +1,132 @@
+//! Joins the loops' snapshots into the intervals of the time series.
+
+use std::collections::BTreeMap;
+
+use super::handoff::Snapshot;
+use crate::record::{Activity, Interval, Phase};
+use crate::time::Nanos;
+
+/// The end of a snapshot. Those of one loop only ever increase.
+type Cut = (Phase, Nanos);
+
+/// An interval ends only where every loop has cut, so each holds exactly its own transactions,
+/// even when a loop missed a tick or finished early.
+#[derive(Debug)]
+pub struct Collector {
+    /// How far each loop has reported; `None` before its first snapshot.
+    reported: Vec<Option<Cut>>,
+    pending: BTreeMap<Cut, Joined>,
+}
+
+/// The snapshots of several loops.
+#[derive(Debug)]
+pub struct Joined {
+    pub transactions: Snapshot,
+    pub loops: Vec<Activity>,
+}
+
+impl Joined {
+    pub fn new(loops: usize) -> Self {
+        let transactions = Snapshot { from: Nanos::NEVER, ..Snapshot::default() };
+        Self { transactions, loops: vec![Activity::default(); loops] }
+    }
+
+    fn add_transactions(&mut self, snapshot: &Snapshot) {
+        let joined = &mut self.transactions;
+        joined.merge(snapshot);
+        joined.phase = snapshot.phase;
+        (joined.from, joined.to) = (joined.from.min(snapshot.from), joined.to.max(snapshot.to));
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.add_transactions(&other.transactions);
+        self.loops.iter_mut().zip(&other.loops).for_each(|(total, part)| total.merge(part));
+    }
+
+    /// `origin` is when the load began.
+    pub fn to_interval(&self, origin: Nanos) -> Interval {
+        let joined = &self.transactions;
+        Interval {
+            phase: joined.phase,
+            start_ns: joined.from - origin,
+            length_ns: joined.to - joined.from,
+            transactions: joined.counts,
+            latency_ns: joined.latency.summary(),
+            mean_lag_ns: joined.lag.mean(),
+            loops: self.loops.clone(),
+            ..Interval::default()
+        }
+    }
+}
+
+impl Collector {
+    pub fn new(loops: usize) -> Self {
+        Self { reported: vec![None; loops], pending: BTreeMap::new() }
+    }
+
+    pub fn handle_snapshot(&mut self, index: usize, snapshot: &Snapshot) {
+        let cut = (snapshot.phase, snapshot.to);
+        let joined = self.pending.entry(cut).or_insert_with(|| Joined::new(self.reported.len()));
+        joined.add_transactions(snapshot);
+        joined.loops[index].merge(&snapshot.activity);
+        self.reported[index] = Some(cut);
+    }
+
+    /// The loop will send nothing more.
+    pub fn handle_finished(&mut self, index: usize) {
+        self.reported[index] = Some((Phase::Drain, Nanos::NEVER));
+    }
+
+    /// The next interval that is complete.
+    pub fn poll_interval(&mut self) -> Option<Joined> {
+        let complete_to = self.reported.iter().copied().min().flatten()?;
+        while *self.pending.first_key_value()?.0 <= complete_to {
+            let ((phase, to), joined) = self.pending.pop_first()?;
+            let mut later =
+                self.pending.values_mut().map(|later| (later.transactions.phase, later));
+            let straddling = later
+                .find(|(its_phase, later)| *its_phase == phase && later.transactions.from < to);
+            match straddling {
+                Some((_, later)) => later.merge(&joined),
+                None => return Some(joined),
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn send(collector: &mut Collector, index: usize, from: u64, to: u64) {
+        let mut snapshot = Snapshot { from: Nanos(from), to: Nanos(to), ..Snapshot::default() };
+        snapshot.counts.succeeded = to - from;
+        collector.handle_snapshot(index, &snapshot);
+    }
+
+    fn intervals(collector: &mut Collector) -> Vec<(u64, u64, u64)> {
+        let figures = |Joined { transactions: t, .. }| (t.from.0, t.to.0, t.counts.succeeded);
+        std::iter::from_fn(|| collector.poll_interval()).map(figures).collect()
+    }
+
+    #[test]
+    fn an_interval_waits_for_every_loop() {
+        let mut collector = Collector::new(2);
+        send(&mut collector, 0, 0, 10);
+        assert_eq!(intervals(&mut collector), []);
+        send(&mut collector, 1, 0, 10);
+        assert_eq!(intervals(&mut collector), [(0, 10, 20)]);
+    }
+
+    #[test]
+    fn a_missed_tick_or_an_early_finish_makes_no_cut() {
+        let mut collector = Collector::new(2);
+        for (index, from, to) in [(0, 0, 10), (0, 10, 20), (1, 0, 20), (1, 20, 23), (0, 20, 30)] {
+            send(&mut collector, index, from, to);
+        }
+        assert_eq!(intervals(&mut collector), [(0, 20, 40)]);
+        collector.handle_finished(1);
+        assert_eq!(intervals(&mut collector), [(20, 30, 13)]);
+    }
+}

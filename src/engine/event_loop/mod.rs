@@ -1,0 +1,320 @@
+//! One thread's event loop. It owns its connections, buffers, random streams and histograms.
+//!
+//! Its life: connect every client ([`dialling`]); then, for each order to run, admit
+//! transactions ([`admission`]) and move bytes ([`traffic`]) until the [`pass`] is over; then
+//! disconnect.
+
+mod admission;
+mod context;
+mod dialling;
+mod pass;
+mod traffic;
+mod wire;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, SyncSender};
+use std::time::Duration;
+
+use mio::{Events, Poll, Token};
+
+use self::admission::OpenLoop;
+use self::context::Context;
+use self::dialling::Dialling;
+use self::pass::Progress;
+use self::wire::Wire;
+use super::client::Client;
+use super::coalescer::Coalescer;
+use super::handoff;
+use super::log::LogFeed;
+use super::meter::Meter;
+use super::orders::{Order, Remote, Report};
+use super::program::Program;
+use super::seeds::LoopStreams;
+use super::shell::ShellRunner;
+use crate::connect::{Connector, Dial};
+use crate::record::Phase;
+use crate::script::{Automatic, Rng};
+use crate::sys::{self, timer::Timer};
+use crate::time::{Clock, Nanos};
+
+/// A seat's token is its index.
+pub const WAKER: Token = Token(usize::MAX - 1);
+const TIMER: Token = Token(usize::MAX - 2);
+
+const READ_BUFFER_LEN: usize = 64 * 1024;
+const EVENTS_MAX: usize = 1024;
+
+/// Everything that a loop's thread starts with.
+pub struct Outfit {
+    pub index: usize,
+    pub loops: usize,
+    pub cpu: Option<usize>,
+    pub program: Arc<Program>,
+    pub connector: Connector,
+    pub clock: Clock,
+    /// For the first client; the others' ids follow.
+    pub automatic: Automatic,
+    pub client_streams: Vec<Rng>,
+    pub streams: LoopStreams,
+    pub poll: Poll,
+    pub orders: Receiver<Order>,
+    pub remote: Remote,
+    pub reports: SyncSender<Report>,
+    pub snapshots: handoff::Sender,
+    pub shell: ShellRunner,
+    pub log: Option<LogFeed>,
+}
+
+/// A client and its connection.
+struct Seat<'p> {
+    client: Client<'p>,
+    link: Link,
+    /// The earliest of the seat's entries in the alarm heap.
+    alarm: Nanos,
+    /// Whether it is in the queue of seats to serve without an event.
+    runnable: bool,
+    /// Whether it has nothing more to do in this pass.
+    finished: bool,
+    /// Whether it has lost its connection and has yet to make another.
+    cut_off: bool,
+}
+
+enum Link {
+    /// No connection, and none is made before this moment.
+    Down {
+        until: Nanos,
+    },
+    Dialling {
+        dial: Box<Dial>,
+        since: Nanos,
+    },
+    Up(Wire),
+    /// No connection, for good.
+    Retired,
+}
+
+struct EventLoop<'p> {
+    index: usize,
+    program: &'p Program,
+    cx: Context<'p>,
+    seats: Vec<Seat<'p>>,
+    poll: Poll,
+    timer: Timer,
+    orders: Receiver<Order>,
+    alarms: BinaryHeap<Reverse<(Nanos, usize)>>,
+    runnable: VecDeque<usize>,
+    input: Box<[u8]>,
+    script_choice: Rng,
+    open_loop: Option<OpenLoop>,
+    coalescer: Option<Coalescer>,
+    dialling: Dialling,
+    progress: Progress,
+    /// When the last poll returned.
+    woke: Nanos,
+    /// When bytes last arrived or left.
+    last_traffic: Nanos,
+    closing: bool,
+}
+
+/// The body of a loop's thread.
+pub fn run(outfit: Outfit) {
+    // Pin first, so that the loop's memory is allocated near its CPU.
+    let pinned =
+        outfit.cpu.is_some_and(|id| core_affinity::set_for_current(core_affinity::CoreId { id }));
+    sys::thread::tighten_timer_slack();
+    let (program, reports) = (outfit.program.clone(), outfit.reports.clone());
+    if let Err(error) =
+        EventLoop::new(&program, outfit).and_then(|event_loop| event_loop.live(pinned))
+    {
+        let _ = reports.send(Report::Broken(error));
+    }
+}
+
+impl<'p> EventLoop<'p> {
+    fn new(program: &'p Program, outfit: Outfit) -> io::Result<Self> {
+        let (load, automatic) = (&program.load, outfit.automatic);
+        let first_client = automatic.client_id as u32;
+        let seat = |(id, rng): (u32, Rng)| {
+            let variables =
+                program.workload.variables(Automatic { client_id: id.into(), ..automatic });
+            Seat {
+                client: Client::new(program, id, variables, rng),
+                link: Link::Down { until: Nanos::ZERO },
+                alarm: Nanos::NEVER,
+                runnable: false,
+                finished: true,
+                cut_off: false,
+            }
+        };
+        let seats: Vec<_> = (first_client..).zip(outfit.client_streams).map(seat).collect();
+        let open_loop =
+            |rate| OpenLoop::new(rate / outfit.loops as f64, outfit.streams.arrivals, seats.len());
+        Ok(Self {
+            index: outfit.index,
+            program,
+            cx: Context {
+                load,
+                clock: outfit.clock,
+                meter: Meter::new(program, outfit.snapshots),
+                out: Vec::with_capacity(READ_BUFFER_LEN),
+                first_client,
+                ended: vec![0; seats.len()],
+                last_latency: Nanos::ZERO,
+                log: outfit.log,
+                log_sampling: outfit.streams.log_sampling,
+                shell: outfit.shell,
+                remote: outfit.remote,
+                reports: outfit.reports,
+                messages_dropped: 0,
+            },
+            timer: Timer::new(outfit.poll.registry(), TIMER)?,
+            poll: outfit.poll,
+            orders: outfit.orders,
+            alarms: BinaryHeap::with_capacity(2 * seats.len()),
+            runnable: VecDeque::with_capacity(seats.len()),
+            input: vec![0; READ_BUFFER_LEN].into(),
+            script_choice: outfit.streams.script_choice,
+            open_loop: load.rate.map(open_loop),
+            coalescer: (program.is_deep() && load.coalesce && load.rate.is_none())
+                .then(Coalescer::new),
+            dialling: Dialling::new(outfit.connector, outfit.loops),
+            progress: Progress::default(),
+            woke: Nanos::ZERO,
+            last_traffic: Nanos::ZERO,
+            closing: false,
+            seats,
+        })
+    }
+
+    fn live(mut self, pinned: bool) -> io::Result<()> {
+        let mut events = Events::with_capacity(EVENTS_MAX);
+        let connected = self.connect_all(pinned, &mut events)?;
+        self.cx.report(Report::Connected(self.index, connected.into()));
+        while !self.closing {
+            match self.orders.recv() {
+                Ok(Order::Run(pass)) => {
+                    let finished = self.run_pass(pass, &mut events)?;
+                    self.cx.report(Report::Finished(self.index, finished.into()));
+                }
+                Ok(Order::Close) | Err(_) => self.closing = true,
+                // Meant for a pass that this loop had already finished.
+                Ok(_) => {}
+            }
+        }
+        self.disconnect_all(&mut events)
+    }
+
+    /// Waits for something to happen, until `deadline` at most, and deals with it. The work
+    /// follows the seats that are ready, never all of them.
+    fn turn(&mut self, deadline: Nanos, events: &mut Events) -> io::Result<()> {
+        self.wait(deadline, events)?;
+        for event in events.iter() {
+            match event.token() {
+                WAKER => self.take_orders(),
+                TIMER => {}
+                Token(index) => self.handle_socket(index, event),
+            }
+        }
+        for _ in 0..self.runnable.len() {
+            let Some(index) = self.runnable.pop_front() else { break };
+            self.seats[index].runnable = false;
+            self.receive_and_serve(index);
+        }
+        self.ring_alarms();
+        Ok(())
+    }
+
+    fn wait(&mut self, deadline: Nanos, events: &mut Events) -> io::Result<()> {
+        let next_alarm = self.alarms.peek().map_or(Nanos::NEVER, |&Reverse((moment, _))| moment);
+        let deadline = deadline.min(next_alarm);
+        let mut now = self.cx.clock.now();
+        let timeout = if deadline <= now || !self.runnable.is_empty() {
+            Some(Duration::ZERO)
+        } else {
+            now = self.nap(now, deadline);
+            self.timer.timeout_until(self.cx.clock.instant(deadline))
+        };
+        match self.poll.poll(events, timeout) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
+            result => result?,
+        }
+        self.woke = self.cx.clock.now();
+        let activity = self.cx.meter.activity();
+        activity.wakeups += 1;
+        // A poll that cannot sleep is work.
+        if timeout != Some(Duration::ZERO) {
+            activity.poll_ns += self.woke - now;
+        }
+        self.cx.meter.advance(self.woke);
+        Ok(())
+    }
+
+    /// Sleeps if the coalescer wants to, and returns the time afterwards.
+    fn nap(&mut self, now: Nanos, deadline: Nanos) -> Nanos {
+        let Some(coalescer) = &mut self.coalescer else { return now };
+        let allowed = self.progress.admitting && self.cx.meter.phase() != Phase::Drain;
+        let Some(nap) =
+            coalescer.poll_nap(now - self.woke).filter(|&nap| allowed && now + nap < deadline)
+        else {
+            return now;
+        };
+        std::thread::sleep(nap.into());
+        let after = self.cx.clock.now();
+        coalescer.handle_nap(nap, after - now);
+        let activity = self.cx.meter.activity();
+        activity.naps += 1;
+        activity.nap_ns += after - now;
+        after
+    }
+
+    fn take_orders(&mut self) {
+        while let Ok(order) = self.orders.try_recv() {
+            match order {
+                Order::OpenWindow(at) => self.open_window_at(at),
+                Order::CloseWindow { at, patience } => self.close_window_at(at, patience),
+                Order::ShellEnded { client, serial, result } => {
+                    let (index, now) = (self.cx.seat_of(client), self.cx.clock.now());
+                    self.seats[index].client.handle_shell_result(serial, result, now, &mut self.cx);
+                    self.serve(index, now);
+                }
+                Order::Close => self.closing = true,
+                Order::Run(_) => unreachable!("a pass is ordered only when the last is over"),
+            }
+        }
+    }
+
+    /// Has the seat served in the next turn, which then does not sleep.
+    fn make_runnable(&mut self, index: usize) {
+        if !std::mem::replace(&mut self.seats[index].runnable, true) {
+            self.runnable.push_back(index);
+        }
+    }
+
+    /// Only an earlier alarm is added. When that rings, the seat asks again for a later one.
+    #[inline]
+    fn set_alarm(&mut self, index: usize, moment: Nanos) {
+        if moment < self.seats[index].alarm {
+            self.seats[index].alarm = moment;
+            self.alarms.push(Reverse((moment, index)));
+        }
+    }
+
+    fn ring_alarms(&mut self) {
+        while let Some(&Reverse((moment, index))) = self.alarms.peek()
+            && moment <= self.woke
+        {
+            self.alarms.pop();
+            let seat = &mut self.seats[index];
+            if seat.alarm == moment {
+                seat.alarm = Nanos::NEVER;
+                let now = self.cx.clock.now();
+                seat.client.handle_alarm(now, &mut self.cx);
+                self.advance_dial(index);
+                self.serve(index, now);
+            }
+        }
+    }
+}

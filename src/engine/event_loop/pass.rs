@@ -1,0 +1,186 @@
+//! One run of the load on one loop: warm-up, window and drain.
+
+use std::io;
+
+use mio::Events;
+
+use super::{EventLoop, Link};
+use crate::connect::CancelKey;
+use crate::engine::orders::{Finished, Pass, Report};
+use crate::plan::Load;
+use crate::time::Nanos;
+
+/// Where a loop stands in its pass. The default is between passes.
+#[derive(Debug, Default)]
+pub(super) struct Progress {
+    /// Whether transactions may begin.
+    pub admitting: bool,
+    pub quota: Option<u64>,
+    pub handicap: Nanos,
+    release_early: bool,
+    /// Seats that are not finished.
+    working: usize,
+    /// When the wait for replies ends.
+    give_up_at: Nanos,
+    silence_reported: bool,
+}
+
+impl EventLoop<'_> {
+    pub(super) fn run_pass(&mut self, pass: Pass, events: &mut Events) -> io::Result<Finished> {
+        self.start_pass(pass);
+        let mut timed_out = false;
+        while !self.is_done() && !self.closing && !timed_out {
+            let boundary = self.cx.meter.boundary();
+            let schedule = self.open_loop.as_ref().filter(|_| self.progress.admitting);
+            let arrival = schedule.map_or(Nanos::NEVER, |open_loop| open_loop.deadline());
+            self.turn(boundary.min(arrival).min(self.progress.give_up_at), events)?;
+            if self.open_loop.is_some() {
+                self.dispatch();
+            }
+            if self.cx.meter.boundary() != boundary {
+                self.handle_tick();
+            }
+            if self.progress.admitting && self.woke >= self.cx.meter.timeline().window_end {
+                self.stop_admitting();
+            }
+            timed_out = self.woke >= self.progress.give_up_at && !self.is_done();
+        }
+        Ok(self.finish_pass(timed_out))
+    }
+
+    fn is_done(&self) -> bool {
+        let progress = &self.progress;
+        (progress.working == 0 || !progress.admitting) && self.cx.meter.in_flight() == 0
+    }
+
+    fn start_pass(&mut self, pass: Pass) {
+        let (timeline, now) = (pass.timeline, self.cx.clock.now());
+        self.progress = Progress {
+            admitting: true,
+            quota: pass.quota,
+            handicap: pass.handicap,
+            release_early: pass.release_early,
+            working: self.seats.len(),
+            give_up_at: timeline.window_end + self.program.load.drain_patience(),
+            silence_reported: false,
+        };
+        (self.woke, self.last_traffic) = (now, now);
+        self.cx.meter.start(timeline, now);
+        self.cx.ended.fill(0);
+        self.cx.last_latency = Nanos::ZERO;
+        self.start_log();
+        if let Some(open_loop) = &mut self.open_loop {
+            open_loop.pacer.start(timeline.start);
+        }
+        for index in 0..self.seats.len() {
+            self.seats[index].finished = false;
+            self.serve(index, self.cx.clock.now());
+        }
+    }
+
+    fn start_log(&mut self) {
+        if let Some(log) = &mut self.cx.log {
+            log.start(self.cx.clock.since_epoch(self.cx.meter.timeline().window_start));
+        }
+    }
+
+    pub(super) fn open_window_at(&mut self, at: Nanos) {
+        let before = *self.cx.meter.timeline();
+        self.cx.meter.change_timeline(|timeline| timeline.open_window_at(at));
+        if before != *self.cx.meter.timeline() {
+            let window_end = self.cx.meter.timeline().window_end;
+            self.progress.give_up_at = window_end + self.program.load.drain_patience();
+            self.start_log();
+        }
+    }
+
+    pub(super) fn close_window_at(&mut self, at: Nanos, patience: Nanos) {
+        self.cx.meter.change_timeline(|timeline| timeline.close_window_at(at));
+        self.progress.give_up_at = self.progress.give_up_at.min(at + patience);
+    }
+
+    /// A seat has nothing in flight: it may be done with its connection, or with the pass.
+    #[inline]
+    pub(super) fn handle_idle(&mut self, index: usize, now: Nanos) {
+        let (seat, progress) = (&mut self.seats[index], &mut self.progress);
+        let gone = seat.client.is_aborted() || matches!(seat.link, Link::Retired);
+        let had_enough = progress.quota.is_some_and(|quota| self.cx.ended[index] >= quota);
+        if (gone || had_enough || !progress.admitting) && !seat.finished {
+            seat.finished = true;
+            progress.working -= 1;
+        }
+        if let Link::Up(_) = seat.link {
+            if gone || seat.finished && progress.release_early {
+                self.close(index, Link::Retired, now);
+            } else if self.program.load.connect_per_transaction {
+                self.close(index, Link::Down { until: now }, now);
+            }
+        }
+    }
+
+    fn handle_tick(&mut self) {
+        if let Some(log) = &mut self.cx.log {
+            log.flush();
+        }
+        // Only a time limit ends the wait for a silent server. Without one, a slow statement and
+        // a hung server look alike, so it takes an explicit timeout to give up.
+        let timeout = self.program.load.drain_timeout;
+        let silent =
+            self.woke - self.last_traffic >= timeout.unwrap_or(Load::DEFAULT_DRAIN_TIMEOUT);
+        if silent
+            && self.progress.quota.is_some()
+            && !self.progress.silence_reported
+            && self.seats.iter().any(|seat| seat.client.awaits_reply())
+        {
+            self.progress.silence_reported = true;
+            match timeout {
+                Some(_) => self.progress.give_up_at = self.woke,
+                None => self.cx.try_report(Report::Silence),
+            }
+        }
+    }
+
+    fn stop_admitting(&mut self) {
+        self.progress.admitting = false;
+        if let Some(open_loop) = &mut self.open_loop {
+            let unsent = open_loop.pacer.discard_until(self.cx.meter.timeline().window_end);
+            let spoken_for = self.cx.ended.iter().sum::<u64>() + self.cx.meter.in_flight();
+            let wanted = self.progress.quota.map(|quota| quota * self.seats.len() as u64);
+            let allowed = wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(spoken_for));
+            self.cx.meter.counts().unsent += unsent.min(allowed);
+        }
+        if self.progress.release_early {
+            (0..self.seats.len()).for_each(|index| self.serve(index, self.woke));
+        }
+    }
+
+    fn finish_pass(&mut self, timed_out: bool) -> Finished {
+        let now = self.cx.clock.now();
+        let to_cancel = self.abandon_work(now);
+        let outages = self.dialling.take_outages(self.cx.meter.timeline().start, now);
+        let (last, breakdown) = self.cx.meter.finish(now);
+        if let Some(log) = &mut self.cx.log {
+            log.finish(self.cx.clock.since_epoch(now));
+        }
+        self.progress = Progress::default();
+        self.seats.iter_mut().for_each(|seat| seat.finished = true);
+        let messages_dropped = std::mem::take(&mut self.cx.messages_dropped);
+        Finished { last, breakdown, outages, timed_out, to_cancel, messages_dropped }
+    }
+
+    /// Closes the connections that still have work. Closing comes before cancelling, so that a
+    /// backend cannot go on to the requests queued behind the cancelled one.
+    fn abandon_work(&mut self, now: Nanos) -> Vec<CancelKey> {
+        let mut to_cancel = Vec::new();
+        for index in 0..self.seats.len() {
+            let seat = &self.seats[index];
+            if seat.client.in_flight() > 0 {
+                if let (Link::Up(wire), true) = (&seat.link, seat.client.awaits_reply()) {
+                    to_cancel.push(wire.cancel_key.clone());
+                }
+                self.close(index, Link::Retired, now);
+            }
+        }
+        to_cancel
+    }
+}

@@ -1,0 +1,110 @@
+//! An open connection: its socket, and the bytes that the socket would not take yet.
+
+use std::io;
+
+use mio::{Interest, Registry, Token};
+
+use crate::connect::{CancelKey, Connection, Stream};
+
+/// Whether a short read proves that the next byte will raise a new event. That holds for epoll
+/// and kqueue; mio's poll(2) backend re-arms a socket only on `WouldBlock`.
+#[allow(unexpected_cfgs, reason = "the name is mio's")]
+const SHORT_READ_SUFFICES: bool = cfg!(all(
+    not(mio_unsupported_force_poll_poll),
+    any(target_os = "linux", target_os = "freebsd", target_os = "netbsd", target_os = "macos")
+));
+
+pub(super) struct Wire {
+    stream: Stream,
+    token: Token,
+    pub pid: i32,
+    pub cancel_key: CancelKey,
+    backlog: Vec<u8>,
+    /// How much of `backlog` has been sent.
+    backlog_sent: usize,
+    /// Writability is only asked for while needed: on a Unix socket, each read by the server
+    /// would raise an event.
+    awaits_writable: bool,
+    /// There may be something to read that no further event will announce.
+    pub unread: bool,
+    /// The peer's close raises no second event, so reading must go on until it is seen.
+    pub hung_up: bool,
+}
+
+impl Wire {
+    pub fn new(connection: Connection, registry: &Registry, token: Token) -> io::Result<Self> {
+        let Connection { mut stream, backend } = connection;
+        registry.reregister(&mut stream, token, Interest::READABLE)?;
+        Ok(Self {
+            stream,
+            token,
+            pid: backend.pid,
+            cancel_key: backend.cancel_key,
+            backlog: Vec::new(),
+            backlog_sent: 0,
+            awaits_writable: false,
+            unread: false,
+            hung_up: false,
+        })
+    }
+
+    /// One read, which may deliver nothing.
+    #[inline]
+    pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {
+        let received = self.stream.read(buffer)?;
+        let emptied = received.drained && SHORT_READ_SUFFICES && !self.hung_up;
+        self.unread = !(emptied || received.would_block);
+        Ok(&buffer[..received.len])
+    }
+
+    pub fn is_congested(&self) -> bool {
+        self.awaits_writable
+    }
+
+    /// Sends the backlog and then `bytes`, and keeps what the socket does not take.
+    #[inline]
+    pub fn write(&mut self, bytes: &[u8], registry: &Registry) -> io::Result<()> {
+        let mut rest = bytes;
+        if !self.awaits_writable {
+            rest = &bytes[self.stream.write(bytes)?..];
+            if rest.is_empty() && !self.stream.has_unflushed() {
+                return Ok(());
+            }
+        }
+        self.write_backlog(rest, registry)
+    }
+
+    #[cold]
+    fn write_backlog(&mut self, more: &[u8], registry: &Registry) -> io::Result<()> {
+        if self.backlog_sent >= self.backlog.len() / 2 {
+            self.backlog.drain(..std::mem::take(&mut self.backlog_sent));
+        }
+        self.backlog.extend_from_slice(more);
+        while let taken @ 1.. = self.stream.write(&self.backlog[self.backlog_sent..])? {
+            self.backlog_sent += taken;
+        }
+        let congested = self.backlog_sent < self.backlog.len() || self.stream.has_unflushed();
+        if std::mem::replace(&mut self.awaits_writable, congested) != congested {
+            let interest = if congested {
+                Interest::READABLE | Interest::WRITABLE
+            } else {
+                Interest::READABLE
+            };
+            registry.reregister(&mut self.stream, self.token, interest)?;
+        }
+        Ok(())
+    }
+
+    /// Says goodbye, if that can be done between messages and without waiting.
+    pub fn terminate(&mut self) {
+        if !self.awaits_writable {
+            let mut message = Vec::new();
+            rawbench_protocol::frontend::terminate(&mut message);
+            let _ = self.stream.write(&message);
+        }
+    }
+
+    pub fn close(mut self, registry: &Registry) {
+        let _ = registry.deregister(&mut self.stream);
+    }
+}

@@ -1,0 +1,89 @@
+//! The wait-free exchange of interval snapshots between a loop and the controlling thread.
+//!
+//! A fixed set of buffers goes round two single-producer rings: full ones out, empty ones back.
+
+use rtrb::{Consumer, Producer, RingBuffer};
+
+use crate::record::{Activity, Counts, Distribution, Moments, Phase, RowCounts};
+use crate::time::Nanos;
+
+/// Spares that only the two changes of phase may use, so that those never lack one.
+const RESERVED: usize = 2;
+const SPARES: usize = RESERVED + 2;
+
+/// What one loop measured in one interval.
+#[derive(Debug, Clone, Default)]
+pub struct Snapshot {
+    pub phase: Phase,
+    pub from: Nanos,
+    pub to: Nanos,
+    pub counts: Counts,
+    pub latency: Distribution,
+    pub lag: Moments,
+    pub rows: RowCounts,
+    pub activity: Activity,
+}
+
+impl Snapshot {
+    /// Adds the transactions of another loop or interval, but not its activity.
+    pub fn merge(&mut self, other: &Self) {
+        self.counts.merge(&other.counts);
+        self.latency.merge(&other.latency);
+        self.lag.merge(&other.lag);
+        self.rows.merge(&other.rows);
+    }
+
+    pub fn clear(&mut self) {
+        self.latency.clear();
+        (self.counts, self.lag, self.rows, self.activity) = Default::default();
+    }
+}
+
+/// The loop's end.
+#[derive(Debug)]
+pub struct Sender {
+    full: Producer<Box<Snapshot>>,
+    empty: Consumer<Box<Snapshot>>,
+}
+
+/// The controlling thread's end.
+#[derive(Debug)]
+pub struct Receiver {
+    full: Consumer<Box<Snapshot>>,
+    empty: Producer<Box<Snapshot>>,
+}
+
+pub fn channel() -> (Sender, Receiver) {
+    let (full_in, full_out) = RingBuffer::new(SPARES);
+    let (mut empty_in, empty_out) = RingBuffer::new(SPARES);
+    while !empty_in.is_full() {
+        let _ = empty_in.push(Box::default());
+    }
+    (Sender { full: full_in, empty: empty_out }, Receiver { full: full_out, empty: empty_in })
+}
+
+impl Sender {
+    /// If not, the receiver has fallen behind, and the interval should run on to the next tick.
+    pub fn can_send_at_tick(&self) -> bool {
+        self.empty.slots() > RESERVED
+    }
+
+    /// Sends the snapshot and leaves an empty one in its place.
+    pub fn swap(&mut self, snapshot: &mut Box<Snapshot>) {
+        let spare = self.empty.pop().expect("a spare is reserved for each change of phase");
+        let sent = self.full.push(std::mem::replace(snapshot, spare));
+        assert!(sent.is_ok(), "a ring has room for every spare");
+    }
+}
+
+impl Receiver {
+    /// Shows each snapshot that has arrived, then hands its buffer back.
+    pub fn drain(&mut self, mut visit: impl FnMut(&Snapshot)) {
+        while let Ok(mut snapshot) = self.full.pop() {
+            visit(&snapshot);
+            snapshot.clear();
+            let returned = self.empty.push(snapshot);
+            assert!(returned.is_ok(), "a ring has room for every spare");
+        }
+    }
+}

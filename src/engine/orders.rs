@@ -1,0 +1,97 @@
+//! What the controlling thread and a loop say to each other. None of it is per transaction.
+
+use std::io;
+use std::sync::{Arc, mpsc};
+
+use mio::Waker;
+
+use super::client::{Abort, Message};
+use super::handoff::Snapshot;
+use super::timeline::Timeline;
+use crate::connect::CancelKey;
+use crate::record::{Breakdown, Outage};
+use crate::time::Nanos;
+
+/// One run of the load, as a loop sees it.
+#[derive(Debug, Clone, Copy)]
+pub struct Pass {
+    pub timeline: Timeline,
+    /// Transactions per client after the warm-up.
+    pub quota: Option<u64>,
+    /// Whether a client disconnects as soon as it is done.
+    pub release_early: bool,
+    pub handicap: Nanos,
+}
+
+#[derive(Debug)]
+pub enum Order {
+    Run(Pass),
+    /// End the warm-up at this moment.
+    OpenWindow(Nanos),
+    /// Begin nothing from `at` on, and wait this long for what is in flight.
+    CloseWindow {
+        at: Nanos,
+        patience: Nanos,
+    },
+    ShellEnded {
+        client: u32,
+        serial: u32,
+        result: Result<Vec<u8>, String>,
+    },
+    /// Disconnect and end the thread.
+    Close,
+}
+
+/// Sends orders to one loop, and wakes it.
+#[derive(Debug, Clone)]
+pub struct Remote {
+    pub orders: mpsc::Sender<Order>,
+    pub waker: Arc<Waker>,
+}
+
+impl Remote {
+    /// A loop that has ended needs no orders, and the controller notices that by itself.
+    pub fn send(&self, order: Order) {
+        if self.orders.send(order).is_ok() {
+            let _ = self.waker.wake();
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Report {
+    Say(Message),
+    Aborted(Box<Abort>),
+    /// A connection was lost, for this reason, and is being made again.
+    Reconnecting(String),
+    /// A run without a time limit has had no reply for a long time.
+    Silence,
+    /// The loop with this index has made its connections, or given up.
+    Connected(usize, Box<Connected>),
+    Finished(usize, Box<Finished>),
+    Broken(io::Error),
+}
+
+#[derive(Debug)]
+pub struct Connected {
+    /// Whether the loop runs on the CPU it was given.
+    pub pinned: bool,
+    /// One for each connection made.
+    pub backend_pids: Vec<i32>,
+    /// Why no more were made.
+    pub refusal: Option<String>,
+    /// Clients that logged in but have had no answer since.
+    pub unanswered: usize,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub last: Snapshot,
+    pub breakdown: Breakdown,
+    pub outages: Vec<Outage>,
+    /// Whether work was still in flight when the loop stopped waiting.
+    pub timed_out: bool,
+    /// The backends that may still be at that work.
+    pub to_cancel: Vec<CancelKey>,
+    pub messages_dropped: u64,
+}

@@ -1,0 +1,95 @@
+//! A workload joined with the wire messages for its statements.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rawbench_protocol::{Binds, Style, Template};
+
+use crate::plan::{Layout, Load, QueryMode};
+use crate::script::{Statement, StatementKind, Step, Workload};
+
+/// What every client runs. It is built once and only read afterwards.
+#[derive(Debug)]
+pub struct Program {
+    pub workload: Arc<Workload>,
+    pub load: Load,
+    pub mode: QueryMode,
+    pub depth: usize,
+    /// Indexed by statement id.
+    pub(super) encodings: Vec<Encoding>,
+    pub(super) named: Vec<NamedStatement>,
+}
+
+/// The ways to execute one statement in the extended protocol.
+#[derive(Debug)]
+pub(super) struct Encoding {
+    pub unnamed: Template,
+    pub named: Template,
+    /// An index into [`Program::named`].
+    pub name: u32,
+}
+
+/// A statement that each connection prepares once.
+#[derive(Debug)]
+pub(super) struct NamedStatement {
+    pub name: String,
+    pub sql: Vec<u8>,
+    /// Whether it is prepared before the clock starts, in place of at first use.
+    pub up_front: bool,
+}
+
+impl Program {
+    pub fn new(workload: Arc<Workload>, load: Load, layout: &Layout) -> Self {
+        let mut encodings = Vec::new();
+        let mut named = Vec::new();
+        let mut indexes = HashMap::new();
+        // Any other kind of statement may change what later ones mean, or whether they parse.
+        let up_front = statements(&workload).all(|statement| {
+            matches!(
+                statement.kind,
+                StatementKind::Begin | StatementKind::End | StatementKind::Data
+            )
+        });
+        for statement in statements(&workload) {
+            let sql = &statement.parameterized;
+            let name = if load.compat { format!("P_{}", statement.id) } else { name_for(sql) };
+            let described = load.compat || load.describe || statement.capture.is_some();
+            let style = if described { Style::Described } else { Style::Lean };
+            // Only simple mode, which uses no template, allows more than 255.
+            let count = u16::try_from(statement.parameters.len()).unwrap_or(u16::MAX);
+            encodings.push(Encoding {
+                unnamed: Template::new(Binds::Unnamed(sql), count, style),
+                named: Template::new(Binds::Named(&name), count, style),
+                name: *indexes.entry(name.clone()).or_insert_with(|| {
+                    named.push(NamedStatement { name, sql: sql.clone(), up_front });
+                    named.len() as u32 - 1
+                }),
+            });
+        }
+        let depth = layout.depth.get() as usize;
+        Self { workload, load, mode: layout.query_mode, depth, encodings, named }
+    }
+
+    /// Whether transactions are sent without waiting for replies.
+    pub fn is_deep(&self) -> bool {
+        self.depth > 1
+    }
+}
+
+/// In the order of their ids.
+fn statements(workload: &Workload) -> impl Iterator<Item = &Statement> {
+    let commands = workload.scripts.iter().flat_map(|script| &script.commands);
+    commands.filter_map(|command| match &command.step {
+        Step::Sql(statement) => Some(statement),
+        _ => None,
+    })
+}
+
+/// A name made from the SQL's FNV-1a hash. Behind a pooler a name can reach a backend that
+/// another client prepared, and then it must stand for the same statement.
+fn name_for(sql: &[u8]) -> String {
+    let hash = sql.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    format!("{hash:016x}")
+}

@@ -1,0 +1,143 @@
+//! What the engine is asked to do. These types are saved in the result file.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::Nanos;
+
+/// How statements travel to the server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum QueryMode {
+    Simple,
+    Extended,
+    Prepared,
+}
+
+impl fmt::Display for QueryMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Simple => "simple",
+            Self::Extended => "extended",
+            Self::Prepared => "prepared",
+        })
+    }
+}
+
+/// The load as the user asked for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Load {
+    pub clients: NonZeroU32,
+    /// The most transactions in flight on a connection.
+    pub pipeline: NonZeroU32,
+    /// Whether a pipelined closed loop may nap to gather replies.
+    pub coalesce: bool,
+    /// Whether every statement is sent with Describe.
+    pub describe: bool,
+    /// Whether messages, definitions and output are pgbench's.
+    pub compat: bool,
+    pub connect_per_transaction: bool,
+    /// Transactions scheduled per second; null for a closed loop.
+    pub rate: Option<f64>,
+    #[serde(rename = "latency_limit_ns")]
+    pub latency_limit: Option<Nanos>,
+    /// Null for no limit.
+    pub max_tries: Option<NonZeroU32>,
+    pub continue_on_error: bool,
+    pub reconnect: bool,
+    pub exit_on_abort: bool,
+    /// As given; null for the default.
+    #[serde(rename = "drain_timeout_ns")]
+    pub drain_timeout: Option<Nanos>,
+    pub seed: u64,
+    /// This process's place among several that load one server, from 0.
+    pub rank: u32,
+    pub report_per_command: bool,
+    pub failures_detailed: bool,
+    pub verbose_errors: bool,
+    pub debug: bool,
+}
+
+impl Default for Load {
+    fn default() -> Self {
+        Self {
+            clients: NonZeroU32::MIN,
+            pipeline: NonZeroU32::MIN,
+            coalesce: true,
+            describe: false,
+            compat: false,
+            connect_per_transaction: false,
+            rate: None,
+            latency_limit: None,
+            max_tries: Some(NonZeroU32::MIN),
+            continue_on_error: false,
+            reconnect: false,
+            exit_on_abort: false,
+            drain_timeout: None,
+            seed: 0,
+            rank: 0,
+            report_per_command: false,
+            failures_detailed: false,
+            verbose_errors: false,
+            debug: false,
+        }
+    }
+}
+
+impl Load {
+    pub const DEFAULT_DRAIN_TIMEOUT: Nanos = Nanos::secs(10);
+
+    /// How long replies are awaited after the window. pgbench waits for ever.
+    pub fn drain_patience(&self) -> Nanos {
+        let default = if self.compat { Nanos::NEVER } else { Self::DEFAULT_DRAIN_TIMEOUT };
+        self.drain_timeout.unwrap_or(default)
+    }
+
+    pub fn may_retry(&self) -> bool {
+        self.max_tries != Some(NonZeroU32::MIN)
+    }
+}
+
+/// What the scripts, the machine and the database decided about a load.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Layout {
+    pub query_mode: QueryMode,
+    /// The pipeline depth in force: 1 if the scripts allow no more.
+    pub depth: NonZeroU32,
+    /// One entry per event loop: the CPU to pin it to, or null.
+    pub loops: Vec<Option<usize>>,
+    pub scale: u32,
+}
+
+/// When a measurement ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Length {
+    #[serde(rename = "time_ns")]
+    Time(Nanos),
+    #[serde(rename = "transactions_per_client")]
+    Transactions(NonZeroU32),
+}
+
+/// The load that runs before a measurement, and is counted apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Warmup {
+    #[serde(rename = "none")]
+    None,
+    #[serde(rename = "fixed_ns")]
+    Fixed(Nanos),
+    /// Until the load is steady, or this long at most.
+    #[serde(rename = "auto_cap_ns")]
+    Auto(Nanos),
+}
+
+impl Warmup {
+    pub fn longest(self) -> Nanos {
+        match self {
+            Self::None => Nanos::ZERO,
+            Self::Fixed(length) | Self::Auto(length) => length,
+        }
+    }
+}

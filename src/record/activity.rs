@@ -1,0 +1,60 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::Nanos;
+
+/// How one event loop spent a stretch of time.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Activity {
+    pub wall_ns: Nanos,
+    /// Running, in the program or the kernel.
+    pub cpu_ns: Nanos,
+    /// Runnable but waiting for a CPU; null where the platform does not tell.
+    pub run_queue_ns: Option<Nanos>,
+    /// Inside the call that waits for events, including that call's own work.
+    pub poll_ns: Nanos,
+    /// Asleep on purpose, to gather pipelined replies.
+    pub nap_ns: Nanos,
+    pub naps: u64,
+    pub wakeups: u64,
+    /// Reads that delivered bytes.
+    pub reads: u64,
+    pub writes: u64,
+    /// The time from the loop's waking to the start of each write, summed over the writes.
+    pub turnaround_ns: Nanos,
+    /// The time from the loop's waking to each read's return, summed over the reads.
+    pub read_delay_ns: Nanos,
+    /// Writes that topped up a connection's transactions after a reply.
+    pub refills: u64,
+    /// The refills that found nothing left in flight.
+    pub dry_refills: u64,
+    /// Transactions that succeeded or failed.
+    pub transactions: u64,
+}
+
+impl Activity {
+    /// The share of the time in which the loop was running or waiting for a CPU.
+    pub fn busy(&self) -> f64 {
+        let scheduled = self.cpu_ns + self.run_queue_ns.unwrap_or_default();
+        // Time awake also holds what no CPU clock sees: throttling and a hypervisor's steal.
+        let awake = self.wall_ns - self.poll_ns - self.nap_ns;
+        scheduled.max(awake).share_of(self.wall_ns).min(1.0)
+    }
+
+    /// Adds a later stretch of the same loop.
+    pub fn merge(&mut self, other: &Self) {
+        self.run_queue_ns =
+            [self.run_queue_ns, other.run_queue_ns].into_iter().flatten().reduce(|a, b| a + b);
+        add_fields!(
+            self,
+            other,
+            [naps, wakeups, reads, writes, refills, dry_refills, transactions]
+        );
+        self.wall_ns += other.wall_ns;
+        self.cpu_ns += other.cpu_ns;
+        self.poll_ns += other.poll_ns;
+        self.nap_ns += other.nap_ns;
+        self.turnaround_ns += other.turnaround_ns;
+        self.read_delay_ns += other.read_delay_ns;
+    }
+}

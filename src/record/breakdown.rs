@@ -1,0 +1,117 @@
+//! A run's figures by script, by command, by error and by cause of delay.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Counts, Distribution};
+use crate::time::Nanos;
+
+/// Everything about a run that is kept in total only, not per interval. Only `errors` and
+/// `connections` include the warm-up.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Breakdown {
+    /// With `--rate`: from the scheduled time to the write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lag_ns: Option<Distribution>,
+    /// With `--rate`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open_loop: Option<OpenLoop>,
+    /// In the order of the plan's scripts.
+    pub scripts: Vec<ScriptFigures>,
+    /// The first error of every try that met one, by SQLSTATE.
+    pub errors: Vec<ErrorTally>,
+    pub connections: Connections,
+}
+
+/// The parts of the latency under `--rate`: latency is service time plus lag, and lag has two
+/// causes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OpenLoop {
+    /// From the write to the last reply.
+    pub service_ns: Distribution,
+    /// Lag because every connection was busy.
+    pub lag_busy_ns: Distribution,
+    /// Lag because the event loop was late.
+    pub lag_loop_ns: Distribution,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScriptFigures {
+    /// Null for a lone script, whose figures are the run's.
+    pub share: Option<ScriptShare>,
+    /// With `--report-per-command`.
+    pub commands: Vec<CommandFigures>,
+}
+
+/// One script's part of a mixed workload.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScriptShare {
+    pub transactions: Counts,
+    pub latency_ns: Distribution,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CommandFigures {
+    pub text: String,
+    pub latency_ns: Distribution,
+    /// Transactions that failed for good at this command.
+    pub failures: u64,
+    /// Retries that this command caused.
+    pub retries: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ErrorTally {
+    pub sqlstate: String,
+    pub count: u64,
+    /// The text of one of them.
+    pub message: String,
+}
+
+/// Connections made and lost while the load ran.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Connections {
+    /// Made under `--connect` or `--reconnect`.
+    pub made: u64,
+    /// The time spent making them.
+    pub connecting_ns: Nanos,
+    pub lost: u64,
+}
+
+impl Breakdown {
+    /// Adds the figures of another loop or run of the same workload.
+    pub fn merge(&mut self, other: &Self) {
+        if let (Some(lag), Some(other)) = (&mut self.lag_ns, &other.lag_ns) {
+            lag.merge(other);
+        }
+        if let (Some(parts), Some(other)) = (&mut self.open_loop, &other.open_loop) {
+            parts.service_ns.merge(&other.service_ns);
+            parts.lag_busy_ns.merge(&other.lag_busy_ns);
+            parts.lag_loop_ns.merge(&other.lag_loop_ns);
+        }
+        for (script, other) in self.scripts.iter_mut().zip(&other.scripts) {
+            script.merge(other);
+        }
+        for error in &other.errors {
+            match self.errors.iter_mut().find(|known| known.sqlstate == error.sqlstate) {
+                Some(known) => add_fields!(known, error, [count]),
+                None => self.errors.push(error.clone()),
+            }
+        }
+        add_fields!(self.connections, other.connections, [made, lost]);
+        self.connections.connecting_ns += other.connections.connecting_ns;
+    }
+}
+
+impl ScriptFigures {
+    fn merge(&mut self, other: &Self) {
+        if let (Some(share), Some(other)) = (&mut self.share, &other.share) {
+            share.transactions.merge(&other.transactions);
+            share.latency_ns.merge(&other.latency_ns);
+        }
+        for (command, other) in self.commands.iter_mut().zip(&other.commands) {
+            command.latency_ns.merge(&other.latency_ns);
+            add_fields!(command, other, [failures, retries]);
+        }
+    }
+}

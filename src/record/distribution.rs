@@ -1,0 +1,267 @@
+//! Distributions of time spans.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use hdrhistogram::Histogram;
+use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+
+use crate::time::Nanos;
+
+/// About 19 hours. A longer span counts as this long in the percentiles only.
+const TRACKED_MAX_NS: u64 = (1 << 46) - 1;
+
+/// The exact count, sum and extremes of some values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Moments {
+    pub count: u64,
+    pub sum: u128,
+    pub sum_squares: u128,
+    min: u64,
+    max: u64,
+}
+
+impl Default for Moments {
+    fn default() -> Self {
+        Self { count: 0, sum: 0, sum_squares: 0, min: u64::MAX, max: 0 }
+    }
+}
+
+impl Moments {
+    #[inline]
+    pub fn record(&mut self, value: u64) {
+        let wide = u128::from(value);
+        self.count += 1;
+        self.sum += wide;
+        self.sum_squares = self.sum_squares.saturating_add(wide * wide);
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        add_fields!(self, other, [count, sum, sum_squares]);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+
+    pub fn min(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.min)
+    }
+
+    pub fn max(&self) -> Option<u64> {
+        (self.count > 0).then_some(self.max)
+    }
+
+    pub fn mean(&self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum as f64 / self.count as f64)
+    }
+
+    /// The population form, as in pgbench.
+    pub fn stddev(&self) -> Option<f64> {
+        let mean = self.mean()?;
+        Some((self.sum_squares as f64 / self.count as f64 - mean * mean).max(0.0).sqrt())
+    }
+}
+
+/// Spans in nanoseconds: exact moments, and a histogram for the percentiles.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
+pub struct Distribution {
+    moments: Moments,
+    histogram: Histogram<u64>,
+}
+
+impl Default for Distribution {
+    /// Percentiles within 0.1%, in 300 kB.
+    fn default() -> Self {
+        Self::with_digits(3)
+    }
+}
+
+impl Distribution {
+    /// Percentiles within 1%, in 40 kB: for where there are many distributions.
+    pub fn coarse() -> Self {
+        Self::with_digits(2)
+    }
+
+    fn with_digits(digits: u8) -> Self {
+        let histogram = Histogram::new_with_max(TRACKED_MAX_NS, digits).expect("valid bounds");
+        Self { moments: Moments::default(), histogram }
+    }
+
+    #[inline]
+    pub fn record(&mut self, span: Nanos) {
+        self.moments.record(span.0);
+        self.histogram.saturating_record(span.0);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.moments.merge(&other.moments);
+        self.histogram.add(&other.histogram).expect("every histogram tracks the same range");
+    }
+
+    pub fn clear(&mut self) {
+        if self.moments.count > 0 {
+            self.moments = Moments::default();
+            self.histogram.reset();
+        }
+    }
+
+    pub fn moments(&self) -> &Moments {
+        &self.moments
+    }
+
+    pub fn histogram(&self) -> &Histogram<u64> {
+        &self.histogram
+    }
+
+    /// HdrHistogram's compressed V2 encoding, in base64.
+    pub fn encode_histogram(&self) -> String {
+        let mut encoded = Vec::new();
+        V2DeflateSerializer::new()
+            .serialize(&self.histogram, &mut encoded)
+            .expect("writing to memory succeeds, and no count reaches 2^63");
+        BASE64.encode(encoded)
+    }
+
+    /// The span that this fraction of the values did not exceed.
+    pub fn quantile(&self, fraction: f64) -> Option<Nanos> {
+        let (min, max) = (self.moments.min()?, self.moments.max()?);
+        Some(Nanos(self.histogram.value_at_quantile(fraction).min(max).max(min)))
+    }
+
+    pub fn summary(&self) -> Summary {
+        Summary {
+            count: self.moments.count,
+            min: self.moments.min().map(Nanos),
+            mean: self.moments.mean(),
+            stddev: self.moments.stddev(),
+            p50: self.quantile(0.5),
+            p90: self.quantile(0.9),
+            p99: self.quantile(0.99),
+            p999: self.quantile(0.999),
+            p9999: self.quantile(0.9999),
+            max: self.moments.max().map(Nanos),
+        }
+    }
+}
+
+/// The usual figures of a distribution, in nanoseconds. They are null when `count` is 0.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    pub count: u64,
+    pub min: Option<Nanos>,
+    pub mean: Option<f64>,
+    pub stddev: Option<f64>,
+    pub p50: Option<Nanos>,
+    pub p90: Option<Nanos>,
+    pub p99: Option<Nanos>,
+    pub p999: Option<Nanos>,
+    pub p9999: Option<Nanos>,
+    pub max: Option<Nanos>,
+}
+
+/// A distribution in nanoseconds: its figures, and what is needed to merge it exactly.
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Stored {
+    #[serde(flatten)]
+    summary: Summary,
+    /// A decimal integer, as text because it may exceed 64 bits.
+    sum: String,
+    /// A decimal integer, as text because it may exceed 64 bits.
+    sum_squares: String,
+    /// HdrHistogram's compressed V2 encoding, in base64.
+    histogram: String,
+}
+
+impl From<Distribution> for Stored {
+    fn from(distribution: Distribution) -> Self {
+        Self {
+            summary: distribution.summary(),
+            sum: distribution.moments.sum.to_string(),
+            sum_squares: distribution.moments.sum_squares.to_string(),
+            histogram: distribution.encode_histogram(),
+        }
+    }
+}
+
+impl TryFrom<Stored> for Distribution {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        const DAMAGED: &str = "a histogram is damaged";
+        let encoded = BASE64.decode(&stored.histogram).map_err(|_| DAMAGED)?;
+        let histogram: Histogram<u64> =
+            Deserializer::new().deserialize(&mut &encoded[..]).map_err(|_| DAMAGED)?;
+        let Summary { count, min, max, .. } = stored.summary;
+        let bounds = (histogram.low(), histogram.high());
+        if histogram.len() != count || count > i64::MAX as u64 || bounds != (1, TRACKED_MAX_NS) {
+            return Err(DAMAGED);
+        }
+        let moments = Moments {
+            count,
+            sum: stored.sum.parse().map_err(|_| DAMAGED)?,
+            sum_squares: stored.sum_squares.parse().map_err(|_| DAMAGED)?,
+            min: min.unwrap_or(Nanos::NEVER).0,
+            max: max.unwrap_or_default().0,
+        };
+        Ok(Self { moments, histogram })
+    }
+}
+
+impl JsonSchema for Distribution {
+    fn schema_name() -> Cow<'static, str> {
+        "Distribution".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Stored::json_schema(generator)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(values: impl IntoIterator<Item = u64>) -> Distribution {
+        let mut distribution = Distribution::default();
+        values.into_iter().for_each(|value| distribution.record(Nanos(value)));
+        distribution
+    }
+
+    #[test]
+    fn figures_are_exact_or_within_a_thousandth() {
+        let summary = of((1..=1000).map(|n| n * 1_001)).summary();
+        assert_eq!((summary.min, summary.max), (Some(Nanos(1_001)), Some(Nanos(1_001_000))));
+        assert_eq!(summary.mean, Some(500.5 * 1_001.0));
+        let p99 = summary.p99.unwrap().0;
+        assert!((990_990..991_981).contains(&p99), "{p99}");
+        assert_eq!(summary.p9999, summary.max);
+        assert_eq!(of([2, 4, 4, 4, 5, 5, 7, 9]).summary().stddev, Some(2.0));
+    }
+
+    #[test]
+    fn merging_parts_equals_recording_the_whole() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let values: Vec<u64> = (0..1000).map(|_| rng.u64(..) >> rng.u32(10..64)).collect();
+        let mut merged = of(values[..300].to_vec());
+        merged.merge(&of(values[300..].to_vec()));
+        assert_eq!(merged, of(values));
+    }
+
+    #[test]
+    fn json_keeps_everything() {
+        for distribution in [of([]), of([0, 7, 1 << 50])] {
+            let json = serde_json::to_string(&distribution).unwrap();
+            assert_eq!(serde_json::from_str::<Distribution>(&json).unwrap(), distribution);
+        }
+    }
+
+    #[test]
+    fn nothing_recorded_gives_no_figures() {
+        assert_eq!(of([]).summary(), Summary::default());
+    }
+}

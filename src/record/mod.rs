@@ -1,0 +1,38 @@
+//! Counters, histograms and the result file: plain data that merges.
+//!
+//! The serialised names are a promise to users, and the doc comments of these types become the
+//! descriptions in the published schema. A field added later needs `#[serde(default)]`, so that
+//! older files still open.
+
+/// Adds the named integer fields of the second value to the first. It saturates, because the
+/// values may come from a damaged file.
+macro_rules! add_fields {
+    ($total:expr, $part:expr, [$($field:ident),+]) => {{
+        $($total.$field = $total.$field.saturating_add($part.$field);)+
+    }};
+}
+
+mod activity;
+mod breakdown;
+mod counts;
+mod distribution;
+mod file;
+mod run;
+mod series;
+mod warning;
+
+pub use activity::*;
+pub use breakdown::*;
+pub use counts::*;
+pub use distribution::*;
+pub use file::*;
+pub use run::*;
+pub use series::*;
+pub use warning::*;
+
+use crate::time::Nanos;
+
+/// A rate, or zero over no time.
+pub fn per_second(count: u64, span: Nanos) -> f64 {
+    if span == Nanos::ZERO { 0.0 } else { count as f64 / span.as_secs_f64() }
+}

@@ -1,0 +1,149 @@
+//! The record of one run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, Breakdown, Counts, Distribution, Interval, Outage, RowCounts, Warning};
+use crate::plan::{Layout, Length, Load, Warmup};
+
+/// Everything known about one run. All that is printed after it comes from here.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    /// What ended after the warm-up.
+    pub transactions: Counts,
+    /// What ended during the warm-up.
+    pub warmup: Counts,
+    /// When the window opened, in seconds since the Unix epoch.
+    pub started_at: f64,
+    /// The time that `tps` is divided by.
+    pub elapsed_s: f64,
+    pub tps: f64,
+    /// Of the successes.
+    pub latency_ns: Distribution,
+    pub verdict: Verdict,
+    pub warnings: Vec<Warning>,
+    pub ending: Ending,
+    pub client: ClientFigures,
+    pub server: ServerFacts,
+    pub plan: ResolvedPlan,
+    /// How long it took until every client was ready.
+    pub initial_connection_s: f64,
+    #[serde(flatten)]
+    pub breakdown: Breakdown,
+    pub rows: RowCounts,
+    pub outages: Vec<Outage>,
+    pub series: Vec<Interval>,
+}
+
+/// What, if anything, kept the run from going as planned.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Ending {
+    /// A signal closed the window early.
+    pub interrupted: bool,
+    pub aborted_clients: u32,
+    /// Replies were still missing when the wait for them ended.
+    pub drain_timed_out: bool,
+}
+
+impl Ending {
+    /// Whether the results are incomplete through a fault.
+    pub fn is_faulty(&self) -> bool {
+        self.aborted_clients > 0 || self.drain_timed_out
+    }
+}
+
+/// What was run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ResolvedPlan {
+    pub scripts: Vec<ScriptText>,
+    /// The variables given with `-D`, as name and value.
+    pub defines: Vec<(String, String)>,
+    #[serde(flatten)]
+    pub load: Load,
+    #[serde(flatten)]
+    pub layout: Layout,
+    pub warmup: Warmup,
+    pub length: Length,
+    /// The period of `--progress`.
+    pub progress_s: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScriptText {
+    pub name: String,
+    pub weight: u32,
+    pub text: String,
+}
+
+/// What the load cost the client, inside the window.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ClientFigures {
+    /// The CPU time of the loops and the threads that serve them, per transaction that succeeded
+    /// or failed. The null server's threads are not among them.
+    pub cpu_ns_per_transaction: Option<f64>,
+    /// The mean number of transactions in flight on a connection.
+    pub mean_depth: f64,
+    pub loops: Vec<LoopFigures>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LoopFigures {
+    /// The CPU that the loop was pinned to, or null.
+    pub cpu: Option<usize>,
+    /// The share of the time, 0 to 1, in which it was running or waiting for a CPU.
+    pub busy: f64,
+    pub clients: u32,
+    #[serde(flatten)]
+    pub activity: Activity,
+}
+
+/// The server, as the login showed it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerFacts {
+    pub kind: ServerKind,
+    pub version: String,
+    /// Host and port, or a socket's path.
+    pub endpoint: String,
+    pub user: String,
+    pub database: String,
+    pub tls: bool,
+    /// Of `pgbench_accounts`, when a built-in script ran.
+    pub partitioning: Option<Partitioning>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerKind {
+    /// It was already running.
+    External,
+    /// Started by `--temp-server`.
+    Temp,
+    /// The in-process null server.
+    Null,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Partitioning {
+    pub method: String,
+    pub count: u32,
+}
+
+/// Whether the client limited the throughput.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub client_bound: ClientBound,
+    pub reasons: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ClientBound {
+    /// A loop is about 90% busy or more, and the server waits for it.
+    Yes,
+    Partly,
+    /// A client that cost nothing would gain under 5%.
+    No,
+    /// The evidence is thin.
+    #[default]
+    Unknown,
+}

@@ -1,0 +1,90 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, Counts, Summary};
+use crate::time::Nanos;
+
+/// The parts of a run, in order.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Warmup,
+    /// The window.
+    Measure,
+    /// After the window, while the last replies come in.
+    Drain,
+}
+
+/// One step of the time series. Transactions belong to the step in which they ended.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Interval {
+    pub phase: Phase,
+    /// Since the load began, warm-up included.
+    pub start_ns: Nanos,
+    pub length_ns: Nanos,
+    pub transactions: Counts,
+    pub latency_ns: Summary,
+    /// With `--rate`.
+    pub mean_lag_ns: Option<f64>,
+    /// For how much of the step some client had lost its connection, under `--reconnect`.
+    pub outage_ns: Nanos,
+    pub loops: Vec<Activity>,
+}
+
+impl Interval {
+    pub fn end_ns(&self) -> Nanos {
+        self.start_ns + self.length_ns
+    }
+
+    pub fn tps(&self) -> f64 {
+        super::per_second(self.transactions.succeeded, self.length_ns)
+    }
+}
+
+/// A stretch in which at least one client had lost its connection, under `--reconnect`.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub struct Outage {
+    /// Since the load began, warm-up included.
+    pub start_ns: Nanos,
+    pub length_ns: Nanos,
+}
+
+impl Outage {
+    pub fn end_ns(&self) -> Nanos {
+        self.start_ns + self.length_ns
+    }
+
+    /// Sorts the outages and joins those that overlap.
+    pub fn union(mut outages: Vec<Self>) -> Vec<Self> {
+        outages.sort();
+        outages.dedup_by(|later, earlier| {
+            let overlaps = later.start_ns <= earlier.end_ns();
+            if overlaps {
+                earlier.length_ns = earlier.end_ns().max(later.end_ns()) - earlier.start_ns;
+            }
+            overlaps
+        });
+        outages
+    }
+
+    pub fn overlap(&self, interval: &Interval) -> Nanos {
+        self.end_ns().min(interval.end_ns()) - self.start_ns.max(interval.start_ns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_outages_become_one() {
+        let outage = |start, length| Outage { start_ns: Nanos(start), length_ns: Nanos(length) };
+        let joined = Outage::union(vec![outage(20, 1), outage(3, 2), outage(0, 10), outage(9, 3)]);
+        assert_eq!(joined, [outage(0, 12), outage(20, 1)]);
+    }
+}

@@ -1,0 +1,6 @@
+//! What users read: functions of records, and the watchers that show a run as it goes.
+
+pub mod histogram_log;
+pub mod pgbench;
+pub mod progress;
+pub mod summary;

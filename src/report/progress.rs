@@ -1,0 +1,126 @@
+//! A run as it goes: pgbench's `-P` lines, or a status line on a terminal.
+
+use std::fmt::Write;
+
+use crate::console;
+use crate::engine::Watcher;
+use crate::plan::{Layout, Length, Load, ProgressPlan, RunPlan};
+use crate::record::{Counts, Distribution, Interval, Moments, Phase, per_second};
+use crate::time::Nanos;
+
+#[derive(Debug)]
+pub struct Progress {
+    lines: Option<ProgressPlan>,
+    load: Load,
+    length: Length,
+    depth: u32,
+    began_since_epoch: Nanos,
+    phase: Phase,
+    /// In the time of the series.
+    phase_start: Nanos,
+    ended_in_phase: u64,
+    period: Period,
+}
+
+/// The intervals since the last line.
+#[derive(Debug, Default)]
+struct Period {
+    length: Nanos,
+    counts: Counts,
+    latency: Moments,
+    lag_sum_ns: f64,
+}
+
+impl Progress {
+    pub fn new(plan: &RunPlan, layout: &Layout) -> Self {
+        Self {
+            lines: plan.output.progress,
+            load: plan.load.clone(),
+            length: plan.length,
+            depth: layout.depth.get(),
+            began_since_epoch: Nanos::ZERO,
+            phase: Phase::Warmup,
+            phase_start: Nanos::ZERO,
+            ended_in_phase: 0,
+            period: Period::default(),
+        }
+    }
+
+    fn line(&self, plan: ProgressPlan, end: Nanos) -> String {
+        let (load, Period { length, counts, latency, lag_sum_ns }) = (&self.load, &self.period);
+        let label = if self.phase == Phase::Warmup { "warm-up" } else { "progress" };
+        let time = match plan.timestamps {
+            true => format!("{:.3}", (self.began_since_epoch + end).as_secs_f64()),
+            false => format!("{:.1}", (end - self.phase_start).as_secs_f64()),
+        };
+        let tps = per_second(counts.succeeded, *length);
+        let [mean, stddev] = [latency.mean(), latency.stddev()].map(|ns| ns.unwrap_or(0.0) / 1e6);
+        let failed = counts.failed - if load.compat { counts.failures.aborted } else { 0 };
+        let mut line = format!(
+            "{label}: {time} s, {tps:.1} tps, lat {mean:.3} ms stddev {stddev:.3}, {failed} failed"
+        );
+        if load.rate.is_some() {
+            let _ =
+                write!(line, ", lag {:.3} ms", lag_sum_ns / counts.succeeded.max(1) as f64 / 1e6);
+            if load.latency_limit.is_some() {
+                let _ = write!(line, ", {} skipped", counts.skipped);
+            }
+        }
+        if load.may_retry() {
+            let _ = write!(line, ", {} retried, {} retries", counts.retried, counts.retries);
+        }
+        if self.depth > 1 && !load.compat {
+            let _ = write!(line, ", depth {}", self.depth);
+        }
+        line
+    }
+
+    fn status(&self, interval: &Interval) -> String {
+        let elapsed = (interval.end_ns() - self.phase_start).as_secs_f64();
+        let place = match (self.phase, self.length) {
+            (Phase::Warmup, _) => format!("warming up for {elapsed:.0} s"),
+            (_, Length::Time(length)) => format!("{elapsed:.0} s of {} s", length.as_secs_f64()),
+            (_, Length::Transactions(each)) => {
+                let all = u64::from(each.get()) * u64::from(self.load.clients.get());
+                format!("{} of {all} transactions", self.ended_in_phase)
+            }
+        };
+        format!("{place}: {:.0} tps at depth {}", interval.tps(), self.depth)
+    }
+}
+
+impl Watcher for Progress {
+    fn on_phase(&mut self, phase: Phase, since_epoch: Nanos) {
+        if phase == Phase::Warmup {
+            self.began_since_epoch = since_epoch;
+        }
+    }
+
+    fn on_interval(&mut self, interval: &mut Interval, latency: &Distribution) {
+        if interval.phase != self.phase {
+            (self.phase, self.phase_start) = (interval.phase, interval.start_ns);
+            (self.ended_in_phase, self.period) = Default::default();
+        }
+        if interval.phase == Phase::Drain {
+            return console::clear_status();
+        }
+        self.ended_in_phase += interval.transactions.ended();
+        let Some(plan) = self.lines else {
+            if !self.load.compat {
+                console::status(self.status(interval));
+            }
+            return;
+        };
+
+        let period = &mut self.period;
+        period.length += interval.length_ns;
+        period.counts.merge(&interval.transactions);
+        period.latency.merge(latency.moments());
+        period.lag_sum_ns +=
+            interval.mean_lag_ns.unwrap_or(0.0) * interval.transactions.succeeded as f64;
+        if period.length >= Nanos::secs(plan.period_s.get().into()) {
+            console::line(self.line(plan, interval.end_ns()));
+            self.period = Period::default();
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The summary of a run: pgbench's lines, then rawbench's own.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::pgbench;
+use crate::plan::QueryMode;
+use crate::record::{Distribution, Run};
+use crate::time::Nanos;
+
+/// Errors beyond these are in the result file only.
+const ERRORS_SHOWN: usize = 10;
+
+pub struct Summary<'a>(pub &'a Run);
+
+impl Display for Summary<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        pgbench::Lines(self.0).fmt(f)?;
+        if self.0.plan.load.compat {
+            return Ok(());
+        }
+        self.write_conditions(f)?;
+        self.write_incidents(f)?;
+        self.write_latency(f)?;
+        self.write_scripts(f)?;
+        self.write_client(f)
+    }
+}
+
+/// One line of percentiles, or nothing if there are no values.
+fn write_percentiles(
+    f: &mut Formatter<'_>,
+    what: &str,
+    distribution: &Distribution,
+    note: &str,
+) -> fmt::Result {
+    let s = distribution.summary();
+    let figures = [
+        ("p50", s.p50),
+        ("p90", s.p90),
+        ("p99", s.p99),
+        ("p99.9", s.p999),
+        ("p99.99", s.p9999),
+        ("max", s.max),
+    ];
+    let known = figures
+        .iter()
+        .filter_map(|&(name, span)| Some(format!("{name} {:.3}", span?.as_millis_f64())));
+    match known.collect::<Vec<_>>().join(", ") {
+        figures if figures.is_empty() => Ok(()),
+        figures => writeln!(f, "{what} percentiles: {figures} ms{note}"),
+    }
+}
+
+impl Summary<'_> {
+    /// What makes this tps differ from one that pgbench would give.
+    fn write_conditions(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (run, plan) = (self.0, &self.0.plan);
+        match plan.layout.depth.get() {
+            1 => writeln!(f, "pipeline depth: 1")?,
+            depth => writeln!(
+                f,
+                "pipeline depth: {depth} (mean {:.1} in flight)",
+                run.client.mean_depth
+            )?,
+        }
+        if plan.layout.query_mode != QueryMode::Simple && !plan.load.describe {
+            writeln!(
+                f,
+                "Describe: left out, which spares the server work; --describe sends it as pgbench does"
+            )?;
+        }
+        if run.server.tls {
+            writeln!(f, "TLS: used")?;
+        }
+        if run.warmup.begun > 0 {
+            let steps =
+                run.series.iter().filter(|interval| interval.phase == crate::record::Phase::Warmup);
+            let length: Nanos = steps.map(|interval| interval.length_ns).sum();
+            writeln!(
+                f,
+                "warm-up: {:.1} s and {} transactions, not counted",
+                length.as_secs_f64(),
+                run.warmup.succeeded
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_incidents(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (run, counts) = (self.0, &self.0.transactions);
+        if run.ending.interrupted {
+            writeln!(f, "interrupted after {:.3} s", run.elapsed_s)?;
+        }
+        if counts.unanswered > 0 {
+            writeln!(
+                f,
+                "number of transactions unanswered: {} (outcome unknown)",
+                counts.unanswered
+            )?;
+        }
+        if counts.unsent > 0 {
+            writeln!(
+                f,
+                "number of transactions never sent: {} (the rate was not reached)",
+                counts.unsent
+            )?;
+        }
+        if !run.outages.is_empty() {
+            let (lost, outages) = (run.breakdown.connections.lost, run.outages.len());
+            let length: Nanos = run.outages.iter().map(|outage| outage.length_ns).sum();
+            writeln!(
+                f,
+                "connections lost: {lost}; outages: {outages}, lasting {:.3} s in all",
+                length.as_secs_f64()
+            )?;
+        }
+        let mut errors: Vec<_> = run.breakdown.errors.iter().collect();
+        errors.sort_by_key(|error| (std::cmp::Reverse(error.count), &error.sqlstate));
+        for error in errors.iter().take(ERRORS_SHOWN) {
+            let message: String =
+                error.message.lines().next().unwrap_or_default().chars().take(100).collect();
+            writeln!(f, "errors with SQLSTATE {}: {} ({message})", error.sqlstate, error.count)?;
+        }
+        if errors.len() > ERRORS_SHOWN {
+            writeln!(
+                f,
+                "errors with {} other codes are in the result file",
+                errors.len() - ERRORS_SHOWN
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_latency(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (run, breakdown) = (self.0, &self.0.breakdown);
+        let note = if run.transactions.is_censored() { " (lower bounds)" } else { "" };
+        write_percentiles(f, "latency", &run.latency_ns, note)?;
+        if let (Some(lag), Some(parts)) = (&breakdown.lag_ns, &breakdown.open_loop) {
+            write_percentiles(f, "service time", &parts.service_ns, "")?;
+            write_percentiles(f, "schedule lag", lag, note)?;
+            if let (Some(busy), Some(late)) =
+                (parts.lag_busy_ns.moments().mean(), parts.lag_loop_ns.moments().mean())
+            {
+                let (busy, late) = (busy / 1e6, late / 1e6);
+                writeln!(
+                    f,
+                    "schedule lag causes: avg {busy:.3} ms every connection was busy, {late:.3} ms the loop was late"
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_scripts(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (number, script) in (1..).zip(&self.0.breakdown.scripts) {
+            if let Some(share) = &script.share {
+                write_percentiles(f, &format!("script {number} latency"), &share.latency_ns, "")?;
+            }
+            if script.commands.is_empty() {
+                continue;
+            }
+            writeln!(
+                f,
+                "script {number} command percentiles in milliseconds (p50, p99, p99.9, max):"
+            )?;
+            for command in &script.commands {
+                let s = command.latency_ns.summary();
+                for span in [s.p50, s.p99, s.p999, s.max] {
+                    match span {
+                        Some(span) => write!(f, " {:10.3}", span.as_millis_f64())?,
+                        None => write!(f, " {:>10}", "-")?,
+                    }
+                }
+                writeln!(f, "  {}", command.text)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_client(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let client = &self.0.client;
+        if let Some(cpu_ns) = client.cpu_ns_per_transaction {
+            writeln!(f, "client CPU per transaction: {:.3} us", cpu_ns / 1e3)?;
+        }
+        for (index, figures) in client.loops.iter().enumerate() {
+            let place = figures.cpu.map_or("unpinned".into(), |cpu| format!("CPU {cpu}"));
+            let clients = if figures.clients == 1 { "client" } else { "clients" };
+            write!(
+                f,
+                "loop {index} ({place}, {} {clients}): {:.0}% busy",
+                figures.clients,
+                100.0 * figures.busy
+            )?;
+            let activity = &figures.activity;
+            if activity.naps > 0 {
+                let share = 100.0 * activity.nap_ns.share_of(activity.wall_ns);
+                let mean_us = activity.nap_ns.as_micros() / activity.naps;
+                write!(f, ", {share:.0}% napping ({} naps of {mean_us} us)", activity.naps)?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}

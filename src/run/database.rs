@@ -1,0 +1,66 @@
+//! The work of the setup connection, which closes before the clients connect.
+
+use super::{Resolved, Server, SetupError};
+use crate::connect::Session;
+use crate::console;
+use crate::plan::Vacuum;
+use crate::record::{Partitioning, ServerFacts, ServerKind};
+use crate::server::tables;
+
+/// What the server said about itself and its tables.
+#[derive(Debug, Clone)]
+pub struct Database {
+    pub facts: ServerFacts,
+    pub scale: u32,
+}
+
+impl Database {
+    /// Only built-in scripts take their scale from the tables; others have that of `-s`.
+    pub fn inspect(
+        session: &mut Session,
+        server: &Server,
+        resolved: &Resolved,
+    ) -> Result<Self, SetupError> {
+        let plan = &resolved.plan;
+        let has_builtin = plan.scripts.iter().any(|script| script.builtin);
+        let tables = has_builtin.then(|| tables::inspect(session)).transpose()?;
+        let scale = tables.as_ref().map_or(resolved.layout.scale, |tables| tables.scale);
+        if has_builtin && plan.scale.is_some_and(|given| given != scale || plan.load.compat) {
+            console::warning(format_args!(
+                "scale option ignored, using count from pgbench_branches table ({scale})"
+            ));
+        }
+        let partitioning = tables.and_then(|tables| tables.partitioning);
+        let backend = session.backend();
+        let facts = ServerFacts {
+            kind: server.kind(),
+            version: backend.server_version.clone(),
+            endpoint: backend.endpoint.clone(),
+            user: backend.user.clone(),
+            database: backend.database.clone(),
+            tls: backend.tls,
+            partitioning: partitioning
+                .map(|found| Partitioning { method: found.method, count: found.count }),
+        };
+        Ok(Self { facts, scale })
+    }
+
+    /// Vacuums and prewarms as planned. A throwaway server is always prewarmed.
+    pub fn tidy(
+        session: &mut Session,
+        server: &Server,
+        resolved: &Resolved,
+    ) -> Result<(), SetupError> {
+        let plan = &resolved.plan;
+        if server.kind() == ServerKind::Null {
+            return Ok(());
+        }
+        if plan.vacuum != Vacuum::Nothing {
+            tables::vacuum(session, plan.vacuum == Vacuum::AllTables)?;
+        }
+        if plan.prewarm || server.cluster().is_some_and(|cluster| cluster.is_throwaway()) {
+            tables::prewarm(session)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! From a plan to a record. A run, a sweep's point and a comparison's slice all take these steps:
+//!
+//! 1. [`Resolved::new`] compiles the scripts and lays out the loops.
+//! 2. [`Server::start`] finds or starts the server.
+//! 3. [`Database::inspect`] and [`Database::tidy`] read and prepare the tables.
+//! 4. [`Rig::connect`] connects the clients.
+//! 5. [`Rig::measure`] makes load, as often as wanted, and [`Rig::record`] writes it up.
+
+mod database;
+mod loops;
+mod resolve;
+mod rig;
+mod server;
+
+pub use database::Database;
+pub use resolve::Resolved;
+pub use rig::Rig;
+pub use server::Server;
+
+use crate::connect::{ConnectError, SessionError};
+use crate::engine::EngineError;
+use crate::script::ScriptError;
+use crate::server::cluster::ClusterError;
+use crate::server::init::InitError;
+use crate::server::null::NullError;
+use crate::server::tables::TablesError;
+use crate::sys::files::TooFewFiles;
+
+/// Why a run could not start.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("none of the CPUs in --cpus can be used; this process may run on {allowed:?}")]
+    NoCpu { allowed: Vec<usize> },
+    #[error(transparent)]
+    Script(#[from] ScriptError),
+    #[error(transparent)]
+    Files(#[from] TooFewFiles),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
+    #[error(transparent)]
+    Null(#[from] NullError),
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    #[error(transparent)]
+    Session(#[from] SessionError),
+    #[error(transparent)]
+    Init(#[from] InitError),
+    #[error(transparent)]
+    Tables(#[from] TablesError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+}

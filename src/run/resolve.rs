@@ -1,0 +1,84 @@
+//! What can be settled about a plan before there is a server.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::{SetupError, loops};
+use crate::plan::{Layout, QueryMode, RunPlan};
+use crate::record::Warning;
+use crate::script::{Step, Workload};
+use crate::sys::topology;
+
+#[derive(Debug, Clone)]
+pub struct Resolved {
+    pub plan: RunPlan,
+    pub workload: Arc<Workload>,
+    /// Its scale is that of `-s`, until the database has been seen.
+    pub layout: Layout,
+    /// For the caller to show; they also go into the record.
+    pub warnings: Vec<Warning>,
+}
+
+impl Resolved {
+    pub fn new(plan: RunPlan) -> Result<Self, SetupError> {
+        let workload = Workload::compile(&plan.scripts, &plan.defines)?;
+        let mut warnings = Vec::new();
+        let unset = workload.unset_variables().into_iter().filter(|_| !plan.load.compat);
+        warnings.extend(unset.map(|lint| Warning::new("unset_variable", lint.to_string())));
+        let layout = Layout {
+            query_mode: query_mode(&plan, &workload, &mut warnings)?,
+            depth: depth(&plan, &workload, &mut warnings),
+            loops: loops::lay_out(
+                &plan.loops,
+                plan.load.clients.get(),
+                &topology::allowed_cpus(),
+                &mut warnings,
+            )?,
+            scale: plan.scale.unwrap_or(1),
+        };
+        warnings.retain(|warning| !plan.load.compat || warning.code != "uneven_clients");
+        Ok(Self { plan, workload: workload.into(), layout, warnings })
+    }
+}
+
+fn query_mode(
+    plan: &RunPlan,
+    workload: &Workload,
+    warnings: &mut Vec<Warning>,
+) -> Result<QueryMode, SetupError> {
+    let mode = match (plan.query_mode, workload.needs_simple_mode()) {
+        (Some(mode), _) => mode,
+        (None, None) => QueryMode::Prepared,
+        // Simple mode has no pipelines.
+        (None, Some(_)) if starts_pipeline(workload) => QueryMode::Prepared,
+        (None, Some(reason)) => {
+            warnings.push(Warning::new("simple_mode", format!("{reason}; running with -M simple")));
+            QueryMode::Simple
+        }
+    };
+    if mode != QueryMode::Simple {
+        workload.check_extended()?;
+    }
+    Ok(mode)
+}
+
+fn starts_pipeline(workload: &Workload) -> bool {
+    let mut commands = workload.scripts.iter().flat_map(|script| &script.commands);
+    commands.any(|command| matches!(command.step, Step::StartPipeline))
+}
+
+fn depth(plan: &RunPlan, workload: &Workload, warnings: &mut Vec<Warning>) -> NonZeroU32 {
+    let asked = plan.load.pipeline;
+    let obstacle = match plan.load.connect_per_transaction {
+        true => Some("with -C a connection carries one transaction".into()),
+        false => workload.needs_depth_one().map(|lint| lint.to_string()),
+    };
+    match obstacle {
+        Some(obstacle) if asked > NonZeroU32::MIN => {
+            let text = format!("{obstacle}; running at pipeline depth 1, not {asked}");
+            warnings.push(Warning::new("depth_one", text));
+            NonZeroU32::MIN
+        }
+        _ => asked,
+    }
+}

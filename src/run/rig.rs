@@ -1,0 +1,135 @@
+//! A connected engine, and all that its records need to say about it.
+
+use super::{Database, Resolved, Server, SetupError};
+use crate::console;
+use crate::engine::log::LogFeed;
+use crate::engine::{Engine, EngineError, Measurement, Spec, Watcher, Window};
+use crate::interrupt::Interrupt;
+use crate::plan::Layout;
+use crate::record::{ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts};
+use crate::record::{Verdict, Warning, per_second};
+
+/// Dropping it disconnects the clients.
+#[derive(Debug)]
+pub struct Rig {
+    pub engine: Engine,
+    plan: ResolvedPlan,
+    server: ServerFacts,
+    warnings: Vec<Warning>,
+}
+
+impl Rig {
+    /// `logs` is empty, or has a feed for each loop.
+    pub fn connect(
+        resolved: &Resolved,
+        server: &Server,
+        database: &Database,
+        logs: Vec<LogFeed>,
+        interrupt: &Interrupt,
+    ) -> Result<Self, SetupError> {
+        let plan = &resolved.plan;
+        let layout = Layout { scale: database.scale, ..resolved.layout.clone() };
+        let spec = Spec {
+            workload: resolved.workload.clone(),
+            load: plan.load.clone(),
+            layout: layout.clone(),
+            connector: server.connector.clone(),
+            logs,
+        };
+        let engine = Engine::start(spec, interrupt)?;
+        let mut warnings = resolved.warnings.clone();
+        for warning in start_warnings(&engine, &layout) {
+            console::warning(&warning.text);
+            warnings.push(warning);
+        }
+        let scripts = plan.scripts.iter().map(|source| ScriptText {
+            name: source.name.clone(),
+            weight: source.weight,
+            text: String::from_utf8_lossy(&source.text).into_owned(),
+        });
+        let plan = ResolvedPlan {
+            scripts: scripts.collect(),
+            defines: plan.defines.clone(),
+            load: plan.load.clone(),
+            layout,
+            warmup: plan.warmup,
+            length: plan.length,
+            progress_s: plan.output.progress.map(|progress| progress.period_s.get()),
+        };
+        Ok(Self { engine, plan, server: database.facts.clone(), warnings })
+    }
+
+    pub fn measure(
+        &mut self,
+        window: Window,
+        watchers: &mut [&mut dyn Watcher],
+    ) -> Result<Measurement, EngineError> {
+        self.engine.run(window, watchers)
+    }
+
+    pub fn record(&self, measurement: Measurement) -> Run {
+        let counts = measurement.transactions;
+        // pgbench has no window: its run lasts until the last transaction has ended.
+        let (counted, elapsed) = match self.plan.load.compat {
+            true => (counts.succeeded, measurement.until_drained),
+            false => (counts.in_window(), measurement.window),
+        };
+        let tps = per_second(counted, elapsed);
+        Run {
+            transactions: counts,
+            warmup: measurement.warmup,
+            started_at: measurement.window_opened_since_epoch.as_secs_f64(),
+            elapsed_s: elapsed.as_secs_f64(),
+            tps,
+            client: self.client_figures(&measurement, tps),
+            latency_ns: measurement.latency,
+            verdict: Verdict::default(),
+            warnings: [self.warnings.clone(), measurement.warnings].concat(),
+            ending: measurement.ending,
+            server: self.server.clone(),
+            plan: self.plan.clone(),
+            initial_connection_s: self.engine.connecting_time().as_secs_f64(),
+            breakdown: measurement.breakdown,
+            rows: measurement.rows,
+            outages: measurement.outages,
+            series: measurement.series,
+        }
+    }
+
+    fn client_figures(&self, measurement: &Measurement, tps: f64) -> ClientFigures {
+        let open_loop = measurement.breakdown.open_loop.as_ref();
+        let on_the_wire = open_loop.map_or(&measurement.latency, |parts| &parts.service_ns);
+        // Little's law.
+        let in_flight = tps * on_the_wire.moments().mean().unwrap_or(0.0) / 1e9;
+        let depth = f64::from(self.plan.layout.depth.get());
+        let loops = self.engine.loops().zip(&measurement.loops).map(|(facts, &activity)| {
+            LoopFigures { cpu: facts.cpu, busy: activity.busy(), clients: facts.clients, activity }
+        });
+        ClientFigures {
+            cpu_ns_per_transaction: measurement.cpu_ns_per_transaction(),
+            mean_depth: (in_flight / f64::from(self.plan.load.clients.get())).min(depth),
+            loops: loops.collect(),
+        }
+    }
+}
+
+fn start_warnings(engine: &Engine, layout: &Layout) -> impl Iterator<Item = Warning> {
+    let unpinned =
+        engine.loops().zip(&layout.loops).filter(|(facts, asked)| facts.cpu != **asked).count();
+    let unanswered = engine.unanswered_clients();
+    let warnings = [
+        (
+            unpinned,
+            "not_pinned",
+            "loops could not be pinned, and run wherever the system puts them",
+        ),
+        (
+            unanswered,
+            "clients_waiting",
+            "clients logged in but got no answer, and join when they do; a pooler in session mode \
+             may have too few servers, or a lock may hold them up",
+        ),
+    ];
+    let applying = warnings.into_iter().filter(|&(count, ..)| count > 0);
+    applying.map(|(count, code, text)| Warning::new(code, format!("{count} {text}")))
+}
