@@ -2,5 +2,6 @@
 //!
 //! `scripts/test` installs what they need; `support` says how they find it.
 
+mod connect;
 mod fixtures;
 mod support;
