@@ -4,4 +4,7 @@
 
 mod connect;
 mod fixtures;
+mod init;
+mod null_server;
 mod support;
+mod temp_server;
