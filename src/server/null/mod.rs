@@ -83,7 +83,7 @@ pub enum NullError {
     )]
     Scratch { parent: PathBuf, reason: io::Error },
     #[error("could not start the null server's threads: {0}")]
-    Threads(#[from] io::Error),
+    Threads(io::Error),
     #[error("the null server's delay cannot exceed {} s", DELAY_MAX.as_secs())]
     DelayTooLong,
 }
@@ -103,8 +103,9 @@ impl NullServer {
         }
         let (listener, address) = listen(&options.listen)?;
         let workers = (0..options.threads.get()).map(|_| Worker::new(options));
-        let (mut workers, mailboxes): (Vec<_>, Vec<_>) = workers.collect::<io::Result<_>>()?;
-        workers[0].accept_for(listener, mailboxes.clone())?;
+        let (mut workers, mailboxes): (Vec<_>, Vec<_>) =
+            workers.collect::<io::Result<_>>().map_err(NullError::Threads)?;
+        workers[0].accept_for(listener, mailboxes.clone()).map_err(NullError::Threads)?;
 
         let mut server = Self { address, workers: Vec::new() };
         affinity::start_on(options.cpus.as_deref(), || {
@@ -113,7 +114,8 @@ impl NullServer {
                 server.workers.push((mailbox, thread.spawn(|| worker.run())?));
             }
             Ok(())
-        })?;
+        })
+        .map_err(NullError::Threads)?;
         Ok(server)
     }
 

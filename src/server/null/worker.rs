@@ -7,12 +7,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use mio::{Events, Interest, Poll, Token, Waker};
-use nix::time::ClockId;
 
 use super::connection::{Buffers, Connection};
 use super::socket::{Listener, Stream};
 use super::{NullOptions, NullStats};
 use crate::console;
+use crate::sys::thread;
 use crate::sys::timer::Timer;
 
 const INBOX: Token = Token(usize::MAX - 1);
@@ -171,8 +171,7 @@ impl Worker {
             match request {
                 Request::Serve(stream) => self.adopt(stream),
                 Request::Report(to) => {
-                    let cpu = ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from);
-                    let cpu = cpu.unwrap_or_default();
+                    let cpu = thread::cpu_time().into();
                     let _ = to.send(NullStats { transactions: self.transactions, cpu });
                 }
                 Request::Stop => return false,
