@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Compare, Prove, Run, Sweep};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -23,6 +23,9 @@ pub struct ResultFile {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Record {
     Run(Box<Run>),
+    Sweep(Box<Sweep>),
+    Compare(Box<Compare>),
+    Prove(Box<Prove>),
 }
 
 impl From<Record> for ResultFile {

@@ -14,20 +14,24 @@ macro_rules! add_fields {
 
 mod activity;
 mod breakdown;
+mod compare;
 mod counts;
 mod distribution;
 mod file;
 mod run;
 mod series;
+mod sweep;
 mod warning;
 
 pub use activity::*;
 pub use breakdown::*;
+pub use compare::*;
 pub use counts::*;
 pub use distribution::*;
 pub use file::*;
 pub use run::*;
 pub use series::*;
+pub use sweep::*;
 pub use warning::*;
 
 use crate::time::Nanos;

@@ -1,0 +1,203 @@
+//! The records of `compare` and `prove`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{ClientBound, Point, Run, Warning};
+use crate::time::Nanos;
+
+/// Variants measured against the first of them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Compare {
+    pub method: Method,
+    /// In the order given. A name that repeats has several builds.
+    pub variants: Vec<Variant>,
+    /// The finished points.
+    pub points: Vec<ComparePoint>,
+    /// Why the comparison ended early, if it did.
+    pub stopped: Option<String>,
+    pub warnings: Vec<Warning>,
+}
+
+/// The normal client against one that spends twice the CPU per transaction.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Prove {
+    /// What the handicap did to tps.
+    #[serde(flatten)]
+    pub tps: Estimate,
+    pub conclusion: Conclusion,
+    /// What would probably settle an inconclusive result.
+    pub to_settle: Option<Effort>,
+    /// The normal client's tps on the null server; null if the scripts cannot run there.
+    pub ceiling_tps: Option<f64>,
+    /// The CPU time that was wasted per transaction.
+    pub handicap_ns: Nanos,
+    pub method: Method,
+    pub slice_ns: Nanos,
+    pub normal: Side,
+    pub handicapped: Side,
+    pub warnings: Vec<Warning>,
+}
+
+/// How the sides took turns, and how the result was judged.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Method {
+    pub alternation: Alternation,
+    pub renewal: Renewal,
+    /// Per point. Without `--rounds`, a point whose slices are long may have fewer.
+    pub rounds: u32,
+    /// The measured time per point, all sides together.
+    pub time_ns: Nanos,
+    /// A change within this fraction counts as none.
+    pub margin: f64,
+    /// How many comparisons were planned. Their intervals hold together with 95% confidence.
+    pub comparisons: u32,
+    /// Of the order of turns and, with the round's number added, of the scripts.
+    pub seed: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Alternation {
+    /// Every side is connected, and they take many short turns in a round.
+    Slices,
+    /// Each side has one long turn in a round.
+    Blocks,
+    /// Blocks, with one server running at a time.
+    Exclusive,
+}
+
+/// What is new in each round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Renewal {
+    /// The connections only, so what differs between two running servers is part of the change.
+    Reconnect,
+    /// The connections, after the command given with `--before-round`.
+    Command,
+    /// Every server is started anew.
+    Restart,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Variant {
+    pub name: String,
+    /// The options in which it differs, without any password.
+    pub options: String,
+    /// The flags that its server was configured with, where the server tells.
+    pub configure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ComparePoint {
+    /// A variant's own `-c`, `--pipeline` or `-R` is in its run's plan.
+    #[serde(flatten)]
+    pub point: Point,
+    /// One for each name after the first.
+    pub comparisons: Vec<Comparison>,
+    /// The measured length of one turn, whether slice or block.
+    pub slice_ns: Nanos,
+    /// One for each of `variants`.
+    pub sides: Vec<Side>,
+}
+
+/// What one build of one variant did at one point.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Side {
+    pub variant: String,
+    pub rounds: Vec<Round>,
+    /// All its turns together.
+    pub run: Run,
+}
+
+/// One side's figures in one round.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Round {
+    pub tps: f64,
+    pub p50_ns: Option<Nanos>,
+    pub p99_ns: Option<Nanos>,
+    /// Null unless the backends are processes of this machine.
+    pub backend: Option<BackendCost>,
+}
+
+/// What one transaction cost the backends.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BackendCost {
+    pub cpu_ns: f64,
+    pub context_switches: f64,
+    pub page_faults: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    pub baseline: String,
+    pub variant: String,
+    /// The change in tps.
+    #[serde(flatten)]
+    pub tps: Estimate,
+    pub conclusion: Conclusion,
+    /// What would probably settle an inconclusive result.
+    pub to_settle: Option<Effort>,
+    /// The geometric mean over rounds and builds.
+    pub baseline_tps: f64,
+    pub variant_tps: f64,
+    pub unit: Unit,
+    pub p50: Option<Estimate>,
+    pub p99: Option<Estimate>,
+    /// Per transaction, on a local server.
+    pub backend_cpu: Option<Estimate>,
+    /// Per transaction, on a local server.
+    pub context_switches: Option<Estimate>,
+    /// The least favourable verdict among the sides compared.
+    pub client_bound: ClientBound,
+    /// With `partly`: up to this share of a change in the server does not show in tps.
+    pub dilution: Option<f64>,
+}
+
+/// A change as a fraction of the baseline (0.03 is +3%), with its 95% interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Estimate {
+    pub change: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    /// The interval is above zero, and not within the margin.
+    Faster,
+    /// The interval is below zero, and not within the margin.
+    Slower,
+    /// The interval is within the margin.
+    Same,
+    Inconclusive,
+}
+
+/// What counts as one independent sample.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Unit {
+    Round,
+    Build,
+}
+
+/// The size of a new experiment that would be conclusive if the change and the scatter stayed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Effort {
+    /// Rounds; or, where the build is the unit, builds of each side.
+    pub units: u32,
+    /// The value for `-T`.
+    pub time_s: u64,
+}
+
+impl std::fmt::Display for Conclusion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Faster => "faster",
+            Self::Slower => "slower",
+            Self::Same => "same",
+            Self::Inconclusive => "inconclusive",
+        })
+    }
+}
