@@ -1,12 +1,11 @@
 //! Encoders for the messages that open a connection, which have no type byte.
 
-use bytes::BufMut;
+use bytes::{BufMut, BytesMut};
 
 use crate::frontend::{cstr, length_prefixed};
 
 const VERSION_3_0: u32 = 3 << 16;
 const CANCEL_REQUEST_CODE: u32 = 1234 << 16 | 5678;
-const SSL_REQUEST_CODE: u32 = 1234 << 16 | 5679;
 
 /// StartupMessage for protocol 3.0.
 pub fn startup_message<'a>(
@@ -24,7 +23,9 @@ pub fn startup_message<'a>(
 }
 
 pub fn ssl_request(out: &mut Vec<u8>) {
-    length_prefixed(out, |out| out.put_u32(SSL_REQUEST_CODE));
+    let mut request = BytesMut::new();
+    postgres_protocol::message::frontend::ssl_request(&mut request);
+    out.extend_from_slice(&request);
 }
 
 pub fn cancel_request(out: &mut Vec<u8>, pid: i32, secret: &[u8]) {

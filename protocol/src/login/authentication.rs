@@ -3,7 +3,7 @@
 use std::mem;
 
 use bytes::{Buf, BufMut};
-use md5::{Digest, Md5};
+use postgres_protocol::authentication::md5_hash;
 
 use super::scram::{self, Begun, Binding, Challenged, Keys, Proven, Salt};
 use super::{ChannelBinding, LoginError, Method, Methods};
@@ -92,8 +92,7 @@ impl Authentication {
             (State::Unasked, MD5_PASSWORD) => {
                 let salt: &[u8; 4] = body.try_into().map_err(|_| MALFORMED)?;
                 let user = self.credentials.user.as_bytes();
-                let stored = md5_hex(self.password_for(Method::Md5)?, user);
-                let answer = format!("md5{}", md5_hex(stored.as_bytes(), salt));
+                let answer = md5_hash(user, self.password_for(Method::Md5)?, *salt);
                 message(out, RESPONSE, |out| cstr(out, answer.as_bytes()));
             }
             (State::Unasked, SASL) => self.begin_scram(body, out)?,
@@ -165,9 +164,4 @@ impl Authentication {
         self.permit(method)?;
         self.credentials.password.as_deref().ok_or(LoginError::PasswordNeeded)
     }
-}
-
-fn md5_hex(first: &[u8], second: &[u8]) -> String {
-    let digest = Md5::new().chain_update(first).chain_update(second).finalize();
-    format!("{:032x}", u128::from_be_bytes(digest.into()))
 }

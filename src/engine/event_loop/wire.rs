@@ -5,14 +5,7 @@ use std::io;
 use mio::{Interest, Registry, Token};
 
 use crate::connect::{CancelKey, Connection, Stream};
-
-/// Whether a short read proves that the next byte will raise a new event. That holds for epoll
-/// and kqueue; mio's poll(2) backend re-arms a socket only on `WouldBlock`.
-#[allow(unexpected_cfgs, reason = "the name is mio's")]
-const SHORT_READ_SUFFICES: bool = cfg!(all(
-    not(mio_unsupported_force_poll_poll),
-    any(target_os = "linux", target_os = "freebsd", target_os = "netbsd", target_os = "macos")
-));
+use crate::sys::SHORT_READ_DRAINS;
 
 pub(super) struct Wire {
     stream: Stream,
@@ -52,7 +45,7 @@ impl Wire {
     #[inline]
     pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {
         let received = self.stream.read(buffer)?;
-        let emptied = received.drained && SHORT_READ_SUFFICES && !self.hung_up;
+        let emptied = received.drained && SHORT_READ_DRAINS && !self.hung_up;
         self.unread = !(emptied || received.would_block);
         Ok(&buffer[..received.len])
     }

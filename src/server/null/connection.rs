@@ -10,10 +10,7 @@ use super::backend::{Backend, REPLIES_LEN_MAX};
 use super::socket::Stream;
 
 const READ_LEN: usize = 64 << 10;
-
-/// With epoll and kqueue a short read proves that the socket is empty, which saves the system
-/// call that would only say `WouldBlock`. mio's poll(2) backend needs that call to re-arm.
-const SHORT_READ_DRAINS: bool = !cfg!(mio_unsupported_force_poll_poll);
+use crate::sys::SHORT_READ_DRAINS;
 
 /// Shared by a thread's connections, so that an idle one owns no buffer and a busy one finds
 /// these in the CPU's cache.
