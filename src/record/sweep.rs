@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Run, Warning};
+use crate::plan::Load;
 
 /// One run for each of several loads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +64,8 @@ pub struct Curve {
 pub struct Found {
     /// An index into the sweep's `points`.
     pub point: usize,
+    /// False if the search ran out of room while tps still rose.
+    pub saturated: bool,
     /// A shell command that runs this point again, without any password.
     pub command: String,
 }
@@ -80,6 +83,10 @@ impl Axis {
 }
 
 impl Point {
+    pub fn of(load: &Load) -> Self {
+        Self { clients: load.clients.get(), pipeline: load.pipeline.get(), rate: load.rate }
+    }
+
     /// `None` is the rate of a closed loop.
     pub fn along(&self, axis: Axis) -> Option<f64> {
         match axis {

@@ -1,6 +1,11 @@
 //! What users read: functions of records, and the watchers that show a run as it goes.
 
+pub mod experiment;
 pub mod histogram_log;
 pub mod pgbench;
 pub mod progress;
 pub mod summary;
+pub mod table;
+
+pub use experiment::render;
+pub use table::Format;

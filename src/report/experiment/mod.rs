@@ -1,0 +1,125 @@
+//! The reports of sweep, compare and prove, and any record as a table.
+
+mod compare;
+mod prove;
+mod sweep;
+
+use super::summary::Summary;
+use super::table::{Block, Cell, Format, Row, Table};
+use crate::record::{ClientBound, Estimate, Point, Record, Run, ServerKind, Warning};
+use crate::time::Nanos;
+
+/// All that is printed about a record.
+pub fn render(record: &Record, format: Format) -> String {
+    let joined =
+        |show: fn(&Block) -> String| blocks(record).iter().map(show).collect::<Vec<_>>().join("\n");
+    match (record, format) {
+        (Record::Run(run), Format::Text) => Summary(run).to_string(),
+        (_, Format::Text) => joined(Block::to_text),
+        (_, Format::Markdown) => joined(Block::to_markdown),
+        (_, Format::Csv) => data(record).to_csv(),
+    }
+}
+
+/// The report for people, whatever its format.
+pub fn blocks(record: &Record) -> Vec<Block> {
+    match record {
+        Record::Run(run) => sweep::lone_run(run),
+        Record::Sweep(sweep) => sweep::blocks(sweep),
+        Record::Compare(compare) => compare::blocks(compare),
+        Record::Prove(prove) => prove::blocks(prove),
+    }
+}
+
+/// The figures for programs: unrounded, and with the same columns whatever was varied.
+fn data(record: &Record) -> Table {
+    match record {
+        Record::Run(run) => Table::from_iter([sweep::data_row(&Point::of(&run.plan.load), run)]),
+        Record::Sweep(sweep) => {
+            sweep.points.iter().map(|point| sweep::data_row(&point.point, &point.run)).collect()
+        }
+        Record::Compare(compare) => compare::data(compare),
+        Record::Prove(prove) => Table::from_iter([prove::data_row(prove)]),
+    }
+}
+
+fn point_data(point: &Point) -> Row {
+    vec![
+        ("clients", Cell::figure(point.clients)),
+        ("pipeline", Cell::figure(point.pipeline)),
+        ("rate", Cell::optional(point.rate)),
+    ]
+}
+
+fn estimate_data(tps: &Estimate) -> Row {
+    let figures = [("change", tps.change), ("low", tps.low), ("high", tps.high)];
+    figures.map(|(name, fraction)| (name, Cell::figure(fraction))).into()
+}
+
+/// Without the columns in which all of `points` have the default.
+fn point_cells(point: &Point, points: &[Point]) -> Row {
+    let wanted = [
+        true,
+        points.iter().any(|point| point.pipeline > 1),
+        points.iter().any(|point| point.rate.is_some()),
+    ];
+    point_data(point).into_iter().zip(wanted).filter(|cell| cell.1).map(|cell| cell.0).collect()
+}
+
+/// The scripts, and what else makes one tps comparable with another.
+fn workload(run: &Run) -> String {
+    let (scripts, layout) = (&run.plan.scripts, &run.plan.layout);
+    let names: Vec<_> = scripts.iter().map(|script| script.name.as_str()).collect();
+    format!("{}, scale {}, {} mode", names.join(" + "), layout.scale, layout.query_mode)
+}
+
+fn server(run: &Run) -> String {
+    match run.server.kind {
+        ServerKind::Null => "the null server".into(),
+        _ => format!("PostgreSQL {}", run.server.version.split(' ').next().unwrap_or_default()),
+    }
+}
+
+fn answer(client_bound: ClientBound) -> &'static str {
+    match client_bound {
+        ClientBound::Yes => "yes",
+        ClientBound::Partly => "partly",
+        ClientBound::No => "no",
+        ClientBound::Unknown => "unknown",
+    }
+}
+
+/// With as many decimals as tell two close results apart.
+fn tps(tps: f64) -> String {
+    format!("{tps:.*}", if tps < 1000.0 { 1 } else { 0 })
+}
+
+fn percent(fraction: f64) -> String {
+    match 100.0 * fraction {
+        percent if percent.abs() < 10.0 => format!("{percent:+.2}%"),
+        percent if percent < 1e6 => format!("{percent:+.1}%"),
+        _ => "+inf".into(),
+    }
+}
+
+fn interval(estimate: &Estimate) -> String {
+    format!("{} to {}", percent(estimate.low), percent(estimate.high))
+}
+
+/// A fraction that the user chose, such as `1%` or `0.25%`.
+fn share(fraction: f64) -> String {
+    format!("{}%", (fraction * 1e6).round() / 1e4)
+}
+
+fn span(span: Nanos) -> String {
+    match span < Nanos::secs(1) {
+        true => format!("{:.0} ms", span.as_millis_f64()),
+        false => format!("{} s", (span.as_secs_f64() * 10.0).round() / 10.0),
+    }
+}
+
+fn closing(stopped: Option<&str>, warnings: &[Warning]) -> Vec<Block> {
+    let stopped = stopped.map(|reason| format!("Stopped early: {reason}."));
+    let warnings = warnings.iter().map(|warning| format!("Warning: {}.", warning.text));
+    warnings.chain(stopped).map(Block::Paragraph).collect()
+}
