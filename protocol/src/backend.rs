@@ -83,7 +83,7 @@ pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
     /// Tolerates a body that the scanner cut short.
-    fn get(self, code: u8) -> Option<&'a [u8]> {
+    pub fn get(self, code: u8) -> Option<&'a [u8]> {
         self.0.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[code]))
     }
 

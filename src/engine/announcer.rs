@@ -49,7 +49,9 @@ impl Announcer {
             let cause = abort.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
             self.warnings.push(Warning::new("client_aborted", abort.text + &cause));
         }
-        if let Some(remedy) = abort.remedy.filter(|remedy| self.remedies.insert(remedy)) {
+        if let Some(remedy) =
+            abort.remedy.filter(|remedy| !self.compat && self.remedies.insert(remedy))
+        {
             console::note(format_args!("hint: {remedy}"));
         }
     }

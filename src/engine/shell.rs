@@ -57,8 +57,6 @@ fn run(job: &ShellJob) -> Result<Vec<u8>, String> {
         .take()
         .map(|out| BufReader::new(out.take(LINE_MAX)).read_until(b'\n', &mut line));
     child.wait().map_err(failed)?;
-    match read.transpose().map_err(failed)? {
-        Some(1..) => Ok(line),
-        _ => Err(format!("{name}: could not read result of shell command")),
-    }
+    read.transpose().map_err(failed)?;
+    Ok(line)
 }

@@ -85,10 +85,10 @@ pub(super) enum Target {
 
 impl Target {
     #[inline]
-    fn set(&self, value: Value, variables: &mut Variables) -> Result<(), EvalError> {
+    fn set(&self, command: &str, value: Value, variables: &mut Variables) -> Result<(), EvalError> {
         match self {
             Target::Slot(slot) => variables.set(*slot, value),
-            Target::Invalid(name) => return Err(invalid_name(name)),
+            Target::Invalid(name) => return Err(invalid_name(name).within(command.as_bytes())),
         }
         Ok(())
     }
@@ -105,7 +105,7 @@ impl Assignment {
     #[inline]
     pub fn run(&self, env: &mut Env) -> Result<(), EvalError> {
         let value = self.value.evaluate(env)?;
-        self.target.set(value, env.variables)
+        self.target.set("set", value, env.variables)
     }
 }
 
@@ -132,10 +132,12 @@ impl Sleep {
                 let amount = variables.spell(slot, |text| match leading_int(text) {
                     Some((amount, _)) => Ok(amount),
                     None => {
-                        Err(Fault::SleepTime { name: variables.name(slot), text: printable(text) })
+                        let (name, text) = (variables.name(slot), printable(text));
+                        Err(Fault::SleepTime { name, text }.into())
                     }
                 });
-                amount.ok_or_else(|| variables.undefined(slot))??
+                let amount = amount.unwrap_or_else(|| Err(variables.undefined(slot)));
+                amount.map_err(|error| error.within(b"sleep"))?
             }
         };
         Ok(self.unit * amount.clamp(0, i32::MAX.into()) as u32)
@@ -158,7 +160,8 @@ impl Shell {
                 Argument::Literal(text) => line.extend_from_slice(text),
                 Argument::Variable(slot) => {
                     if !variables.write(*slot, &mut line) {
-                        return Err(variables.undefined(*slot));
+                        let name = format!(":{}", variables.name(*slot));
+                        return Err(self.blame(Fault::Undefined(name), variables));
                     }
                 }
             }
@@ -177,13 +180,24 @@ impl Shell {
     pub fn store(&self, stdout: &[u8], variables: &mut Variables) -> Result<(), EvalError> {
         let Some(target) = &self.target else { return Ok(()) };
         let line = stdout.split_inclusive(|&byte| byte == b'\n').next();
-        let line = line.ok_or(Fault::NoShellOutput)?.trim_ascii();
+        let line = line.ok_or_else(|| self.blame(Fault::NoShellOutput, variables))?.trim_ascii();
         let int = match leading_int(line) {
             Some((int, [])) => int as i32,
             _ if line.is_empty() => 0,
-            _ => return Err(Fault::ShellOutput(printable(line)).into()),
+            _ => return Err(self.blame(Fault::ShellOutput(printable(line)), variables)),
         };
-        target.set(Value::Int(int.into()), variables)
+        target.set("setshell", Value::Int(int.into()), variables)
+    }
+
+    /// Puts the command's first word before the cause.
+    fn blame(&self, fault: Fault, variables: &Variables) -> EvalError {
+        let error = EvalError::from(fault);
+        match &self.words[0] {
+            Argument::Literal(program) => error.within(program),
+            Argument::Variable(slot) => {
+                error.within(format!(":{}", variables.name(*slot)).as_bytes())
+            }
+        }
     }
 }
 
@@ -203,11 +217,16 @@ impl Capture {
         if self.is_aset { "aset" } else { "gset" }
     }
 
+    pub fn variable_name(&self, column: &[u8]) -> Vec<u8> {
+        [&self.prefix, column].concat()
+    }
+
     /// Where a result column goes; `None` if no script reads it. Allocates nothing.
     pub fn slot(&self, column: &[u8], workload: &Workload) -> Result<Option<Slot>, EvalError> {
         let name = self.prefix.iter().chain(column);
         if !is_valid_name(name.clone()) {
-            return Err(invalid_name(&[&self.prefix, column].concat()));
+            let error = invalid_name(&self.variable_name(column));
+            return Err(error.within(self.name().as_bytes()));
         }
         Ok(workload.mentioned_slot(name))
     }

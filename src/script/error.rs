@@ -124,6 +124,22 @@ impl fmt::Display for Excerpt {
 #[error(transparent)]
 pub struct EvalError(Box<Fault>);
 
+impl EvalError {
+    /// pgbench starts some causes with the name of the command or program that met them.
+    #[cold]
+    pub(super) fn within(self, context: &[u8]) -> EvalError {
+        Fault::Within { context: printable(context), cause: self }.into()
+    }
+
+    /// Whether a value was computed, but the variable for it has an invalid name.
+    pub fn is_invalid_name(&self) -> bool {
+        match &*self.0 {
+            Fault::Within { cause, .. } => cause.is_invalid_name(),
+            fault => matches!(fault, Fault::InvalidName(_)),
+        }
+    }
+}
+
 impl From<Fault> for EvalError {
     #[cold]
     #[inline(never)]
@@ -134,6 +150,8 @@ impl From<Fault> for EvalError {
 
 #[derive(Debug, Error)]
 pub(super) enum Fault {
+    #[error("{context}: {cause}")]
+    Within { context: String, cause: EvalError },
     #[error("undefined variable \"{0}\"")]
     Undefined(String),
     #[error("invalid variable name: \"{0}\"")]

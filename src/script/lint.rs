@@ -49,6 +49,8 @@ enum Finding {
     Utility(String),
     #[error(":{0} has no value, so as a parameter it would be NULL")]
     NullParameter(String),
+    #[error("-D gives :{0} as text, which is SQL when pasted in but a string as a parameter")]
+    Pasted(String),
     #[error("\\{0} needs the result of its query")]
     NeedsResult(&'static str),
     #[error("\\{0} pauses the script")]
@@ -73,11 +75,14 @@ impl Workload {
     pub fn needs_simple_mode(&self) -> Option<Lint> {
         let unset: HashSet<Slot> = self.never_set().map(|(slot, _)| slot).collect();
         self.statements().find_map(|(script, command, statement)| {
-            if statement.is_compound() {
-                return Some(Lint::new(script, command.line, Finding::Compound));
-            }
             if statement.parameters.len() > MAX_PARAMETERS {
                 return Some(Lint::new(script, command.line, Finding::TooManyParameters));
+            }
+            if script.weight == 0 {
+                return None;
+            }
+            if statement.is_compound() {
+                return Some(Lint::new(script, command.line, Finding::Compound));
             }
             let is_utility = !statement.accepts_parameters();
             statement.references.iter().find_map(|&Reference { slot, line, position, .. }| {
@@ -87,6 +92,7 @@ impl Workload {
                     _ if unset.contains(&slot) => Finding::NullParameter,
                     Position::Syntax => Finding::Syntax,
                     Position::Value if is_utility => Finding::Utility,
+                    Position::Value if self.is_defined_as_sql(slot) => Finding::Pasted,
                     Position::Value => return None,
                 };
                 Some(Lint::new(script, line, finding(printable(self.names.name(slot)))))
@@ -94,9 +100,17 @@ impl Workload {
         })
     }
 
+    /// Only numbers and booleans read the same in a statement's text and as a parameter.
+    fn is_defined_as_sql(&self, slot: Slot) -> bool {
+        self.definition(self.names.name(slot)).is_some_and(|text| {
+            let is_number = text.trim().parse::<f64>().is_ok_and(f64::is_finite);
+            !is_number && !["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        })
+    }
+
     /// The first reason why a connection can have only one transaction in flight.
     pub fn needs_depth_one(&self) -> Option<Lint> {
-        self.commands().find_map(|(script, command)| {
+        self.commands().filter(|(script, _)| script.weight > 0).find_map(|(script, command)| {
             let finding = match &command.step {
                 Step::Sql(Statement { capture: Some(capture), .. }) => {
                     Finding::NeedsResult(capture.name())

@@ -122,7 +122,12 @@ impl Workload {
 
     /// Whether `-D` gave this variable.
     pub fn defines(&self, name: &str) -> bool {
-        self.defines.iter().any(|(defined, _)| defined == name)
+        self.definition(name.as_bytes()).is_some()
+    }
+
+    pub(super) fn definition(&self, name: &[u8]) -> Option<&str> {
+        let (_, text) = self.defines.iter().rfind(|(defined, _)| defined.as_bytes() == name)?;
+        Some(text)
     }
 
     /// Refuses what pgbench refuses with `-M extended` and `-M prepared`.

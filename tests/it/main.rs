@@ -2,6 +2,7 @@
 //!
 //! `scripts/test` installs what they need; `support` says how they find it.
 
+mod compat;
 mod connect;
 mod fixtures;
 mod init;

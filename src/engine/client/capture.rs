@@ -9,8 +9,8 @@ use crate::script::{Capture, EvalError, Slot, Statement, Variables, Workload};
 pub(super) enum CaptureError {
     #[error("expected one row, got {0}")]
     RowCount(u64),
-    #[error("error storing into variable: {0}")]
-    Name(#[from] EvalError),
+    #[error("error storing into variable {}", .name.escape_debug())]
+    Name { name: String, source: EvalError },
     #[error(transparent)]
     Protocol(#[from] ProtocolError),
 }
@@ -109,7 +109,13 @@ impl Capturer {
         let binding = &mut self.bindings[index];
         if binding.columns != self.columns {
             binding.slots = column_names(&self.columns)
-                .map(|name| Ok(capture.slot(name?, workload)?))
+                .map(|column| {
+                    let column = column?;
+                    capture.slot(column, workload).map_err(|source| {
+                        let name = String::from_utf8_lossy(&capture.variable_name(column)).into();
+                        CaptureError::Name { name, source }
+                    })
+                })
                 .collect::<Result<_, CaptureError>>()?;
             binding.columns.clone_from(&self.columns);
         }

@@ -7,6 +7,7 @@ mod receive;
 mod remedy;
 mod send;
 mod transaction;
+mod wording;
 
 use std::collections::VecDeque;
 

@@ -151,18 +151,24 @@ impl Client<'_> {
             _ if load.continue_on_error => FailureKind::Other,
             _ => FailureKind::Aborted,
         };
-        let (id, script, command) = (self.id, transaction.script, label.command);
+        // pgbench sees an error inside a pipeline at its `\endpipeline`.
+        let at_end = load.compat && label.role == Role::Queued && !self.program.is_deep();
+        let command = if at_end { transaction.position - 1 } else { label.command };
+        let (id, script) = (self.id, transaction.script);
         transaction.failure = Some(Failure { kind, command });
         host.sql_error(error);
+        if at_end && kind.is_retryable() {
+            self.send_spare_sync(host);
+        }
         if kind == FailureKind::Aborted {
-            let error = error.to_diagnostic();
+            let remedy = remedy::for_error(&error.to_diagnostic(), self.program.mode);
+            let error = self.error_text(label, error);
             let text = format!(
                 "client {id} script {script} aborted in command {command} query {results}: {error}"
             );
-            let remedy = remedy::for_error(&error, self.program.mode);
             self.abort(Abort { cause: None, text, remedy }, host);
         } else if load.verbose_errors {
-            let error = error.to_diagnostic();
+            let error = self.error_text(label, error);
             host.say(Message::Note(format!(
                 "client {id} got an error in command {command} (SQL) of script {script}; {error}"
             )));
@@ -228,7 +234,8 @@ impl Client<'_> {
                 capturer.disarm();
                 let text =
                     format!("client {id} script {script} command {command} query {query}: {error}");
-                self.abort_oldest(command, Abort::new(text), host);
+                let cause = std::error::Error::source(&error).map(ToString::to_string);
+                self.abort_oldest(command, Abort { cause, text, remedy: None }, host);
             }
         }
         Ok(())

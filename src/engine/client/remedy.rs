@@ -30,6 +30,8 @@ pub(super) fn for_error(error: &Diagnostic, mode: QueryMode) -> Option<&'static 
         SqlState(code) if matches!(&code, b"08P01" | b"42P02" | b"42P18" | b"42725") => {
             Some(NEEDS_SIMPLE)
         }
+        // A NULL value is sent as the text NULL.
+        _ if mentions("\"NULL\"") => Some(NEEDS_SIMPLE),
         _ if mentions("$") || mentions("multiple commands") => Some(NEEDS_SIMPLE),
         _ => None,
     }

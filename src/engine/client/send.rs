@@ -389,6 +389,14 @@ impl<'p> Client<'p> {
         self.expect(transaction, Request::Sync, role);
     }
 
+    /// pgbench sends one more Sync to find the end of a failed pipeline.
+    pub(super) fn send_spare_sync(&mut self, host: &mut impl Host) {
+        if let Some(mut transaction) = self.flight.pop_front() {
+            self.send_sync(&mut transaction, Role::Queued, host);
+            self.flight.push_front(transaction);
+        }
+    }
+
     pub(super) fn send_rollback(&mut self, transaction: &mut Transaction, host: &mut impl Host) {
         frontend::query(host.out(), |out| out.extend_from_slice(b"ROLLBACK"));
         self.expect(transaction, Request::Statement, Role::Queued);
@@ -428,12 +436,23 @@ impl<'p> Client<'p> {
     ) {
         transaction.failure = Some(Failure { kind: FailureKind::Aborted, command });
         transaction.stage = Stage::Sent;
+        let step = &self.commands(transaction)[command as usize].step;
+        let failed = match (step, &fault) {
+            (Step::Sleep(_) | Step::Shell(_), _) => "execution of meta-command failed",
+            (_, Fault::Eval(error)) if error.is_invalid_name() => {
+                "assignment of meta-command failed"
+            }
+            _ => "evaluation of meta-command failed",
+        };
         let (cause, reason) = match fault {
-            Fault::Eval(error) => (Some(error.to_string()), "evaluation of meta-command failed"),
-            Fault::Shell(cause) => (Some(cause), "execution of meta-command failed"),
+            Fault::Eval(error) => (Some(error.to_string()), failed),
+            Fault::Shell(cause) => (Some(cause), failed),
             Fault::Misplaced(reason) => (None, reason),
         };
-        let name = self.commands(transaction)[command as usize].step.name();
+        let name = match step {
+            Step::Sql(Statement { capture: Some(capture), .. }) => capture.name(),
+            step => step.name(),
+        };
         let (id, script) = (self.id, transaction.script);
         let text = format!(
             "client {id} aborted in command {command} ({name}) of script {script}; {reason}"

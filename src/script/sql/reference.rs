@@ -41,6 +41,10 @@ pub(super) fn find(text: &[u8], names: &mut Names, mut place: Place) -> Vec<Refe
             Some(Class::Quoted) => Position::Quoted,
             Some(Class::Blank | Class::BlockComment) => Position::Comment,
             _ if context.wants_syntax() || is_glued(text, &span) => Position::Syntax,
+            // Alone it is the number of a column, and a parameter would be a constant.
+            _ if context.starts_key() && !starts_with_operator(&text[span.end..]) => {
+                Position::Syntax
+            }
             _ => Position::Value,
         };
         let name = &text[span.start + 1..span.end];
@@ -74,11 +78,18 @@ fn is_glued(text: &[u8], span: &Range<usize>) -> bool {
         || text.get(span.end) == Some(&b'.')
 }
 
+fn starts_with_operator(text: &[u8]) -> bool {
+    let first = tokens(text).find(Token::is_code);
+    first.is_some_and(|token| b"+-*/<>=~!@#%^&|?:".contains(&token.text[0]))
+}
+
 /// The code before a reference.
 #[derive(Default)]
 struct Context<'a> {
     previous: Option<Token<'a>>,
     parentheses: usize,
+    /// Inside a list of keys such as `ORDER BY`'s: how many parentheses are round it.
+    keys_at: Option<usize>,
 }
 
 impl<'a> Context<'a> {
@@ -87,6 +98,11 @@ impl<'a> Context<'a> {
             self.parentheses += 1;
         } else if token.is(")") {
             self.parentheses = self.parentheses.saturating_sub(1);
+            self.keys_at = self.keys_at.filter(|&depth| depth <= self.parentheses);
+        } else if token.is("by") {
+            self.keys_at = Some(self.parentheses);
+        } else if token.is_any(&["select", "values", "set", "returning"]) {
+            self.keys_at = self.keys_at.filter(|&depth| depth < self.parentheses);
         }
         // The FROM of `IS DISTINCT FROM` and of `substring(a FROM b)` is followed by a value.
         let is_operator = token.is("from")
@@ -96,9 +112,13 @@ impl<'a> Context<'a> {
         }
     }
 
+    fn starts_key(&self) -> bool {
+        self.keys_at == Some(self.parentheses)
+            && self.previous.is_some_and(|word| word.is_any(&["by", ","]))
+    }
+
     fn wants_syntax(&self) -> bool {
-        const BEFORE_SYNTAX: &[&str] =
-            &["by", "from", "interval", "into", "join", "table", "update"];
+        const BEFORE_SYNTAX: &[&str] = &["from", "interval", "into", "join", "table", "update"];
         self.previous.is_some_and(|word| word.is_any(BEFORE_SYNTAX))
     }
 }

@@ -1,0 +1,75 @@
+//! `-R`: the schedule waits for nobody.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::{count, words};
+use crate::support::{Database, eventually, rawbench};
+
+#[test]
+fn a_rate_far_above_capacity_ends_on_time_and_accounts_for_every_arrival() {
+    let cases = ["", "-L 50", "--pipeline 8", "-L 50 -l --sampling-rate 0.001"];
+    let began = Instant::now();
+    let runs = cases.map(|options| {
+        let program = rawbench(words("--null-server -S -c 2 -j 1 -T 1 -R 1e8"));
+        (options, program.args(words(options)).json().spawn())
+    });
+    for (options, running) in runs {
+        let output = running.wait();
+        let result = output.assert_success().json();
+        let [succeeded, skipped, unsent] =
+            ["succeeded", "skipped", "unsent"].map(|n| count(&result, n));
+        assert!((99_000_000..101_000_000).contains(&(succeeded + skipped + unsent)), "{output}");
+        assert_eq!(result["elapsed_s"], 1.0);
+        if options.contains("-L") {
+            output.assert_stdout_has(&format!("number of transactions skipped: {skipped} "));
+        } else {
+            output
+                .assert_stdout_has(&format!("never sent: {unsent} "))
+                .assert_stdout_has("lower bounds");
+        }
+    }
+    // Working off the backlog would take many minutes.
+    assert!(began.elapsed() < Duration::from_secs(60));
+}
+
+#[test]
+fn a_frozen_server_shows_in_the_tail() {
+    let db = Database::new();
+    let mut running =
+        db.rawbench(words("-n -T 4 -R 200 -P 1")).script("select 'load'").json().spawn();
+    let backend = eventually("the load to begin", || {
+        let own = "select pid from pg_stat_activity where datname = current_database() \
+                   and query = 'select ''load'''";
+        Some(Pid::from_raw(db.rows(own).first()?[0].parse().unwrap()))
+    });
+    running.wait_for_stderr("progress: 1.0 s");
+    kill(backend, Signal::SIGSTOP).unwrap();
+    sleep(Duration::from_millis(400));
+    kill(backend, Signal::SIGCONT).unwrap();
+
+    let output = running.wait();
+    let result = output.assert_success().json();
+    let ms = |pointer| result.pointer(pointer).unwrap().as_f64().unwrap() / 1e6;
+    // One transaction was slow on the server. The others show only because they were due.
+    assert!(ms("/latency_ns/p99") > 200.0 && ms("/lag_ns/p99") > 200.0, "{output}");
+    assert!(ms("/open_loop/service_ns/p99") < ms("/latency_ns/p99"), "{output}");
+    assert!(ms("/open_loop/lag_busy_ns/max") > 200.0, "{output}");
+    output.assert_stdout_has("every connection was busy");
+}
+
+#[test]
+fn a_frozen_client_blames_itself() {
+    let options = "--null-server -S -c 4 -j 1 -T 3 -R 100 -P 1";
+    let mut running = rawbench(words(options)).json().spawn();
+    running.wait_for_stderr("progress: 1.0 s");
+    running.signal(Signal::SIGSTOP);
+    sleep(Duration::from_millis(400));
+    running.signal(Signal::SIGCONT);
+    let output = running.wait();
+    let late_ns = output.json()["open_loop"]["lag_loop_ns"]["max"].as_f64().unwrap();
+    assert!(late_ns > 200e6, "{output}");
+}
