@@ -7,12 +7,14 @@
 // The print macros panic when their stream is closed; `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+pub mod analysis;
 pub mod cli;
 pub mod commands;
 pub mod connect;
 pub mod console;
 pub mod engine;
 pub mod interrupt;
+pub mod observe;
 pub mod plan;
 pub mod record;
 pub mod report;

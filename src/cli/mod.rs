@@ -3,6 +3,7 @@
 mod getopt;
 mod init;
 mod null_server;
+mod observe;
 mod options;
 mod scripts;
 mod validate;

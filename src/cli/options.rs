@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::observe::ObserveOptions;
 use super::scripts::ScriptOptions;
 use super::values::{self, List};
 use crate::plan::{QueryMode, Warmup};
@@ -63,6 +64,8 @@ pub struct BenchOptions {
     pub load: LoadOptions,
     #[command(flatten)]
     pub server: ServerOptions,
+    #[command(flatten)]
+    pub observe: ObserveOptions,
     #[command(flatten)]
     pub errors: ErrorOptions,
     #[command(flatten)]

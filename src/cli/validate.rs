@@ -43,6 +43,7 @@ impl RunOptions {
                 (false, true) => Vacuum::AllTables,
             },
             prewarm: bench.workload.prewarm,
+            observe: super::observe::plan(bench, common.compat)?,
             output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
             scripts: bench.scripts.load()?,
         })

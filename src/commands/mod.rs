@@ -36,6 +36,8 @@ pub enum Exit {
     CouldNotStart = 1,
     /// A client aborted, the drain timed out, or an output could not be written.
     Incomplete = 2,
+    /// With `--require-headroom`, the verdict was not `no`.
+    NoHeadroom = 3,
 }
 
 /// Does the job, or shows why there is none.

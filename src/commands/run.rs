@@ -4,16 +4,17 @@ use anyhow::{Error, Result};
 
 use super::output::{self, Sink};
 use super::{Exit, show_error};
-use crate::console;
 use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
 use crate::interrupt::Interrupt;
+use crate::observe::Observer;
 use crate::plan::{Destination, RunPlan};
-use crate::record::{Record, Run, Warning};
+use crate::record::{ClientBound, Record, Run, Warning};
 use crate::report::histogram_log::HistogramLog;
 use crate::report::progress::Progress;
 use crate::report::{pgbench, summary::Summary};
 use crate::run::{Database, Resolved, Rig, Server};
+use crate::{analysis, console};
 
 pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
     let resolved = Resolved::new(plan)?;
@@ -27,17 +28,34 @@ pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
     let server = Server::start(&resolved, interrupt)?;
     let wants_text = plan.output.json != Some(Destination::Stdout);
     let database = prepare_database(&server, &resolved, wants_text)?;
-    let (run, mut unwritten) = measure(&resolved, &server, &database, interrupt)?;
+    let (mut run, mut unwritten) = measure(&resolved, &server, &database, interrupt)?;
+    assess(&mut run);
 
     let silenced = plan.load.exit_on_abort && run.ending.aborted_clients > 0;
     if wants_text && !silenced {
         unwritten.extend(output::print(&Summary(&run).to_string()).err());
     }
     explain_ending(&run, &server);
-    let faulty = run.ending.is_faulty();
+    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(&run, plan) };
     unwritten.extend(json.and_then(|sink| sink.write_record(Record::Run(run.into())).err()));
     unwritten.iter().for_each(show_error);
-    Ok(if faulty || !unwritten.is_empty() { Exit::Incomplete } else { Exit::Done })
+    Ok(if unwritten.is_empty() { exit } else { Exit::Incomplete })
+}
+
+/// Also shows the warnings that this adds.
+fn assess(run: &mut Run) {
+    let shown = if run.plan.load.compat { usize::MAX } else { run.warnings.len() };
+    analysis::assess(run);
+    run.warnings.iter().skip(shown).for_each(|warning| console::warning(&warning.text));
+}
+
+fn check_headroom(run: &Run, plan: &RunPlan) -> Exit {
+    let answer = run.verdict.client_bound;
+    if !plan.observe.require_headroom || answer == ClientBound::No {
+        return Exit::Done;
+    }
+    console::error(format_args!("--require-headroom: client-bound is \"{answer}\", not \"no\""));
+    Exit::NoHeadroom
 }
 
 fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> Result<Database> {
@@ -68,13 +86,15 @@ fn measure(
     let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
     let mut rig = Rig::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
 
+    let mut observer = Observer::start(&rig, server, &plan.observe).for_one_window();
     let mut progress = Progress::new(plan, layout);
-    let mut watchers: Vec<&mut dyn Watcher> = vec![&mut progress];
+    let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
     let measurement =
         rig.measure(Window { last: true, ..Window::new(plan.warmup, plan.length) }, &mut watchers)?;
     console::clear_status();
     let mut run = rig.record(measurement);
+    run.observation = observer.finish();
     drop(rig);
 
     let log = log.map(LogWriter::finish).unwrap_or_default();

@@ -146,6 +146,7 @@ impl<'p> Meter<'p> {
         let Snapshot { to, activity, counts, .. } = &mut *self.current;
         *to = at;
         activity.wall_ns = after.wall - before.wall;
+        activity.tick_delay_ns = now - at;
         activity.cpu_ns = after.cpu - before.cpu;
         activity.run_queue_ns = after.run_queue.zip(before.run_queue).map(|(a, b)| a - b);
         activity.transactions = counts.succeeded + counts.failed;

@@ -1,11 +1,13 @@
 //! Validated options: everything below the command line works from these.
 
 mod load;
+mod observe;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 pub use load::{Layout, Length, Load, QueryMode, Warmup};
+pub use observe::{ObservePlan, PinBackends};
 
 use crate::connect::Target;
 use crate::script::Source;
@@ -26,6 +28,7 @@ pub struct RunPlan {
     pub length: Length,
     pub vacuum: Vacuum,
     pub prewarm: bool,
+    pub observe: ObservePlan,
     pub output: Output,
 }
 

@@ -24,6 +24,9 @@ pub struct Activity {
     pub turnaround_ns: Nanos,
     /// The time from the loop's waking to each read's return, summed over the reads.
     pub read_delay_ns: Nanos,
+    /// How long after each interval's end the loop noticed it, summed over the intervals.
+    #[serde(default)]
+    pub tick_delay_ns: Nanos,
     /// Writes that topped up a connection's transactions after a reply.
     pub refills: u64,
     /// The refills that found nothing left in flight.
@@ -56,5 +59,6 @@ impl Activity {
         self.nap_ns += other.nap_ns;
         self.turnaround_ns += other.turnaround_ns;
         self.read_delay_ns += other.read_delay_ns;
+        self.tick_delay_ns += other.tick_delay_ns;
     }
 }

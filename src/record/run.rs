@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Breakdown, Counts, Distribution, Interval, Outage, RowCounts, Warning};
+use super::{Activity, Breakdown, Counts, Distribution, Interval, Observation, Outage};
+use super::{RowCounts, Warning};
 use crate::plan::{Layout, Length, Load, Warmup};
 
 /// Everything known about one run. All that is printed after it comes from here.
@@ -25,6 +26,8 @@ pub struct Run {
     pub ending: Ending,
     pub client: ClientFigures,
     pub server: ServerFacts,
+    #[serde(default)]
+    pub observation: Observation,
     pub plan: ResolvedPlan,
     /// How long it took until every client was ready.
     pub initial_connection_s: f64,
@@ -109,6 +112,19 @@ pub struct ServerFacts {
     pub tls: bool,
     /// Of `pgbench_accounts`, when a built-in script ran.
     pub partitioning: Option<Partitioning>,
+    /// Whether it was reached by a Unix socket or a loopback address.
+    #[serde(default)]
+    pub local: bool,
+    /// The process that listens on its Unix socket.
+    #[serde(default)]
+    pub listener_pid: Option<i32>,
+}
+
+impl ServerFacts {
+    /// Whether it is the null server, in this process or another.
+    pub fn is_null(&self) -> bool {
+        self.version.ends_with("(rawbench null server)")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -132,7 +148,15 @@ pub struct Partitioning {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     pub client_bound: ClientBound,
+    /// The answer in a sentence, then the evidence for it.
     pub reasons: Vec<String>,
+    /// An upper bound, 0 to 1, on the share of the throughput that was lost to the client: one
+    /// that cost nothing would reach `tps / (1 - this)` at most. Null with `unknown`.
+    #[serde(default)]
+    pub client_cost_at_most: Option<f64>,
+    /// What to try next.
+    #[serde(default)]
+    pub advice: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -146,4 +170,15 @@ pub enum ClientBound {
     /// The evidence is thin.
     #[default]
     Unknown,
+}
+
+impl std::fmt::Display for ClientBound {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Yes => "yes",
+            Self::Partly => "partly",
+            Self::No => "no",
+            Self::Unknown => "unknown",
+        })
+    }
 }

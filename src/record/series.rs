@@ -31,6 +31,9 @@ pub struct Interval {
     pub mean_lag_ns: Option<f64>,
     /// For how much of the step some client had lost its connection, under `--reconnect`.
     pub outage_ns: Nanos,
+    /// The page faults of a local server's backends.
+    #[serde(default)]
+    pub backend_faults_per_s: Option<f64>,
     pub loops: Vec<Activity>,
 }
 

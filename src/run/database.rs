@@ -39,6 +39,8 @@ impl Database {
             user: backend.user.clone(),
             database: backend.database.clone(),
             tls: backend.tls,
+            local: backend.loopback,
+            listener_pid: backend.peer_pid,
             partitioning: partitioning
                 .map(|found| Partitioning { method: found.method, count: found.count }),
         };

@@ -59,6 +59,14 @@ impl Rig {
         Ok(Self { engine, plan, server: database.facts.clone(), warnings })
     }
 
+    pub fn plan(&self) -> &ResolvedPlan {
+        &self.plan
+    }
+
+    pub fn server(&self) -> &ServerFacts {
+        &self.server
+    }
+
     pub fn measure(
         &mut self,
         window: Window,
@@ -87,6 +95,7 @@ impl Rig {
             warnings: [self.warnings.clone(), measurement.warnings].concat(),
             ending: measurement.ending,
             server: self.server.clone(),
+            observation: Default::default(),
             plan: self.plan.clone(),
             initial_connection_s: self.engine.connecting_time().as_secs_f64(),
             breakdown: measurement.breakdown,

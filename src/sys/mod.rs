@@ -1,5 +1,6 @@
 //! What differs between operating systems, each part with a portable fallback.
 
+pub mod affinity;
 pub mod files;
 pub mod thread;
 pub mod timer;

@@ -26,10 +26,25 @@ impl RunQueueClock {
     pub fn read(&self) -> Option<Nanos> {
         let mut text = [0; 80];
         let len = self.0.as_ref()?.read_at(&mut text, 0).ok()?;
-        let mut fields = str::from_utf8(&text[..len]).ok()?.split_ascii_whitespace();
-        let (waiting, timeslices) = (fields.nth(1)?, fields.next()?);
+        Some(Schedule::parse(str::from_utf8(&text[..len]).ok()?)?.run_queue)
+    }
+}
+
+/// The contents of a `schedstat` file.
+#[derive(Debug, Clone, Copy)]
+pub struct Schedule {
+    pub cpu: Nanos,
+    pub run_queue: Nanos,
+    /// How often it was given a CPU.
+    pub turns: u64,
+}
+
+impl Schedule {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.split_ascii_whitespace().map(|field| field.parse().ok());
+        let (cpu, run_queue, turns) = (fields.next()??, fields.next()??, fields.next()??);
         // A kernel that keeps no such statistics prints zeros.
-        (timeslices != "0").then(|| waiting.parse().ok().map(Nanos))?
+        (turns > 0).then_some(Self { cpu: Nanos(cpu), run_queue: Nanos(run_queue), turns })
     }
 }
 

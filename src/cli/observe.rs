@@ -1,0 +1,49 @@
+//! The options of the verdict and of what it rests on.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::options::BenchOptions;
+use crate::plan::{ObservePlan, PinBackends};
+
+#[derive(Debug, Clone, Default, PartialEq, Args)]
+#[command(next_help_heading = "Verdict and observation", about = None, long_about = None)]
+pub struct ObserveOptions {
+    /// Exit with 3 unless the verdict is that the client was not the limit
+    #[arg(long)]
+    pub require_headroom: bool,
+    /// Open no extra connection to watch the server
+    #[arg(long)]
+    pub no_observe: bool,
+    /// Run CMD over the measured window, with the backends' pids in RAWBENCH_BACKEND_PIDS
+    #[arg(long, value_name = "CMD")]
+    pub during: Option<String>,
+    /// Pin a local server's backends on their loops' CPUs, or off all of them
+    #[arg(long, value_name = "together|apart", value_parser = placement)]
+    pub pin_backends: Option<PinBackends>,
+}
+
+fn placement(text: &str) -> Result<PinBackends, &'static str> {
+    let known = [PinBackends::Together, PinBackends::Apart];
+    known.into_iter().find(|mode| mode.to_string() == text).ok_or("must be together or apart")
+}
+
+pub fn plan(bench: &BenchOptions, compat: bool) -> Result<ObservePlan> {
+    let options = &bench.observe;
+    if options.pin_backends.is_some() {
+        ensure!(
+            bench.load.cores.is_some() || bench.load.cpus.is_some(),
+            "--pin-backends places backends by the CPUs of pinned loops; add --cores or --cpus"
+        );
+        ensure!(
+            !bench.workload.connect,
+            "--pin-backends needs backends that last, and -C makes one for each transaction"
+        );
+    }
+    Ok(ObservePlan {
+        server_view: !options.no_observe && !compat,
+        during: options.during.clone(),
+        pin_backends: options.pin_backends,
+        require_headroom: options.require_headroom,
+    })
+}

@@ -1,0 +1,130 @@
+//! The processes of a local server that serve this run.
+
+use std::collections::BTreeSet;
+use std::ops::Add;
+
+use super::process::Process;
+use super::quota::Quota;
+use crate::plan::PinBackends;
+use crate::record::{BackendFigures, BackendLoad, ServerKind, Usage};
+use crate::run::{Rig, Server};
+use crate::sys::affinity;
+
+/// Processes proven to be this run's backends: the server named each at a client's login, and each
+/// is a child of the process known to be that server. A pid alone could be a pooler's invention,
+/// or belong to another host or pid namespace.
+#[derive(Debug, Clone)]
+pub struct Backends {
+    each: Vec<Backend>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Backend {
+    process: Process,
+    /// Where the loop of its client is pinned.
+    loop_cpu: Option<usize>,
+}
+
+impl Backends {
+    /// For a server that rawbench started or that is reached by a Unix socket. Over TCP the
+    /// proof takes a connection: see [`Observer::backends`](super::Observer::backends).
+    pub fn find(rig: &Rig, server: &Server) -> Option<Self> {
+        let own = server.cluster().and_then(|cluster| cluster.postmaster_pid()?.try_into().ok());
+        Self::children_of(own.or(rig.server().listener_pid)?, rig)
+    }
+
+    pub(super) fn children_of(postmaster: i32, rig: &Rig) -> Option<Self> {
+        if rig.plan().load.connect_per_transaction || rig.server().kind == ServerKind::Null {
+            return None;
+        }
+        let each = rig.engine.loops().flat_map(|facts| {
+            facts.backend_pids.iter().map(|&pid| {
+                let process = Process::find(pid).filter(|found| found.parent == postmaster)?;
+                Some(Backend { process, loop_cpu: facts.cpu })
+            })
+        });
+        Self::new(each.collect::<Option<_>>()?)
+    }
+
+    /// The threads of the null server in this process, which stand for its backends.
+    pub(super) fn of_null_server() -> Option<Self> {
+        let threads = Process::own_threads("null-server").into_iter();
+        Self::new(threads.map(|process| Backend { process, loop_cpu: None }).collect())
+    }
+
+    fn new(each: Vec<Backend>) -> Option<Self> {
+        (!each.is_empty()).then_some(Self { each })
+    }
+
+    /// What they have used since they began; `None` once any of them has ended.
+    pub fn sample(&self) -> Option<Usage> {
+        self.sample_each()?.into_iter().reduce(Add::add)
+    }
+
+    pub(super) fn sample_each(&self) -> Option<Vec<Usage>> {
+        self.processes().map(Process::usage).collect()
+    }
+
+    /// Cheaper than a whole sample.
+    pub(super) fn page_faults(&self) -> Option<u64> {
+        self.processes().map(Process::page_faults).sum()
+    }
+
+    /// Their load since a sample of each, but for its length and transactions.
+    pub(super) fn load_since(&self, before: &[Usage]) -> Option<BackendLoad> {
+        let each = self.processes().zip(before).map(|(process, &before)| {
+            let usage = process.usage()? - before;
+            Some(BackendFigures { pid: process.pid, usage, page_table_bytes: None })
+        });
+        Some(BackendLoad { each: each.collect::<Option<_>>()?, ..BackendLoad::default() })
+    }
+
+    /// Adds what needs reading only once.
+    pub(super) fn describe(&self, load: &mut BackendLoad, client_quota: Option<&Quota>) {
+        let cpus = self.processes().filter_map(|process| affinity::cpus_of(process.pid));
+        load.cpus = cpus.flatten().collect::<BTreeSet<_>>().into_iter().collect();
+        let quota = self.processes().next().and_then(|process| Quota::of(process.pid));
+        load.shares_quota = quota.is_some() && quota.as_ref() == client_quota;
+        load.cpu_quota = quota.map(|quota| quota.cpus);
+        for (figures, process) in load.each.iter_mut().zip(self.processes()) {
+            figures.page_table_bytes = process.page_table_bytes();
+        }
+    }
+
+    /// Nothing needs undoing: a backend ends with its connection.
+    pub(super) fn pin(&self, mode: PinBackends) -> Result<(), PinError> {
+        let taken: Option<Vec<_>> = self.each.iter().map(|backend| backend.loop_cpu).collect();
+        let taken = taken.ok_or(PinError::LoopsUnpinned)?;
+        for (process, &own) in self.processes().zip(&taken) {
+            let allowed = affinity::cpus_of(process.pid).filter(|_| process.is_alive());
+            let mut cpus = allowed.ok_or(PinError::Gone)?;
+            match mode {
+                PinBackends::Together => cpus = vec![own],
+                PinBackends::Apart => cpus.retain(|cpu| !taken.contains(cpu)),
+            }
+            if cpus.is_empty() {
+                return Err(PinError::NoCpuLeft);
+            }
+            affinity::confine(process.pid, &cpus).map_err(PinError::Refused)?;
+        }
+        Ok(())
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.each.iter().map(|backend| &backend.process)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum PinError {
+    #[error("they could not be proven to be processes of this machine")]
+    NotLocal,
+    #[error("the loops are not pinned")]
+    LoopsUnpinned,
+    #[error("the loops take every CPU that the server may use; run fewer loops")]
+    NoCpuLeft,
+    #[error("one of them has ended")]
+    Gone,
+    #[error("{0}; run as root or as the server's user, on CPUs that the server may use")]
+    Refused(std::io::Error),
+}
