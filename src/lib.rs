@@ -8,12 +8,14 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod analysis;
+pub mod calendar;
 pub mod cli;
 pub mod commands;
 pub mod connect;
 pub mod console;
 pub mod engine;
 pub mod interrupt;
+pub mod merge;
 pub mod observe;
 pub mod plan;
 pub mod record;

@@ -2,9 +2,12 @@
 
 mod getopt;
 mod init;
+mod manual;
 mod null_server;
 mod observe;
 mod options;
+mod ranks;
+mod results;
 mod scripts;
 mod validate;
 mod values;
@@ -16,8 +19,11 @@ use anyhow::{Result, bail, ensure};
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::init::InitOptions;
+use self::manual::{CompletionsOptions, ManOptions};
 use self::null_server::NullServerOptions;
 use self::options::{BenchOptions, RunOptions};
+use self::ranks::RankOptions;
+use self::results::{MergeOptions, ReportOptions};
 use crate::commands::Job;
 use crate::console;
 use crate::report::pgbench;
@@ -29,7 +35,15 @@ Examples:
   rawbench -i -s 100 mydb                       create the tables
   rawbench --cores 36 -c 128 -S mydb            saturate a big server
   rawbench -c 16 --pipeline 16 -f my.sql mydb   pipeline a pgbench script
-  rawbench -c 32 -R 5000 --json run.json mydb   measure latency at a fixed rate";
+  rawbench -c 32 -R 5000 --json run.json mydb   measure latency at a fixed rate
+  rawbench report run.json --html run.html      look at it
+
+Exit status:
+  0         done
+  1         could not start
+  2         a client aborted, the drain timed out, or an output could not be written
+  3         --require-headroom was given, and the verdict was not \"no\"
+  130, 143  stopped by SIGINT or SIGTERM";
 
 #[derive(Debug, Parser)]
 #[command(name = "rawbench", about = ABOUT, long_about = None, after_help = EXAMPLES)]
@@ -43,14 +57,24 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Sub {
+    /// Print saved results again, or make a page with charts of them
+    Report(ReportOptions),
+    /// Combine the results of several client boxes into one
+    Merge(MergeOptions),
     /// Serve as a PostgreSQL that does no work, to find a client's ceiling
     NullServer(NullServerOptions),
+    /// Print a shell's completion script
+    Completions(CompletionsOptions),
+    /// Print the manual page
+    Man(ManOptions),
 }
 
 #[derive(Debug, Args)]
 struct MainOptions {
     #[command(flatten)]
     run: RunOptions,
+    #[command(flatten)]
+    ranks: RankOptions,
     #[command(flatten)]
     init: InitOptions,
     /// Print a built-in script
@@ -66,7 +90,15 @@ struct MainOptions {
 
 /// The definition that parsing, help, completions and the manual page share.
 fn command() -> clap::Command {
-    getopt::like_getopt(Cli::command())
+    other_options_last(getopt::like_getopt(Cli::command()))
+}
+
+/// The help lists groups in the order of their first options, and `mut_arg` moves one to the end.
+fn other_options_last(command: clap::Command) -> clap::Command {
+    let others = command.get_arguments().filter(|arg| arg.get_help_heading() == Some("Other"));
+    let ids: Vec<_> = others.map(|arg| arg.get_id().clone()).collect();
+    let command = ids.iter().fold(command, |command, id| command.mut_arg(id, |arg| arg));
+    command.mut_subcommands(other_options_last)
 }
 
 /// `arguments` starts with the program's name.
@@ -78,23 +110,33 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Job> {
         // Behind an option, a subcommand's name is a database's.
         arguments.insert(1, "--compat".into());
     }
-    let cli = match command()
-        .try_get_matches_from(arguments)
-        .and_then(|found| Cli::from_arg_matches(&found))
-    {
+    let cli = match read(&arguments) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => bail!(getopt::one_line(&error)),
         Err(help) => return Ok(Job::Print(help.to_string())),
     };
     match cli.subcommand {
         Some(Sub::NullServer(options)) => Ok(Job::NullServer(options.plan()?)),
-        None => cli.main.job(),
+        Some(Sub::Report(options)) => Ok(Job::Report(options.plan()?)),
+        Some(Sub::Merge(options)) => Ok(Job::Merge(options.plan())),
+        Some(Sub::Completions(options)) => Ok(Job::Print(options.script(command())?)),
+        Some(Sub::Man(options)) => Ok(Job::Print(options.page(command())?)),
+        // The rank may itself be an option, so the arguments that name it are read again.
+        None => match ranks::personalise(&arguments, cli.main.ranks.rank()?) {
+            Some(own) => read(&own)?.main.job(true),
+            None => cli.main.job(false),
+        },
     }
 }
 
+fn read(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    Cli::from_arg_matches(&command().try_get_matches_from(arguments)?)
+}
+
 impl MainOptions {
-    fn job(self) -> Result<Job> {
-        let Self { run, init, .. } = &self;
+    /// `personalised` tells whether the rank was filled into an argument.
+    fn job(self, personalised: bool) -> Result<Job> {
+        let Self { run, ranks, init, .. } = &self;
         let compat = run.common.compat;
         if compat {
             console::set_program("pgbench");
@@ -110,7 +152,7 @@ impl MainOptions {
         }
         if init.initialize {
             ensure!(
-                run.bench == BenchOptions::default(),
+                run.bench == BenchOptions::default() && *ranks == RankOptions::default(),
                 "some of the specified options cannot be used in initialization (-i) mode"
             );
             return Ok(Job::Init(init.plan(&run.common)?, run.common.target()?));
@@ -119,7 +161,9 @@ impl MainOptions {
             *init == InitOptions::default(),
             "some of the specified options cannot be used in benchmarking mode; they need -i"
         );
-        Ok(Job::Run(run.plan()?.into()))
+        let mut plan = run.plan()?;
+        ranks.apply(&mut plan, personalised)?;
+        Ok(Job::Run(plan.into()))
     }
 }
 

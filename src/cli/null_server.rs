@@ -10,7 +10,13 @@ use super::values;
 use crate::server::null::{Listen, NullOptions};
 use crate::time::Nanos;
 
+const EXAMPLES: &str = "\
+Examples:
+  rawbench null-server -p 6000             serve on loopback, then in another shell:
+  rawbench -h 127.0.0.1 -p 6000 -c 32 -S   find the client's ceiling";
+
 #[derive(Debug, Clone, Args)]
+#[command(after_help = EXAMPLES)]
 pub struct NullServerOptions {
     /// Address to listen on, or a directory for a Unix socket
     #[arg(short = 'h', long, default_value = "127.0.0.1")]

@@ -1,7 +1,6 @@
 //! The options of a run, checked against each other and turned into a plan.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
@@ -37,6 +36,7 @@ impl RunOptions {
             load,
             warmup: bench.load.warmup.unwrap_or(Warmup::None),
             length,
+            start_at: None,
             vacuum: match (common.no_vacuum, bench.workload.vacuum_all) {
                 (true, _) => Vacuum::Nothing,
                 (false, false) => Vacuum::SmallTables,
@@ -184,12 +184,8 @@ impl OutputOptions {
             self.progress.is_some() || !self.progress_timestamp,
             "--progress-timestamp is allowed only under --progress"
         );
-        let destination = |path: &Path| match path.to_str() {
-            Some("-") => Destination::Stdout,
-            _ => Destination::File(path.into()),
-        };
         Ok(Output {
-            json: self.json.as_deref().map(destination),
+            json: self.json.as_deref().map(Destination::from),
             histogram_log: self.histogram_log.clone(),
             progress: self
                 .progress

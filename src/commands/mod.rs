@@ -2,12 +2,14 @@
 
 mod null_server;
 mod output;
+mod results;
 mod run;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result};
 
+pub use self::results::{MergePlan, ReportPlan};
 use crate::connect::{Connector, Target};
 use crate::console;
 use crate::interrupt::Interrupt;
@@ -21,6 +23,8 @@ pub enum Job {
     Run(Box<RunPlan>),
     Init(InitPlan, Target),
     NullServer(NullOptions),
+    Report(ReportPlan),
+    Merge(MergePlan),
     ListScripts {
         compat: bool,
     },
@@ -55,6 +59,8 @@ fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
     match job {
         Job::Run(plan) => return run::run(*plan, interrupt),
         Job::NullServer(options) => return null_server::serve(&options, interrupt),
+        Job::Report(plan) => return results::report(&plan),
+        Job::Merge(plan) => return results::merge(&plan),
         Job::Init(plan, target) => {
             init::run(&plan, &Connector::resolve(&target, console::program(), interrupt)?)?
         }

@@ -13,7 +13,7 @@ use crate::record::{ClientBound, Record, Run, Warning};
 use crate::report::histogram_log::HistogramLog;
 use crate::report::progress::Progress;
 use crate::report::{pgbench, summary::Summary};
-use crate::run::{Database, Resolved, Rig, Server};
+use crate::run::{Database, Resolved, Rig, Server, Start};
 use crate::{analysis, console};
 
 pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
@@ -90,11 +90,13 @@ fn measure(
     let mut progress = Progress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
-    let measurement =
-        rig.measure(Window { last: true, ..Window::new(plan.warmup, plan.length) }, &mut watchers)?;
+    let start = Start::wait(plan, interrupt)?;
+    let measurement = rig
+        .measure(Window { last: true, ..Window::new(start.warmup, plan.length) }, &mut watchers)?;
     console::clear_status();
     let mut run = rig.record(measurement);
     run.observation = observer.finish();
+    run.warnings.extend(start.warning);
     drop(rig);
 
     let log = log.map(LogWriter::finish).unwrap_or_default();

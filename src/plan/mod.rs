@@ -4,13 +4,14 @@ mod load;
 mod observe;
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use load::{Layout, Length, Load, QueryMode, Warmup};
 pub use observe::{ObservePlan, PinBackends};
 
 use crate::connect::Target;
 use crate::script::Source;
+use crate::time::Nanos;
 
 /// One measurement, from finding the server to writing the results.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +27,8 @@ pub struct RunPlan {
     pub load: Load,
     pub warmup: Warmup,
     pub length: Length,
+    /// When the window is to open, since the Unix epoch.
+    pub start_at: Option<Nanos>,
     pub vacuum: Vacuum,
     pub prewarm: bool,
     pub observe: ObservePlan,
@@ -88,6 +91,12 @@ pub struct Output {
 pub enum Destination {
     Stdout,
     File(PathBuf),
+}
+
+impl From<&Path> for Destination {
+    fn from(path: &Path) -> Self {
+        if path.as_os_str() == "-" { Self::Stdout } else { Self::File(path.into()) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,11 @@
 //! Distributions of time spans.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use flate2::read::ZlibDecoder;
 use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -193,9 +195,7 @@ impl TryFrom<Stored> for Distribution {
 
     fn try_from(stored: Stored) -> Result<Self, Self::Error> {
         const DAMAGED: &str = "a histogram is damaged";
-        let encoded = BASE64.decode(&stored.histogram).map_err(|_| DAMAGED)?;
-        let histogram: Histogram<u64> =
-            Deserializer::new().deserialize(&mut &encoded[..]).map_err(|_| DAMAGED)?;
+        let histogram = decode_histogram(&stored.histogram).ok_or(DAMAGED)?;
         let Summary { count, min, max, .. } = stored.summary;
         let bounds = (histogram.low(), histogram.high());
         if histogram.len() != count || count > i64::MAX as u64 || bounds != (1, TRACKED_MAX_NS) {
@@ -210,6 +210,22 @@ impl TryFrom<Stored> for Distribution {
         };
         Ok(Self { moments, histogram })
     }
+}
+
+/// The library would skip the checksum, and allocate whatever length the header claims.
+fn decode_histogram(text: &str) -> Option<Histogram<u64>> {
+    const OUTER_HEADER_LEN: usize = 8;
+    const HEADER_LEN: usize = 40;
+    const PLAIN_LEN_MAX: u64 = 1 << 20;
+    let compressed = BASE64.decode(text).ok()?;
+    let mut plain = Vec::new();
+    let inflater = ZlibDecoder::new(compressed.get(OUTER_HEADER_LEN..)?);
+    inflater.take(PLAIN_LEN_MAX).read_to_end(&mut plain).ok()?;
+    let payload_len = u32::from_be_bytes(*plain.get(4..)?.first_chunk()?) as usize;
+    if plain.len().checked_sub(HEADER_LEN)? != payload_len {
+        return None;
+    }
+    Deserializer::new().deserialize(&mut &plain[..]).ok()
 }
 
 impl JsonSchema for Distribution {

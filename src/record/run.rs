@@ -36,6 +36,17 @@ pub struct Run {
     pub rows: RowCounts,
     pub outages: Vec<Outage>,
     pub series: Vec<Interval>,
+    /// The runs that `rawbench merge` made this one from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<super::Part>,
+}
+
+impl Run {
+    /// Also the moment of the series at which the window opened.
+    pub fn warmup_length(&self) -> crate::time::Nanos {
+        let steps = self.series.iter().take_while(|step| step.phase == super::Phase::Warmup);
+        steps.last().map(Interval::end_ns).unwrap_or_default()
+    }
 }
 
 /// What, if anything, kept the run from going as planned.

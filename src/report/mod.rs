@@ -2,8 +2,11 @@
 
 pub mod experiment;
 pub mod histogram_log;
+pub mod html;
+pub mod parts;
 pub mod pgbench;
 pub mod progress;
+pub mod saved;
 pub mod summary;
 pub mod table;
 

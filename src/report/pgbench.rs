@@ -18,11 +18,16 @@ pub fn version_line(compat: bool) -> String {
 
 /// The line printed once the server is known.
 pub fn banner(compat: bool, server_version: &str) -> String {
+    banner_of(VERSION, compat, server_version)
+}
+
+/// That line as the given release of rawbench printed it.
+pub fn banner_of(release: &str, compat: bool, server_version: &str) -> String {
     match compat {
         true => {
-            format!("pgbench ({PGBENCH_VERSION} (rawbench {VERSION}), server {server_version})\n")
+            format!("pgbench ({PGBENCH_VERSION} (rawbench {release}), server {server_version})\n")
         }
-        false => format!("rawbench ({VERSION}, server {server_version})\n"),
+        false => format!("rawbench ({release}, server {server_version})\n"),
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Summary<'a>(pub &'a Run);
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         pgbench::Lines(self.0).fmt(f)?;
+        super::parts::Parts(self.0).fmt(f)?;
         if self.0.plan.load.compat {
             return Ok(());
         }

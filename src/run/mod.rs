@@ -11,11 +11,13 @@ mod loops;
 mod resolve;
 mod rig;
 mod server;
+mod start;
 
 pub use database::Database;
 pub use resolve::Resolved;
 pub use rig::Rig;
 pub use server::Server;
+pub use start::Start;
 
 use crate::connect::{ConnectError, SessionError};
 use crate::engine::EngineError;

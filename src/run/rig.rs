@@ -102,6 +102,7 @@ impl Rig {
             rows: measurement.rows,
             outages: measurement.outages,
             series: measurement.series,
+            parts: Vec::new(),
         }
     }
 

@@ -2,10 +2,12 @@
 //!
 //! `scripts/test` installs what they need; `support` says how they find it.
 
+mod boxes;
 mod compat;
 mod connect;
 mod fixtures;
 mod init;
+mod manual;
 mod null_server;
 mod support;
 mod temp_server;

@@ -32,7 +32,7 @@ pub fn blocks(record: &Record) -> Vec<Block> {
 }
 
 /// The figures for programs: unrounded, and with the same columns whatever was varied.
-fn data(record: &Record) -> Table {
+pub fn data(record: &Record) -> Table {
     match record {
         Record::Run(run) => Table::from_iter([sweep::data_row(&Point::of(&run.plan.load), run)]),
         Record::Sweep(sweep) => {

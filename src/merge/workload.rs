@@ -1,0 +1,30 @@
+//! What must be equal before two runs' figures mean the same.
+
+use crate::record::Run;
+
+/// Names the first difference. Boxes may differ in clients, loops, rate, seed and warm-up, and in
+/// where they keep the scripts.
+pub fn difference(one: &Run, other: &Run) -> Option<&'static str> {
+    macro_rules! same {
+        ($($path:tt)+) => { one.plan.$($path)+ == other.plan.$($path)+ };
+    }
+    let [scripts, their_scripts] =
+        [one, other].map(|run| run.plan.scripts.iter().map(|script| (&script.text, script.weight)));
+    let checks = [
+        ("their scripts", scripts.eq(their_scripts)),
+        ("--compat", same!(load.compat)),
+        ("their variables (-D)", same!(defines)),
+        ("scale", same!(layout.scale)),
+        ("query mode", same!(layout.query_mode)),
+        ("pipeline depth", same!(layout.depth)),
+        ("length (-T or -t)", same!(length)),
+        ("--describe", same!(load.describe)),
+        ("--connect", same!(load.connect_per_transaction)),
+        ("whether --rate is given", same!(load.rate.is_some())),
+        ("--latency-limit", same!(load.latency_limit)),
+        ("--max-tries", same!(load.max_tries)),
+        ("--continue-on-error", same!(load.continue_on_error)),
+        ("--report-per-command", same!(load.report_per_command)),
+    ];
+    checks.into_iter().find(|&(_, same)| !same).map(|(what, _)| what)
+}

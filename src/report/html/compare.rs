@@ -1,0 +1,135 @@
+//! The pages of `compare` and `prove`.
+
+use super::chart::{Chart, Line, heights};
+use super::markup::{Html, html};
+use super::scale::Scale;
+use super::widgets::{self, Bar, Tone};
+use super::{run, units};
+use crate::record::{ClientBound, Compare, Conclusion, Estimate, Prove, Side};
+
+/// One change with its interval.
+struct Change {
+    name: String,
+    estimate: Estimate,
+    finding: String,
+    tone: Tone,
+}
+
+pub fn write(out: &mut Html, compare: &Compare) {
+    widgets::cautions(out, compare.stopped.as_deref(), &compare.warnings);
+    let changes = compare.points.iter().flat_map(|at| {
+        at.comparisons.iter().map(|each| Change {
+            name: format!("{} against {}, {}", each.variant, each.baseline, at.point),
+            estimate: each.tps,
+            finding: match each.client_bound {
+                ClientBound::Yes => format!("{}, but client bound", each.conclusion),
+                _ => each.conclusion.to_string(),
+            },
+            tone: match each.conclusion {
+                Conclusion::Faster => Tone::Good,
+                Conclusion::Slower => Tone::Bad,
+                Conclusion::Same => Tone::Open,
+                Conclusion::Inconclusive => Tone::Mixed,
+            },
+        })
+    });
+    write_changes(out, &changes.collect::<Vec<_>>(), compare.method.margin);
+    html!(out, "<div class='charts'>");
+    for at in &compare.points {
+        write_sides(out, &format!(", {}", at.point), &at.sides.iter().collect::<Vec<_>>());
+    }
+    html!(out, "</div>\n");
+}
+
+pub fn write_proof(out: &mut Html, prove: &Prove) {
+    let (tone, headline) = match prove.conclusion {
+        Conclusion::Same => (Tone::Good, "A client twice as costly gave the same throughput"),
+        Conclusion::Slower => (Tone::Bad, "A client twice as costly gave less throughput"),
+        Conclusion::Faster => (Tone::Mixed, "A client twice as costly gave more throughput"),
+        Conclusion::Inconclusive => (Tone::Open, "The effect of the client's cost is unsettled"),
+    };
+    let handicap = units::span(prove.handicap_ns.0 as f64);
+    let method = format!("The handicapped client wasted {handicap} of CPU time per transaction.");
+    widgets::callout(out, tone, headline, &[method]);
+    widgets::cautions(out, None, &prove.warnings);
+    let name = "handicapped against normal".into();
+    let change = Change { name, estimate: prove.tps, finding: prove.conclusion.to_string(), tone };
+    write_changes(out, &[change], prove.method.margin);
+    html!(out, "<div class='charts'>");
+    write_sides(out, "", &[&prove.normal, &prove.handicapped]);
+    write_ceiling(out, prove);
+    html!(out, "</div>\n");
+}
+
+fn write_ceiling(out: &mut Html, prove: &Prove) {
+    let Some(ceiling) = prove.ceiling_tps else { return };
+    let rates = [("this server", prove.normal.run.tps), ("the null server", ceiling)];
+    let highest = ceiling.max(prove.normal.run.tps);
+    let bars = rates.map(|(name, tps)| Bar {
+        name: name.into(),
+        share: tps / highest,
+        figure: units::grouped(tps),
+    });
+    widgets::bars(out, "The client's ceiling", "Transactions per second", &bars);
+}
+
+/// A row for each change, on one scale around zero.
+fn write_changes(out: &mut Html, changes: &[Change], margin: f64) {
+    if changes.is_empty() {
+        return;
+    }
+    let ends = changes.iter().flat_map(|change| [change.estimate.low, change.estimate.high]);
+    let scale = Scale::linear(ends.chain([-margin, margin]), units::change);
+    let at = |value: f64| 4.0 + 92.0 * scale.place(value);
+    html!(out, "<figure><h3>Change in throughput</h3><p class='note'>With its 95% interval; ");
+    html!(out, "a change within the shaded ±{} counts as none</p>", units::percent(margin));
+    html!(out, "<div class='rows forest'>");
+    for Change { name, estimate, finding, tone } in changes {
+        let Estimate { change, low, high } = *estimate;
+        html!(out, "<span>{}</span><svg class='{}' aria-hidden='true'>", name, tone.class());
+        let width = (at(margin) - at(-margin)).max(0.0);
+        html!(
+            out,
+            "<rect class='margin' x='{:.2}%' width='{:.2}%' height='100%'/>",
+            at(-margin),
+            width
+        );
+        html!(out, "<line class='axis' x1='{:.2}%' x2='{:.2}%' y2='100%'/>", at(0.0), at(0.0));
+        html!(
+            out,
+            "<line class='interval' x1='{:.2}%' x2='{:.2}%' y1='50%' y2='50%'/>",
+            at(low),
+            at(high)
+        );
+        html!(out, "<circle cx='{:.2}%' cy='50%' r='5'/></svg>", at(change));
+        let [change, low, high] =
+            [change, low, high].map(|share| format!("{:+.2}%", 100.0 * share));
+        html!(out, "<span class='{}'><b class='toned'>{} {}</b>", tone.class(), change, finding);
+        html!(out, " <small>{} to {}</small></span>", low, high);
+    }
+    html!(out, "<span></span><svg aria-hidden='true'>");
+    for (place, label) in scale.ticks(0.1) {
+        html!(out, "<text class='mid' x='{:.2}%' y='16'>{}</text>", 4.0 + 92.0 * place, label);
+    }
+    html!(out, "</svg><span></span></div></figure>\n");
+}
+
+/// `place` ends the titles.
+fn write_sides(out: &mut Html, place: &str, sides: &[&Side]) {
+    let by_round = |side: &&Side| {
+        let rounds = (1..).zip(&side.rounds);
+        Line::new(&side.variant, rounds.map(|(n, round)| (f64::from(n), Some(round.tps))))
+    };
+    let lines: Vec<_> = sides.iter().map(by_round).collect();
+    let rounds = sides.iter().map(|side| side.rounds.len()).max().unwrap_or(0);
+    let x = Scale::through((1..=rounds).map(|n| n as f64).collect(), false, units::amount);
+    let y = Scale::linear(heights(&lines), units::amount);
+    let title = format!("Throughput{place}");
+    Chart::new(&title, "Transactions per second in each round", x, y, lines).write(out);
+
+    let latencies: Vec<_> =
+        sides.iter().map(|side| (side.variant.clone(), &side.run.latency_ns)).collect();
+    let censored = sides.iter().any(|side| side.run.transactions.is_censored());
+    let spectrum = run::spectrum(&latencies, censored);
+    Chart { title: &format!("{}{place}", spectrum.title), ..spectrum }.write(out);
+}

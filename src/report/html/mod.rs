@@ -1,0 +1,79 @@
+//! Results as one page: inline SVG and style, no script, and nothing to fetch.
+
+mod chart;
+mod compare;
+mod machines;
+mod markup;
+mod run;
+mod scale;
+mod sweep;
+mod units;
+mod widgets;
+
+use self::markup::{Html, html};
+use super::saved::Saved;
+use crate::record::Record;
+
+const HEAD: &str = "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'>\n\
+    <meta name='viewport' content='width=device-width, initial-scale=1'>\n\
+    <meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n";
+
+pub fn page(results: &[Saved]) -> String {
+    let mut out = Html::default();
+    let names: Vec<_> = results.iter().map(|saved| saved.name.as_str()).collect();
+    out.trusted(HEAD);
+    html!(out, "<title>{} · rawbench</title>\n<style>\n", names.join(", "));
+    out.trusted(include_str!("style.css"));
+    html!(out, "</style></head><body>\n");
+    if names.len() > 1 {
+        html!(out, "<nav>");
+        for (index, name) in names.iter().enumerate() {
+            html!(out, "<a href='#r{}'>{}</a> ", index, name);
+        }
+        html!(out, "</nav>\n");
+    }
+    for (index, saved) in results.iter().enumerate() {
+        html!(out, "<article id='r{}'>", index);
+        write_result(&mut out, saved);
+        html!(out, "</article>\n");
+    }
+    html!(out, "</body></html>\n");
+    out.finish()
+}
+
+fn write_result(out: &mut Html, saved: &Saved) {
+    let record = &saved.file.record;
+    let kind = match record {
+        Record::Run(run) if run.parts.is_empty() => "Run",
+        Record::Run(_) => "Merged run",
+        Record::Sweep(_) => "Sweep",
+        Record::Compare(_) => "Comparison",
+        Record::Prove(_) => "Proof of headroom",
+    };
+    html!(out, "<header><h1>{}: {}</h1>", kind, saved.name);
+    if let Some(run) = record.first_run() {
+        html!(out, "<p class='note'>{}</p>", run::setting(run));
+    }
+    html!(out, "</header>\n");
+    match record {
+        Record::Run(run) => run::write(out, run),
+        Record::Sweep(sweep) => sweep::write(out, sweep),
+        Record::Compare(compare) => compare::write(out, compare),
+        Record::Prove(prove) => compare::write_proof(out, prove),
+    }
+    if !matches!(record, Record::Run(_)) {
+        widgets::sheet(out, record);
+    }
+    if let Record::Sweep(sweep) = record {
+        sweep::write_points(out, sweep);
+    }
+    widgets::folded(out, "As printed", &saved.text());
+    if let Some(run) = record.first_run() {
+        machines::write(out, run);
+    }
+    for script in record.first_run().iter().flat_map(|run| &run.plan.scripts) {
+        let title = format!("Script {}, weight {}", script.name, script.weight);
+        widgets::folded(out, &title, &script.text);
+    }
+    html!(out, "<footer>Measured by rawbench {}</footer>", saved.file.rawbench);
+}

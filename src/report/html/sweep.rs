@@ -1,0 +1,121 @@
+//! The page of a sweep.
+
+use super::chart::{Chart, Line, heights};
+use super::markup::{Html, html};
+use super::scale::Scale;
+use super::widgets::{self, Tone};
+use super::{run, units};
+use crate::record::{Axis, ClientBound, Curve, Point, Run, Sweep, SweepPoint};
+
+pub fn write(out: &mut Html, sweep: &Sweep) {
+    write_peak(out, sweep);
+    widgets::cautions(out, sweep.stopped.as_deref(), &sweep.warnings);
+    html!(out, "<div class='charts'>");
+    for axis in Axis::ALL {
+        let curves: Vec<_> = sweep.curves.iter().filter(|curve| curve.axis == axis).collect();
+        let family = Family { sweep, axis, curves };
+        family.throughput().write(out);
+        family.latency().write(out);
+    }
+    html!(out, "</div>\n");
+}
+
+/// Each point's own charts.
+pub fn write_points(out: &mut Html, sweep: &Sweep) {
+    for SweepPoint { point, run } in &sweep.points {
+        run::write_folded(out, &point.to_string(), run);
+    }
+}
+
+fn write_peak(out: &mut Html, sweep: &Sweep) {
+    let best = sweep.points.iter().max_by(|a, b| a.run.tps.total_cmp(&b.run.tps));
+    let Some(SweepPoint { point, run }) = best else { return };
+    let (tone, verdict) = run::verdict(run.verdict.client_bound);
+    let headline = format!("Peak: {} tps at {point}", units::grouped(run.tps));
+    let limited =
+        sweep.points.iter().filter(|each| each.run.verdict.client_bound == ClientBound::Yes);
+    let limited: Vec<_> = limited.map(|each| each.point.to_string()).collect();
+    let mut details = vec![format!("{verdict} at the peak.")];
+    if !limited.is_empty() {
+        details.push(format!("These points measure the client: {}.", limited.join(", ")));
+    }
+    widgets::callout(out, if limited.is_empty() { tone } else { Tone::Bad }, &headline, &details);
+}
+
+/// The curves along one axis, which share their charts.
+struct Family<'a> {
+    sweep: &'a Sweep,
+    axis: Axis,
+    curves: Vec<&'a Curve>,
+}
+
+impl Family<'_> {
+    fn at(&self, index: usize) -> Option<(f64, &SweepPoint)> {
+        let found = self.sweep.points.get(index)?;
+        Some((found.point.along(self.axis)?, found))
+    }
+
+    fn points(&self, curve: &Curve) -> impl Iterator<Item = (f64, &SweepPoint)> {
+        curve.points.iter().filter_map(|&index| self.at(index))
+    }
+
+    /// Named for the options that the curve holds fixed, if there are several curves.
+    fn line(&self, curve: &Curve, what: &str, figure: fn(&Run) -> Option<f64>) -> Line {
+        let fixed = |point: &Point| {
+            let others = Axis::ALL.into_iter().filter(|&axis| axis != self.axis);
+            let options =
+                others.filter_map(|axis| Some(format!("{} {}", axis.flag(), point.along(axis)?)));
+            options.collect::<Vec<_>>().join(" ")
+        };
+        let name = match self.points(curve).next() {
+            Some((_, first)) if self.curves.len() > 1 => fixed(&first.point),
+            _ => what.into(),
+        };
+        Line::new(name, self.points(curve).map(|(x, each)| (x, figure(&each.run))))
+    }
+
+    /// Logarithmic if the steps grow, as doublings do.
+    fn x(&self) -> Scale {
+        let mut ticks: Vec<_> =
+            self.curves.iter().flat_map(|curve| self.points(curve)).map(|(x, _)| x).collect();
+        ticks.sort_by(f64::total_cmp);
+        ticks.dedup();
+        let grows = matches!(ticks[..], [a, b, .., y, z] if z - y >= 4.0 * (b - a));
+        Scale::through(ticks, grows, units::amount)
+    }
+
+    fn note(&self) -> &'static str {
+        match self.axis {
+            Axis::Clients => "By number of clients",
+            Axis::Pipeline => "By pipeline depth",
+            Axis::Rate => "By scheduled rate",
+        }
+    }
+
+    fn throughput(&self) -> Chart<'static> {
+        let tps = |curve: &&Curve| self.line(curve, "tps", |run| Some(run.tps));
+        let lines: Vec<_> = self.curves.iter().map(tps).collect();
+        let y = Scale::linear(heights(&lines), units::amount);
+        let marks = self.curves.iter().flat_map(|curve| {
+            let knee = curve.knee.filter(|&knee| knee != curve.peak);
+            [(Some(curve.peak), "peak"), (knee, "knee"), (curve.collapse, "collapse")]
+        });
+        let marks = marks
+            .filter_map(|(index, text)| self.at(index?).map(|(x, found)| (x, found.run.tps, text)));
+        let chart = Chart::new("Transactions per second", self.note(), self.x(), y, lines);
+        Chart { marks: marks.collect(), ..chart }
+    }
+
+    fn latency(&self) -> Chart<'static> {
+        let p50 = |run: &Run| run.latency_ns.quantile(0.5).map(|span| span.0 as f64);
+        let p99 = |run: &Run| run.latency_ns.quantile(0.99).map(|span| span.0 as f64);
+        let (title, lines) = match &self.curves[..] {
+            [curve] => {
+                ("Latency", vec![self.line(curve, "p50", p50), self.line(curve, "p99", p99)])
+            }
+            all => ("Latency p99", all.iter().map(|curve| self.line(curve, "p99", p99)).collect()),
+        };
+        let y = Scale::logarithmic(heights(&lines), units::span);
+        Chart::new(title, self.note(), self.x(), y, lines)
+    }
+}

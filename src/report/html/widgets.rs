@@ -1,0 +1,116 @@
+//! The pieces that every kind of page is made of, charts apart.
+
+use super::markup::{Html, html};
+use crate::record::{Record, Warning};
+use crate::report::experiment;
+use crate::report::table::{Block, Table};
+
+/// How a finding is coloured. Its words always say the same.
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Bad,
+    Mixed,
+    Open,
+}
+
+impl Tone {
+    pub fn class(self) -> &'static str {
+        match self {
+            Self::Good => "good",
+            Self::Bad => "bad",
+            Self::Mixed => "mixed",
+            Self::Open => "open",
+        }
+    }
+}
+
+pub fn callout(out: &mut Html, tone: Tone, headline: &str, details: &[impl AsRef<str>]) {
+    html!(out, "<section class='callout {}'><h2>{}</h2>", tone.class(), headline);
+    for detail in details {
+        html!(out, "<p>{}</p>", detail.as_ref());
+    }
+    html!(out, "</section>\n");
+}
+
+/// `stopped` says why the results are incomplete, if they are.
+pub fn cautions(out: &mut Html, stopped: Option<&str>, warnings: &[Warning]) {
+    if let Some(reason) = stopped {
+        callout(out, Tone::Bad, "Incomplete", &[reason]);
+    }
+    if !warnings.is_empty() {
+        let texts: Vec<_> = warnings.iter().map(|warning| &warning.text).collect();
+        callout(out, Tone::Mixed, "Warnings", &texts);
+    }
+}
+
+/// Headline figures by name. Unknown ones are left out.
+pub fn tiles(out: &mut Html, figures: &[(&str, Option<String>)]) {
+    html!(out, "<dl class='tiles'>");
+    for (name, figure) in figures {
+        if let Some(figure) = figure {
+            html!(out, "<div><dt>{}</dt><dd>{}</dd></div>", name, figure);
+        }
+    }
+    html!(out, "</dl>\n");
+}
+
+pub struct Bar {
+    pub name: String,
+    /// From 0 to 1.
+    pub share: f64,
+    pub figure: String,
+}
+
+pub fn bars(out: &mut Html, title: &str, note: &str, bars: &[Bar]) {
+    if bars.is_empty() {
+        return;
+    }
+    html!(out, "<figure><h3>{}</h3><p class='note'>{}</p><div class='rows c0'>", title, note);
+    for Bar { name, share, figure } in bars {
+        html!(out, "<span>{}</span><svg aria-hidden='true'>", name);
+        for (class, share) in [("track", 1.0), ("bar", share.clamp(0.0, 1.0))] {
+            html!(
+                out,
+                "<rect class='{}' y='5' height='14' rx='3' width='{:.1}%'/>",
+                class,
+                100.0 * share
+            );
+        }
+        html!(out, "</svg><span>{}</span>", figure);
+    }
+    html!(out, "</div></figure>\n");
+}
+
+pub fn table(out: &mut Html, table: &Table) {
+    let align = |column| if table.holds_figures(column) { "figure" } else { "words" };
+    let classes: Vec<_> = (0..table.header.len()).map(align).collect();
+    html!(out, "<div class='scroll'><table><tr>");
+    for (name, class) in table.header.iter().zip(&classes) {
+        html!(out, "<th class='{}'>{}</th>", class, name);
+    }
+    for row in &table.rows {
+        html!(out, "</tr>\n<tr>");
+        for (cell, class) in row.iter().zip(&classes) {
+            html!(out, "<td class='{}'>{}</td>", class, cell.as_str());
+        }
+    }
+    html!(out, "</tr></table></div>\n");
+}
+
+/// An experiment's words and tables, the same as in its text.
+pub fn sheet(out: &mut Html, record: &Record) {
+    html!(out, "<section class='sheet'>");
+    for block in experiment::blocks(record) {
+        match block {
+            Block::Paragraph(text) => html!(out, "<p>{}</p>\n", text),
+            Block::Verbatim(lines) => html!(out, "<pre>\n{}</pre>\n", lines.join("\n")),
+            Block::Table(cells) => table(out, &cells),
+        }
+    }
+    html!(out, "</section>\n");
+}
+
+pub fn folded(out: &mut Html, title: &str, text: &str) {
+    html!(out, "<details><summary>{}</summary><pre>\n{}</pre></details>\n", title, text);
+}

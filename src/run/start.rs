@@ -1,0 +1,84 @@
+//! `--start-at`: timing the load so that its window opens at an agreed moment.
+
+use crate::interrupt::{CHECK_PERIOD, Interrupt, Interrupted};
+use crate::plan::{RunPlan, Warmup};
+use crate::record::Warning;
+use crate::time::Nanos;
+use crate::{calendar, console};
+
+/// How the load begins.
+#[derive(Debug)]
+pub struct Start {
+    pub warmup: Warmup,
+    /// Already shown on the console.
+    pub warning: Option<Warning>,
+}
+
+impl Start {
+    /// Waits until it is time to warm up. Call it last of all, when the clients are connected.
+    pub fn wait(plan: &RunPlan, interrupt: &Interrupt) -> Result<Self, Interrupted> {
+        let Some(opening) = plan.start_at else {
+            return Ok(Self { warmup: plan.warmup, warning: None });
+        };
+        let ready = calendar::now();
+        let warning = lateness(opening, plan.warmup, ready);
+        match &warning {
+            Some(warning) => console::warning(&warning.text),
+            None => console::note(format_args!(
+                "rank {} is ready; the window opens in {:.1} s",
+                plan.load.rank,
+                (opening - ready).as_secs_f64()
+            )),
+        }
+        let beginning = opening - plan.warmup.longest();
+        while let left @ Nanos(1..) = beginning - calendar::now() {
+            interrupt.check()?;
+            std::thread::sleep(CHECK_PERIOD.min(left.into()));
+        }
+        // An automatic warm-up may not end early either.
+        let warmup = match (opening - calendar::now()).min(plan.warmup.longest()) {
+            Nanos::ZERO => Warmup::None,
+            left => Warmup::Fixed(left),
+        };
+        Ok(Self { warmup, warning })
+    }
+}
+
+fn lateness(opening: Nanos, warmup: Warmup, ready: Nanos) -> Option<Warning> {
+    let (code, text) = match warmup {
+        _ if ready > opening => (
+            "late_start",
+            format!(
+                "the clients were ready {:.3} s after --start-at, so the window opens now, with \
+                 no warm-up",
+                (ready - opening).as_secs_f64()
+            ),
+        ),
+        Warmup::Fixed(length) if opening - ready < length => (
+            "short_warmup",
+            format!(
+                "only {:.3} s of the warm-up fit before --start-at",
+                (opening - ready).as_secs_f64()
+            ),
+        ),
+        _ => return None,
+    };
+    Some(Warning::new(code, format!("{text}; give a later time")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_rank_says_what_it_lost() {
+        let code = |warmup, ready| {
+            lateness(Nanos::secs(100), warmup, Nanos::secs(ready)).map(|warning| warning.code)
+        };
+        let (fixed, auto) = (Warmup::Fixed(Nanos::secs(5)), Warmup::Auto(Nanos::secs(60)));
+        assert_eq!(code(fixed, 95), None);
+        assert_eq!(code(auto, 96), None);
+        assert_eq!(code(fixed, 96).as_deref(), Some("short_warmup"));
+        assert_eq!(code(Warmup::None, 101).as_deref(), Some("late_start"));
+    }
+}
