@@ -1,0 +1,57 @@
+//! Any bytes from a server mean the same to the scanner and the pipeline, however they are split.
+
+#![no_main]
+
+use rawbench_protocol::backend::{column_names, column_values};
+use rawbench_protocol::{Pipeline, Reply, Request, Rows, Scanner};
+
+libfuzzer_sys::fuzz_target!(|input: ([u8; 12], [u8; 4], bool, &[u8])| {
+    let (requests, read_lens, keep, stream) = input;
+    let rows = if keep { Rows::Keep } else { Rows::Skip };
+    let (mut rest, mut read_lens) = (stream, read_lens.iter().cycle());
+    let uneven = std::iter::from_fn(|| {
+        let len = rest.len().min(usize::from(read_lens.next()? % 32) + 1);
+        rest.split_off(..len).filter(|read| !read.is_empty())
+    });
+
+    let whole = transcript(&requests, rows, [stream]);
+    assert_eq!(transcript(&requests, rows, uneven), whole);
+    assert_eq!(transcript(&requests, rows, stream.chunks(1)), whole);
+});
+
+/// Every reply, up to the first error.
+fn transcript<'a>(
+    requests: &[u8],
+    rows: Rows,
+    reads: impl IntoIterator<Item = &'a [u8]>,
+) -> Vec<String> {
+    const KINDS: [Request; 3] = [Request::Execute, Request::Statement, Request::Sync];
+    let (mut scanner, mut pipeline) = (Scanner::default(), Pipeline::default());
+    for (label, &kind) in requests.iter().enumerate() {
+        pipeline.expect(KINDS[usize::from(kind) % KINDS.len()], label);
+    }
+    let mut lines = Vec::new();
+    for mut read in reads {
+        while let Some(frame) = scanner.next(&mut read, rows).transpose() {
+            match frame.and_then(|frame| pipeline.handle(frame)) {
+                Ok(reply) => lines.push(decode(reply)),
+                Err(error) => return [lines, vec![error.to_string()]].concat(),
+            }
+        }
+        assert!(read.is_empty());
+    }
+    lines.push(format!("mid-message: {}", scanner.is_mid_message()));
+    lines
+}
+
+fn decode(reply: Reply<'_, usize>) -> String {
+    match reply {
+        Reply::Columns(body) => format!("{:?}", column_names(body).collect::<Result<Vec<_>, _>>()),
+        Reply::Row(body) => format!("{:?}", column_values(body).collect::<Result<Vec<_>, _>>()),
+        Reply::Failed { label, error, .. } => {
+            format!("{label} {} {}", error.code(), error.to_diagnostic())
+        }
+        Reply::Notice(fields) | Reply::Fatal(fields) => fields.to_diagnostic().to_string(),
+        other => format!("{other:?}"),
+    }
+}
