@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
 /// The longest that anything may wait without looking at [`Interrupt::check`].
@@ -54,6 +54,9 @@ impl Interrupt {
             flag::register(number, seen.clone())?;
             flag::register_usize(number, interrupt.signal.clone(), number as usize)?;
         }
+        // A file at its size limit should be a failed write like any other. A handler does that
+        // and, unlike ignoring the signal, is not inherited by child programs.
+        flag::register(SIGXFSZ, Arc::default())?;
         Ok(interrupt)
     }
 

@@ -13,7 +13,9 @@ use crate::record::{Record, ResultFile};
 
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
+    let written = crate::sys::stdout::check_open()
+        .and_then(|()| stdout.write_all(text.as_bytes()))
+        .and_then(|()| stdout.flush());
     written.context("could not write to standard output")
 }
 

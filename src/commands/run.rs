@@ -124,7 +124,7 @@ fn explain_ending(run: &Run, server: &Server) {
     if run.plan.load.exit_on_abort && run.ending.aborted_clients > 0 {
         return console::error("Run was aborted due to an error in a client");
     }
-    if run.ending.drain_timed_out {
+    if run.ending.drain_timed_out && run.transactions.unanswered > 0 {
         console::error(format_args!(
             "the drain timed out with {} transactions unanswered, and their statements were \
              cancelled; raise --drain-timeout if they need longer",

@@ -49,6 +49,15 @@ impl Stream {
         self.tls.as_ref().is_some_and(|tls| tls.has_unflushed())
     }
 
+    /// Makes dropping it reset a TCP connection, so that the server's very next write fails.
+    /// After an orderly close its writes succeed for another round trip.
+    pub fn reset_on_drop(&self) {
+        if let Socket::Tcp(socket) = &self.socket {
+            // An orderly close is the fallback.
+            let _ = socket2::SockRef::from(socket).set_linger(Some(std::time::Duration::ZERO));
+        }
+    }
+
     /// Moves bytes from the front of `out` to the socket until it is full. True if all are gone.
     pub(super) fn flush_from(&mut self, out: &mut Vec<u8>) -> io::Result<bool> {
         let mut sent = 0;

@@ -5,10 +5,9 @@ use std::time::Duration;
 use super::announcer::Announcer;
 use super::collector::{Collector, Joined};
 use super::measurement::{Measurement, Watcher, Window};
-use super::orders::{Finished, Order, Pass, Report};
+use super::orders::{Abandoned, Finished, Order, Pass, Report};
 use super::timeline::Timeline;
 use super::{Engine, EngineError};
-use crate::connect::CancelKey;
 use crate::console;
 use crate::plan::{Length, Load, Warmup};
 use crate::record::{Breakdown, Outage, Phase, Warning};
@@ -34,8 +33,10 @@ pub(super) struct Control<'a, 'w> {
     running: usize,
     last_finish: Nanos,
     breakdown: Option<Breakdown>,
-    to_cancel: Vec<CancelKey>,
+    to_cancel: Vec<Abandoned>,
     messages_dropped: u64,
+    unserved: usize,
+    cut_off: usize,
     cpu_at_opening: Nanos,
     measurement: Measurement,
 }
@@ -73,6 +74,8 @@ impl<'a, 'w> Control<'a, 'w> {
             breakdown: None,
             to_cancel: Vec::new(),
             messages_dropped: 0,
+            unserved: 0,
+            cut_off: 0,
             cpu_at_opening: Nanos::ZERO,
             measurement: Measurement::default(),
         }
@@ -166,6 +169,8 @@ impl<'a, 'w> Control<'a, 'w> {
         self.measurement.ending.drain_timed_out |= finished.timed_out;
         self.to_cancel.extend(finished.to_cancel);
         self.messages_dropped += finished.messages_dropped;
+        self.unserved += finished.unserved;
+        self.cut_off += finished.cut_off;
     }
 
     /// Takes in the loops' snapshots and passes on the intervals that they complete.
@@ -192,13 +197,37 @@ impl<'a, 'w> Control<'a, 'w> {
         }
     }
 
-    fn finish(mut self) -> Measurement {
-        self.engine.connector.cancel(&self.to_cancel, CANCEL_PATIENCE);
+    fn warn_of_losses(&mut self) {
+        let clients = self.engine.program.load.clients.get() as usize;
+        if self.unserved > 0 {
+            let text = format!(
+                "the run ended with {} of {clients} clients still waiting for their first answer, \
+                 so they made no load; a pooler, a lock or a frozen server held them up",
+                self.unserved
+            );
+            self.announcer.warn_once(Warning::new("clients_unserved", text));
+            let made_no_load = self.totals.iter().all(|phase| phase.transactions.counts.begun == 0);
+            self.measurement.ending.drain_timed_out |= self.unserved == clients && made_no_load;
+        }
+        if self.cut_off > 0 {
+            let text = format!(
+                "the run ended during an outage, with {} of {clients} clients not connected; see \
+                 the server's log",
+                self.cut_off
+            );
+            self.announcer.warn_once(Warning::new("ended_in_outage", text));
+        }
         if self.messages_dropped > 0 {
             let text =
                 format!("{} notices and messages came too fast to print", self.messages_dropped);
             self.announcer.warn_once(Warning::new("messages_dropped", text));
         }
+    }
+
+    fn finish(mut self) -> Measurement {
+        let keys: Vec<_> = self.to_cancel.iter().map(|abandoned| abandoned.key.clone()).collect();
+        self.engine.connector.cancel(&keys, CANCEL_PATIENCE);
+        self.warn_of_losses();
         let (aborted_clients, warnings) = self.announcer.finish();
 
         let [warmup, mut window, drain] = self.totals;

@@ -17,6 +17,7 @@ mod orders;
 mod pacer;
 pub mod placement;
 mod program;
+mod reports;
 mod seeds;
 mod shell;
 mod timeline;
@@ -44,9 +45,6 @@ use crate::plan::{Layout, Load};
 use crate::script::{Automatic, Workload};
 use crate::sys::files::{self, TooFewFiles};
 use crate::time::{Clock, Nanos};
-
-/// Reports that may wait for the controlling thread. Beyond this, messages are dropped.
-const REPORTS_MAX: usize = 16 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -82,7 +80,7 @@ pub struct Engine {
     interrupt: Interrupt,
     clock: Clock,
     loops: Vec<LoopHandle>,
-    reports: mpsc::Receiver<Report>,
+    reports: reports::Receiver,
     connecting: Nanos,
     unanswered: usize,
 }
@@ -117,7 +115,7 @@ impl Engine {
         let program = Arc::new(Program::new(workload, load, &layout));
         let seeds = Seeds::derive(&program, loops);
         let shell = ShellRunner::start()?;
-        let (reporter, reports) = mpsc::sync_channel(REPORTS_MAX);
+        let (reporter, reports) = reports::channel();
         let mut engine = Self {
             program,
             connector,
@@ -244,8 +242,6 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.broadcast(|| Order::Close);
-        // With the receiver gone, no loop can be left waiting to report.
-        self.reports = mpsc::sync_channel(0).1;
         for handle in self.loops.drain(..) {
             let _ = handle.thread.join();
         }

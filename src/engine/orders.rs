@@ -1,14 +1,14 @@
 //! What the controlling thread and a loop say to each other. None of it is per transaction.
 
-use std::io;
 use std::sync::{Arc, mpsc};
+use std::{fmt, io};
 
 use mio::Waker;
 
 use super::client::{Abort, Message};
 use super::handoff::Snapshot;
 use super::timeline::Timeline;
-use crate::connect::CancelKey;
+use crate::connect::{CancelKey, Stream};
 use crate::record::{Breakdown, Outage};
 use crate::time::Nanos;
 
@@ -91,7 +91,25 @@ pub struct Finished {
     pub outages: Vec<Outage>,
     /// Whether work was still in flight when the loop stopped waiting.
     pub timed_out: bool,
+    /// Clients that had logged in and still had no answer when the window closed.
+    pub unserved: usize,
+    /// Clients that had lost their connection and still had no other.
+    pub cut_off: usize,
     /// The backends that may still be at that work.
-    pub to_cancel: Vec<CancelKey>,
+    pub to_cancel: Vec<Abandoned>,
     pub messages_dropped: u64,
+}
+
+/// A connection whose statement is to be cancelled.
+pub struct Abandoned {
+    pub key: CancelKey,
+    /// A pooler honours a key only while its client is connected. But a connection with more
+    /// requests queued is closed first, or the backend would just go on to the next.
+    pub _held_open: Option<Stream>,
+}
+
+impl fmt::Debug for Abandoned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key.fmt(f)
+    }
 }

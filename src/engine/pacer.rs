@@ -71,8 +71,7 @@ impl Pacer {
         if self.is_swamped(moment) {
             let expected = (moment - self.due).0 as f64 / self.mean_gap_ns;
             self.due = moment;
-            // Far beyond any real rate, and still safe to add up.
-            return (expected as u64).min(1 << 52);
+            return expected as u64;
         }
         let mut count = 0;
         while self.due < moment {

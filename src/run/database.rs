@@ -6,6 +6,10 @@ use crate::console;
 use crate::plan::Vacuum;
 use crate::record::{Partitioning, ServerFacts, ServerKind};
 use crate::server::tables;
+use crate::time::Nanos;
+
+/// Reading the scale is quick and prints nothing, so a frozen server would look like a hang.
+const INSPECTION_PATIENCE_MIN: Nanos = Nanos::secs(5);
 
 /// What the server said about itself and its tables.
 #[derive(Debug, Clone)]
@@ -23,7 +27,9 @@ impl Database {
     ) -> Result<Self, SetupError> {
         let plan = &resolved.plan;
         let has_builtin = plan.scripts.iter().any(|script| script.builtin);
+        session.set_timeout(Some(plan.load.drain_patience().max(INSPECTION_PATIENCE_MIN).into()));
         let tables = has_builtin.then(|| tables::inspect(session)).transpose()?;
+        session.set_timeout(None);
         let scale = tables.as_ref().map_or(resolved.layout.scale, |tables| tables.scale);
         if has_builtin && plan.scale.is_some_and(|given| given != scale || plan.load.compat) {
             console::warning(format_args!(

@@ -2,6 +2,7 @@
 
 pub mod affinity;
 pub mod files;
+pub mod stdout;
 pub mod thread;
 pub mod timer;
 pub mod topology;

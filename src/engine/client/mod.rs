@@ -6,6 +6,8 @@ mod host;
 mod receive;
 mod remedy;
 mod send;
+#[cfg(test)]
+mod simulation;
 mod transaction;
 mod wording;
 
@@ -153,6 +155,11 @@ impl<'p> Client<'p> {
 
     pub fn awaits_reply(&self) -> bool {
         !self.session.pipeline.is_empty()
+    }
+
+    /// Whether the server has more than one segment to answer.
+    pub fn has_queue(&self) -> bool {
+        self.flight.iter().map(|transaction| transaction.segments).sum::<u32>() > 1
     }
 
     /// When [`handle_alarm`](Self::handle_alarm) is due.

@@ -127,10 +127,15 @@ impl Client<'_> {
         host: &mut impl Host,
     ) {
         let statements = &mut self.session.statements;
+        let has_failed = self.flight.front().is_some_and(|oldest| oldest.failure.is_some());
         match label.role {
             Role::Greeting(None) => return,
             // First use tries again: by then the script may have made what it refers to.
             Role::Greeting(Some(name)) => return statements[name as usize] = Preparation::Missing,
+            // The Parse only ran into the failed block, which says nothing about the statement.
+            Role::PrepareAhead(name) if has_failed => {
+                return statements[name as usize] = Preparation::Missing;
+            }
             Role::PrepareAhead(name) => {
                 statements[name as usize] = Preparation::Refused;
                 return host.say(Message::Note(format!("error: {}", error.to_diagnostic())));

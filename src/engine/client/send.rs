@@ -194,6 +194,11 @@ impl<'p> Client<'p> {
             Step::SyncPipeline | Step::EndPipeline if !transaction.in_pipeline => {
                 return Err(Fault::Misplaced("not in pipeline mode"));
             }
+            // Behind a Sync, the rest of a block whose BEGIN had failed would commit by itself.
+            Step::SyncPipeline | Step::EndPipeline if transaction.in_block => {
+                transaction.in_pipeline = matches!(step, Step::SyncPipeline);
+                Flow::Next
+            }
             Step::SyncPipeline => {
                 self.send_sync(transaction, Role::Queued, host);
                 Flow::Next

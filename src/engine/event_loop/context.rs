@@ -1,13 +1,12 @@
 //! What a loop offers its clients.
 
-use std::sync::mpsc::SyncSender;
-
 use rawbench_protocol::backend::{Fields, SqlState};
 
 use crate::engine::client::{Abort, Host, Message, Outcome, ShellJob, Transaction};
 use crate::engine::log::{Entry, LogFeed};
 use crate::engine::meter::Meter;
 use crate::engine::orders::{Remote, Report};
+use crate::engine::reports;
 use crate::engine::shell::ShellRunner;
 use crate::plan::Load;
 use crate::record::Phase;
@@ -32,7 +31,7 @@ pub(super) struct Context<'p> {
     pub log_sampling: Rng,
     pub shell: ShellRunner,
     pub remote: Remote,
-    pub reports: SyncSender<Report>,
+    pub reports: reports::Sender,
     pub messages_dropped: u64,
 }
 
@@ -41,14 +40,9 @@ impl Context<'_> {
         (client - self.first_client) as usize
     }
 
-    /// For the rare report that must not get lost.
-    pub fn report(&self, report: Report) {
-        let _ = self.reports.send(report);
-    }
-
     /// For what may get lost when the terminal cannot keep up.
     pub fn try_report(&mut self, report: Report) {
-        self.messages_dropped += u64::from(self.reports.try_send(report).is_err());
+        self.messages_dropped += u64::from(!self.reports.offer(report));
     }
 }
 
@@ -76,7 +70,7 @@ impl Host for Context<'_> {
     }
 
     fn aborted(&mut self, abort: Abort) {
-        self.report(Report::Aborted(abort.into()));
+        self.reports.send(Report::Aborted(abort.into()));
     }
 
     #[inline]

@@ -18,7 +18,8 @@ const CONCURRENT_DIALS: usize = 32;
 /// the clients that it has a server for.
 const GREETING_PATIENCE: Nanos = Nanos::secs(2);
 const REDIAL_PAUSE: Nanos = Nanos::millis(50);
-/// How long `--reconnect` keeps trying when no time limit would end the run.
+/// How long `--reconnect` keeps trying when no time limit would end the run, unless
+/// `--drain-timeout` says otherwise.
 const REDIAL_PATIENCE: Nanos = Nanos::secs(60);
 /// How long the end waits for the backends to exit, which frees their slots for the next run and
 /// publishes their statistics.
@@ -49,6 +50,10 @@ impl Dialling {
             cut_off_since: Nanos::ZERO,
             outages: Vec::new(),
         }
+    }
+
+    pub fn cut_off(&self) -> usize {
+        self.cut_off
     }
 
     /// The outages of the pass that began at `origin`. One that goes on is split at `now`.
@@ -102,8 +107,13 @@ impl EventLoop<'_> {
             pinned,
             backend_pids: self.seats.iter().filter_map(pid).collect(),
             refusal: self.dialling.refusal.take(),
-            unanswered: self.seats.iter().filter(|seat| seat.client.is_greeting()).count(),
+            unanswered: self.unserved(),
         })
+    }
+
+    /// The clients that have had no answer since they logged in.
+    pub(super) fn unserved(&self) -> usize {
+        self.seats.iter().filter(|seat| seat.client.is_greeting()).count()
     }
 
     /// Connects a seat that is down, if it has a reason to and `until` has come.
@@ -111,7 +121,8 @@ impl EventLoop<'_> {
         let seat = &self.seats[index];
         let has_work = match self.program.load.connect_per_transaction {
             true => seat.client.in_flight() > 0,
-            false => seat.cut_off && !seat.finished && self.progress.admitting,
+            // Also after its last transaction, or its outage would last as long as the run.
+            false => seat.cut_off && self.progress.admitting,
         };
         if has_work && now < until {
             self.set_alarm(index, until);
@@ -164,10 +175,18 @@ impl EventLoop<'_> {
             self.dialling.refusal.get_or_insert(cause);
             return;
         }
-        if self.program.load.reconnect {
+        let load = &self.program.load;
+        if load.reconnect {
+            if !self.seats[index].cut_off {
+                self.cx.try_report(Report::Reconnecting(cause.clone()));
+            }
             self.mark_cut_off(index, true, now);
-            if self.progress.quota.is_none() || now < self.dialling.cut_off_since + REDIAL_PATIENCE
-            {
+            let patience = load.drain_timeout.unwrap_or(REDIAL_PATIENCE);
+            if self.progress.quota.is_none() || now < self.dialling.cut_off_since + patience {
+                if !self.progress.admitting {
+                    // Under -C a transaction waits, and the drain is no time to send it.
+                    self.seats[index].client.handle_closed(now, &mut self.cx);
+                }
                 return;
             }
         }
@@ -240,7 +259,7 @@ impl EventLoop<'_> {
         self.seats[index].client.handle_closed(now, &mut self.cx);
     }
 
-    fn replace_link(&mut self, index: usize, link: Link) -> Link {
+    pub(super) fn replace_link(&mut self, index: usize, link: Link) -> Link {
         let old = std::mem::replace(&mut self.seats[index].link, link);
         self.dialling.under_way -= usize::from(matches!(old, Link::Dialling { .. }));
         old

@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use mio::{Events, Poll, Token};
@@ -32,6 +32,7 @@ use super::log::LogFeed;
 use super::meter::Meter;
 use super::orders::{Order, Remote, Report};
 use super::program::Program;
+use super::reports;
 use super::seeds::LoopStreams;
 use super::shell::ShellRunner;
 use crate::connect::{Connector, Dial};
@@ -46,6 +47,8 @@ const TIMER: Token = Token(usize::MAX - 2);
 
 const READ_BUFFER_LEN: usize = 64 * 1024;
 const EVENTS_MAX: usize = 1024;
+/// Far beyond what can be sent, and low enough that years of arrivals fit the counters.
+const RATE_MAX: f64 = 1e11;
 
 /// Everything that a loop's thread starts with.
 pub struct Outfit {
@@ -62,7 +65,7 @@ pub struct Outfit {
     pub poll: Poll,
     pub orders: Receiver<Order>,
     pub remote: Remote,
-    pub reports: SyncSender<Report>,
+    pub reports: reports::Sender,
     pub snapshots: handoff::Sender,
     pub shell: ShellRunner,
     pub log: Option<LogFeed>,
@@ -129,7 +132,7 @@ pub fn run(outfit: Outfit) {
     if let Err(error) =
         EventLoop::new(&program, outfit).and_then(|event_loop| event_loop.live(pinned))
     {
-        let _ = reports.send(Report::Broken(error));
+        reports.send(Report::Broken(error));
     }
 }
 
@@ -150,8 +153,10 @@ impl<'p> EventLoop<'p> {
             }
         };
         let seats: Vec<_> = (first_client..).zip(outfit.client_streams).map(seat).collect();
-        let open_loop =
-            |rate| OpenLoop::new(rate / outfit.loops as f64, outfit.streams.arrivals, seats.len());
+        let open_loop = |rate: f64| {
+            let share = rate.min(RATE_MAX) / outfit.loops as f64;
+            OpenLoop::new(share, outfit.streams.arrivals, seats.len())
+        };
         Ok(Self {
             index: outfit.index,
             program,
@@ -192,12 +197,12 @@ impl<'p> EventLoop<'p> {
     fn live(mut self, pinned: bool) -> io::Result<()> {
         let mut events = Events::with_capacity(EVENTS_MAX);
         let connected = self.connect_all(pinned, &mut events)?;
-        self.cx.report(Report::Connected(self.index, connected.into()));
+        self.cx.reports.send(Report::Connected(self.index, connected.into()));
         while !self.closing {
             match self.orders.recv() {
                 Ok(Order::Run(pass)) => {
                     let finished = self.run_pass(pass, &mut events)?;
-                    self.cx.report(Report::Finished(self.index, finished.into()));
+                    self.cx.reports.send(Report::Finished(self.index, finished.into()));
                 }
                 Ok(Order::Close) | Err(_) => self.closing = true,
                 // Meant for a pass that this loop had already finished.

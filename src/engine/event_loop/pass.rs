@@ -5,8 +5,7 @@ use std::io;
 use mio::Events;
 
 use super::{EventLoop, Link};
-use crate::connect::CancelKey;
-use crate::engine::orders::{Finished, Pass, Report};
+use crate::engine::orders::{Abandoned, Finished, Pass, Report};
 use crate::plan::Load;
 use crate::time::Nanos;
 
@@ -23,6 +22,8 @@ pub(super) struct Progress {
     /// When the wait for replies ends.
     give_up_at: Nanos,
     silence_reported: bool,
+    /// Clients that were still without an answer when the window closed.
+    unserved: usize,
 }
 
 impl EventLoop<'_> {
@@ -63,6 +64,7 @@ impl EventLoop<'_> {
             working: self.seats.len(),
             give_up_at: timeline.window_end + self.program.load.drain_patience(),
             silence_reported: false,
+            unserved: 0,
         };
         (self.woke, self.last_traffic) = (now, now);
         self.cx.meter.start(timeline, now);
@@ -142,6 +144,7 @@ impl EventLoop<'_> {
 
     fn stop_admitting(&mut self) {
         self.progress.admitting = false;
+        self.progress.unserved = self.unserved();
         if let Some(open_loop) = &mut self.open_loop {
             let unsent = open_loop.pacer.discard_until(self.cx.meter.timeline().window_end);
             let spoken_for = self.cx.ended.iter().sum::<u64>() + self.cx.meter.in_flight();
@@ -156,6 +159,8 @@ impl EventLoop<'_> {
 
     fn finish_pass(&mut self, timed_out: bool) -> Finished {
         let now = self.cx.clock.now();
+        let unserved = self.progress.unserved.max(self.unserved());
+        let cut_off = self.dialling.cut_off();
         let to_cancel = self.abandon_work(now);
         let outages = self.dialling.take_outages(self.cx.meter.timeline().start, now);
         let (last, breakdown) = self.cx.meter.finish(now);
@@ -165,21 +170,33 @@ impl EventLoop<'_> {
         self.progress = Progress::default();
         self.seats.iter_mut().for_each(|seat| seat.finished = true);
         let messages_dropped = std::mem::take(&mut self.cx.messages_dropped);
-        Finished { last, breakdown, outages, timed_out, to_cancel, messages_dropped }
+        Finished {
+            last,
+            breakdown,
+            outages,
+            timed_out,
+            unserved,
+            cut_off,
+            to_cancel,
+            messages_dropped,
+        }
     }
 
-    /// Closes the connections that still have work. Closing comes before cancelling, so that a
-    /// backend cannot go on to the requests queued behind the cancelled one.
-    fn abandon_work(&mut self, now: Nanos) -> Vec<CancelKey> {
+    /// Retires the seats that still have work.
+    fn abandon_work(&mut self, now: Nanos) -> Vec<Abandoned> {
         let mut to_cancel = Vec::new();
         for index in 0..self.seats.len() {
-            let seat = &self.seats[index];
-            if seat.client.in_flight() > 0 {
-                if let (Link::Up(wire), true) = (&seat.link, seat.client.awaits_reply()) {
-                    to_cancel.push(wire.cancel_key.clone());
-                }
-                self.close(index, Link::Retired, now);
+            let client = &self.seats[index].client;
+            if client.in_flight() == 0 {
+                continue;
             }
+            let has_queue = client.has_queue();
+            if client.awaits_reply()
+                && let Link::Up(wire) = self.replace_link(index, Link::Retired)
+            {
+                to_cancel.push(wire.abandon(has_queue, self.poll.registry()));
+            }
+            self.close(index, Link::Retired, now);
         }
         to_cancel
     }

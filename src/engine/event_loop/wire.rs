@@ -5,13 +5,14 @@ use std::io;
 use mio::{Interest, Registry, Token};
 
 use crate::connect::{CancelKey, Connection, Stream};
+use crate::engine::orders::Abandoned;
 use crate::sys::SHORT_READ_DRAINS;
 
 pub(super) struct Wire {
     stream: Stream,
     token: Token,
     pub pid: i32,
-    pub cancel_key: CancelKey,
+    cancel_key: CancelKey,
     backlog: Vec<u8>,
     /// How much of `backlog` has been sent.
     backlog_sent: usize,
@@ -95,6 +96,13 @@ impl Wire {
             rawbench_protocol::frontend::terminate(&mut message);
             let _ = self.stream.write(&message);
         }
+    }
+
+    /// Gives up on the replies. `has_queue` says whether requests wait behind the running one.
+    pub fn abandon(mut self, has_queue: bool, registry: &Registry) -> Abandoned {
+        let _ = registry.deregister(&mut self.stream);
+        self.stream.reset_on_drop();
+        Abandoned { key: self.cancel_key, _held_open: (!has_queue).then_some(self.stream) }
     }
 
     pub fn close(mut self, registry: &Registry) {
