@@ -2,9 +2,12 @@
 //!
 //! `scripts/test` installs what they need; `support` says how they find it.
 
+mod bad_input;
 mod boxes;
 mod compat;
 mod connect;
+mod counts;
+mod faults;
 mod fixtures;
 mod init;
 mod manual;

@@ -15,6 +15,7 @@
 // Each binary that includes this module uses a part of it.
 #![allow(dead_code, unused_imports)]
 
+mod audit;
 mod database;
 mod locate;
 mod output;

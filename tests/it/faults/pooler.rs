@@ -1,0 +1,104 @@
+//! Twenty clients on one loop, behind a PgBouncer with two servers.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use nix::unistd::{Uid, User};
+use rawbench::connect::Target;
+use tempfile::TempDir;
+
+use super::{Gate, load, outcomes, warns};
+use crate::support::{Database, Output, Program, Running, Server};
+
+struct Pooler {
+    _running: Running,
+    dir: TempDir,
+    gate: Gate,
+}
+
+impl Pooler {
+    fn start(mode: &str) -> Self {
+        let gate = Gate::shut(Database::new());
+        gate.open();
+        let dir = tempfile::tempdir().unwrap();
+        fs::set_permissions(&dir, Permissions::from_mode(0o777)).unwrap();
+        let Target { host: Some(host), port: Some(port), .. } = gate.db.target() else { panic!() };
+        let mut settings = format!(
+            "[databases]\n* = host={host} port={port} user=postgres\n\
+             [pgbouncer]\nunix_socket_dir = {}\nlisten_port = 6432\nauth_type = any\n\
+             pool_mode = {mode}\ndefault_pool_size = 2\n",
+            dir.path().display()
+        );
+        if Uid::effective().is_root() {
+            let owner = Server::shared().path("").metadata().unwrap().uid();
+            settings +=
+                &format!("user = {}\n", User::from_uid(owner.into()).unwrap().unwrap().name);
+        }
+        if can_keep_prepared_statements() {
+            settings += "max_prepared_statements = 0\n";
+        }
+        let program = Program::new("pgbouncer").current_dir(&dir).file("pool.ini", settings);
+        let mut running = program.arg("pool.ini").spawn();
+        running.wait_for_stderr("process up");
+        Self { _running: running, dir, gate }
+    }
+
+    fn target(&self) -> Target {
+        let host = Some(self.dir.path().to_str().unwrap().into());
+        Target { host, port: Some("6432".into()), ..self.gate.db.target() }
+    }
+
+    /// Checks that the successes are the rows that the server added.
+    fn run(&self, flags: &str) -> Output {
+        let script = format!("begin; {}; commit;", Gate::SCRIPT);
+        let output =
+            load(flags).args(["-c", "20", "-j", "1"]).against(&self.target()).script(script).run();
+        assert_eq!(output.audited().transactions.succeeded, self.gate.db.count("t"), "{output}");
+        self.gate.db.execute("delete from t");
+        output
+    }
+}
+
+fn can_keep_prepared_statements() -> bool {
+    let output = Program::new("pgbouncer").arg("--version").run();
+    let mut numbers = output.line_after("PgBouncer ").split('.').map(|n| n.parse().unwrap_or(0));
+    (numbers.next(), numbers.next()) >= (Some(1), Some(21))
+}
+
+#[test]
+fn in_session_mode_clients_take_turns() {
+    let pooler = Pooler::start("session");
+    let run = pooler.run("-t 5").assert_success().assert_stderr_has("session mode").audited();
+    assert!(outcomes(&run) == (100, 0, 0) && warns(&run, "clients_waiting"));
+    assert!(warns(&pooler.run("-T 1 -R 200").assert_success().audited(), "clients_unserved"));
+    assert_eq!(outcomes(&pooler.run("--compat -t 5").assert_success().audited()), (100, 0, 0));
+    pooler.run("--compat -T 1 -M prepared").assert_success();
+}
+
+#[test]
+fn in_transaction_mode_clients_share_the_servers() {
+    let pooler = Pooler::start("transaction");
+    for flags in ["-t 5 -M extended", "-t 5 -M extended --pipeline 4", "-t 5 --compat"] {
+        assert_eq!(outcomes(&pooler.run(flags).assert_success().audited()), (100, 0, 0));
+    }
+    pooler.run("-T 1 -M extended").assert_success();
+    pooler.run("-T 1 --compat").assert_success();
+}
+
+#[test]
+fn a_pooler_that_loses_prepared_statements_gets_a_remedy() {
+    let pooler = Pooler::start("transaction");
+    pooler.run("-t 5").assert_code(2).assert_stderr_has("try -M extended");
+    pooler.run("-t 5 --compat -M prepared").assert_code(2).assert_stderr_has("prepared statement");
+}
+
+#[test]
+fn the_drain_timeout_cancels_through_the_pooler() {
+    let pooler = Pooler::start("transaction");
+    pooler.gate.db.execute("update gate set secs = 600");
+    let program = pooler.gate.load("-t 1 -M extended --drain-timeout 2");
+    let running = program.against(&pooler.target()).spawn();
+    pooler.gate.await_sleepers(1);
+    assert_eq!(outcomes(&running.wait().assert_code(2).audited()), (0, 0, 1));
+    pooler.gate.await_sleepers(0);
+}
