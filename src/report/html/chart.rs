@@ -7,7 +7,7 @@ const WIDTH: f64 = 540.0;
 const HEIGHT: f64 = 250.0;
 const LEFT: f64 = 58.0;
 const RIGHT: f64 = WIDTH - 24.0;
-const TOP: f64 = 10.0;
+const TOP: f64 = 20.0;
 const BOTTOM: f64 = HEIGHT - 26.0;
 /// Lines with more points than this get no dots, and so no tooltips.
 const DOTS_MAX: usize = 70;
@@ -118,7 +118,7 @@ impl<'a> Chart<'a> {
                 name
             );
             if width > 56.0 {
-                html!(out, "<text x='{:.1}' y='{}'>{}</text>", x + 5.0, BOTTOM - 6.0, name);
+                html!(out, "<text x='{:.1}' y='{}'>{}</text>", x, TOP - 6.0, name);
             }
         }
     }

@@ -66,7 +66,7 @@ pub fn bars(out: &mut Html, title: &str, note: &str, bars: &[Bar]) {
     if bars.is_empty() {
         return;
     }
-    html!(out, "<figure><h3>{}</h3><p class='note'>{}</p><div class='rows c0'>", title, note);
+    html!(out, "<figure><h3>{}</h3><p class='note'>{}</p><div class='rows'>", title, note);
     for Bar { name, share, figure } in bars {
         html!(out, "<span>{}</span><svg aria-hidden='true'>", name);
         for (class, share) in [("track", 1.0), ("bar", share.clamp(0.0, 1.0))] {
