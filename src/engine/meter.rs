@@ -220,6 +220,23 @@ impl<'p> Meter<'p> {
         }
     }
 
+    /// Arrivals that never got as far as choosing a script. The scripts share them by weight.
+    pub fn skipped_in_bulk(&mut self, count: u64) {
+        self.current.counts.begun += count;
+        self.current.counts.skipped += count;
+        if self.current.phase == Phase::Warmup {
+            return;
+        }
+        let weights = self.program.workload.scripts.iter().map(|script| u128::from(script.weight));
+        let (mut count_left, mut weight_left) = (u128::from(count), weights.clone().sum::<u128>());
+        let shares = self.breakdown.scripts.iter_mut().filter_map(|script| script.share.as_mut());
+        for (share, weight) in shares.zip(weights) {
+            let part = (count_left * weight).checked_div(weight_left).unwrap_or(0);
+            share.transactions.skipped += part as u64;
+            (count_left, weight_left) = (count_left - part, weight_left - weight);
+        }
+    }
+
     pub fn retrying(&mut self, transaction: &Transaction) {
         if let Some(command) = self.failed_command(transaction) {
             command.retries += 1;

@@ -4,8 +4,9 @@ use super::client::Schedule;
 use crate::script::Rng;
 use crate::time::Nanos;
 
-/// A longer backlog is counted by its expected value, whose error is then under 0.4%.
-const COUNTED_MAX: f64 = 100_000.0;
+/// A longer backlog is counted by its expected value. Going through it would take the loop's time
+/// from the transactions that can still be sent.
+const COUNTED_MAX: f64 = 1000.0;
 
 /// One loop's arrivals. Only the next is held, so a backlog takes no memory.
 #[derive(Debug)]
@@ -97,7 +98,9 @@ mod tests {
         for (rate, span) in
             [(10.0, Nanos::secs(5000)), (5e9, Nanos::micros(10)), (1e12, Nanos::secs(1))]
         {
-            let ratio = started(rate).discard_until(span) as f64 / (rate * span.as_secs_f64());
+            let mut pacer = started(rate);
+            let steps = (1..=100).map(|step| pacer.discard_until(Nanos(span.0 / 100 * step)));
+            let ratio = steps.sum::<u64>() as f64 / (rate * span.as_secs_f64());
             assert!((0.98..1.02).contains(&ratio), "{rate}: {ratio}");
         }
     }

@@ -16,7 +16,7 @@ pub struct HistogramLogError {
 }
 
 /// Values are nanoseconds, and each line's maximum is in milliseconds, as HdrHistogram's tools
-/// expect by default. Warm-up lines are tagged, so those tools leave them out unless asked.
+/// expect by default. The warm-up is left out, since not all of those tools heed a tag.
 #[derive(Debug)]
 pub struct HistogramLog {
     path: PathBuf,
@@ -58,12 +58,11 @@ impl Watcher for HistogramLog {
     }
 
     fn on_interval(&mut self, interval: &mut Interval, latency: &Distribution) {
-        let tag = if interval.phase == Phase::Warmup { "Tag=warmup," } else { "" };
+        if interval.phase == Phase::Warmup {
+            return;
+        }
         let (start, length) = (interval.start_ns.as_secs_f64(), interval.length_ns.as_secs_f64());
         let max = interval.latency_ns.max.unwrap_or_default().as_millis_f64();
-        self.write(&format!(
-            "{tag}{start:.3},{length:.3},{max:.3},{}\n",
-            latency.encode_histogram()
-        ));
+        self.write(&format!("{start:.3},{length:.3},{max:.3},{}\n", latency.encode_histogram()));
     }
 }

@@ -19,7 +19,7 @@ pub(super) fn parse(
 ) -> Result<Script, ScriptError> {
     let parser = Parser {
         name: &source.name,
-        text: source.decode()?,
+        text: &source.decode()?,
         names,
         statements,
         offset: 0,

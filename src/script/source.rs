@@ -1,5 +1,6 @@
 //! Scripts before compilation: where they come from and how they were saved.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 
@@ -51,7 +52,7 @@ impl Source {
     }
 
     /// The text without a byte order mark. Any encoding that extends ASCII passes unchanged.
-    pub(super) fn decode(&self) -> Result<&[u8], ScriptError> {
+    pub(super) fn decode(&self) -> Result<Cow<'_, [u8]>, ScriptError> {
         let name = self.name.clone();
         if let Some(encoding) = wide_encoding(&self.text) {
             return Err(ScriptError::WideEncoding { name, encoding });
@@ -62,7 +63,12 @@ impl Source {
         if self.text.len() > MAX_SCRIPT_BYTES {
             return Err(ScriptError::TooLarge { name });
         }
-        Ok(self.text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.text))
+        let text = self.text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.text);
+        if text.contains(&b'\n') {
+            return Ok(text.into());
+        }
+        // With no line feed at all, carriage returns are the line ends.
+        Ok(text.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect())
     }
 }
 

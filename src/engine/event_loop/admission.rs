@@ -170,10 +170,7 @@ impl EventLoop<'_> {
         let Some(open_loop) = &mut self.open_loop else { return false };
         if !itemised && open_loop.pacer.is_swamped(too_old) {
             // Skipping one by one would never catch up.
-            let skipped = open_loop.pacer.discard_until(too_old);
-            let counts = self.cx.meter.counts();
-            counts.begun += skipped;
-            counts.skipped += skipped;
+            self.cx.meter.skipped_in_bulk(open_loop.pacer.discard_until(too_old));
         }
         if open_loop.pacer.due() > until {
             return false;

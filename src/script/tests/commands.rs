@@ -79,7 +79,7 @@ fn keeps_the_text_and_line_of_each_command() {
 
 #[test]
 fn a_bad_name_aborts_only_when_set() {
-    assert_eq!(outcome(&compile("\\set 1x 1")), "invalid variable name: \"1x\"");
+    assert_eq!(outcome(&compile("\\set 1x 1")), "set: invalid variable name: \"1x\"");
 }
 
 #[test]
@@ -87,14 +87,14 @@ fn sleeps_in_any_unit() {
     let script = "\\sleep 2\n\\sleep 5MS\n\\sleep -1 us\n\\sleep :v us";
     assert_eq!(outcome(&compile_with(script, &[("v", "7.9")])), "2s|5ms|0ns|7µs");
     let invalid = outcome(&compile_with(script, &[("v", "x")]));
-    assert_eq!(invalid, "invalid sleep time \"x\" for variable \"v\"");
-    assert_eq!(outcome(&compile(script)), "undefined variable \"v\"");
+    assert_eq!(invalid, "sleep: invalid sleep time \"x\" for variable \"v\"");
+    assert_eq!(outcome(&compile(script)), "sleep: undefined variable \"v\"");
 }
 
 #[test]
 fn shell_substitutes_whole_words() {
     assert_eq!(outcome(&compile("\\shell echo\t:scale ::scale a:scale")), "echo 1 :scale a:scale");
-    assert_eq!(outcome(&compile("\\shell echo :v")), "undefined variable \"v\"");
+    assert_eq!(outcome(&compile("\\shell echo :v")), "echo: undefined variable \":v\"");
 }
 
 #[test]
@@ -107,8 +107,8 @@ fn setshell_stores_the_first_line() {
         assert_eq!(client.run(&workload).unwrap()[1], format!("select {value}"));
     }
     let mut failure = |output| shell.store(output, &mut client.variables).unwrap_err().to_string();
-    assert_eq!(failure(b""), "could not read result of shell command");
-    assert_eq!(failure(b"1.5\n"), "shell command must return an integer (not \"1.5\")");
+    assert_eq!(failure(b""), "cmd: could not read result of shell command");
+    assert_eq!(failure(b"1.5\n"), "cmd: shell command must return an integer (not \"1.5\")");
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn capture_finds_the_variables_that_are_read() {
     assert!(!capture.is_aset());
     assert_eq!(capture.slot(b"b", &workload).unwrap(), None);
     let error = capture.slot(b"?column?", &workload).unwrap_err();
-    assert_eq!(error.to_string(), "invalid variable name: \"p_?column?\"");
+    assert_eq!(error.to_string(), "gset: invalid variable name: \"p_?column?\"");
 
     let slot = capture.slot(b"a", &workload).unwrap().unwrap();
     let mut client = Client::new(&workload);

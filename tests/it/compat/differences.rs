@@ -1,4 +1,7 @@
-//! The deliberate differences, in the order of docs/pgbench.md.
+//! The deliberate differences that docs/pgbench.md lists.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 use nix::sys::signal::Signal;
 
@@ -15,7 +18,7 @@ fn some_scripts_and_options_end_differently() {
     let least = format!("\\set x least(0{})", ", 1".repeat(16));
     let shell = format!("\\shell true {}", "x".repeat(300));
     // Options, script, pgbench's and rawbench's exit code, and what rawbench says.
-    let cases: [(&str, &[u8], i32, i32, &str); 13] = [
+    let cases: [(&str, &[u8], i32, i32, &str); 17] = [
         ("", "\u{feff}select 1".as_bytes(), 2, 0, ""),
         ("", &utf16, 2, 1, "UTF-16"),
         ("", &utf32, 2, 1, "UTF-32"),
@@ -28,6 +31,10 @@ fn some_scripts_and_options_end_differently() {
         ("-L 1000 --max-tries many", b"select 1", 0, 1, "must be an integer"),
         ("-R 1000k", b"select 1", 0, 0, "reading \"1000k\" as 1000"),
         ("-R 1000,5", b"select 1", 0, 1, "takes one value"),
+        ("-R 0x100", b"select 1", 0, 1, "must be a number above 0"),
+        ("-V", b"select 1", 1, 0, ""),
+        ("", b"\\SET 1x 1", 2, 2, "error: set: invalid variable name"),
+        ("-d missing", b"select 1", 1, 1, "\"missing\" does not exist"),
         ("", b"\\shell exit 3", 2, 2, "exit status: 3"),
     ];
     for (options, script, theirs, ours, text) in cases {
@@ -35,6 +42,18 @@ fn some_scripts_and_options_end_differently() {
         let output = arena.rawbench(&format!("--compat -t 1 {options}"), script).output;
         output.assert_code(ours).assert_stderr_has(text);
     }
+}
+
+#[test]
+fn arguments_must_be_utf8() {
+    let latin1 = OsStr::from_bytes(b"-Dname=caf\xE9");
+    rawbench(["--null-server"]).arg(latin1).run().assert_code(1).assert_stderr_has("UTF-8");
+}
+
+#[test]
+fn a_slow_schedule_does_not_end_the_run_early() {
+    let result = rawbench(words("--compat --null-server -S -T 1 -R 1e-9")).json().run().json();
+    assert!(result["elapsed_s"].as_f64() >= Some(1.0), "{result}");
 }
 
 #[test]

@@ -14,6 +14,7 @@ fn every_way_of_saving_a_script_gives_the_same_values() {
     for script in [
         SCRIPT.into(),
         SCRIPT.replace('\n', "\r\n"),
+        SCRIPT.replace('\n', "\r"),
         format!("\u{feff}{SCRIPT}"),
         SCRIPT.trim_end().into(),
         SCRIPT.trim_end_matches([';', '\n']).into(),

@@ -129,20 +129,16 @@ fn hdrhistogram_reads_the_histogram_log() {
     let result = output.assert_success().json();
 
     let log = fs::read(dir.path().join("log")).unwrap();
-    let (mut measured, mut warm_up) = (Histogram::<u64>::new(3).unwrap(), 0);
+    let mut measured = Histogram::<u64>::new(3).unwrap();
     for entry in IntervalLogIterator::new(&log) {
         let LogEntry::Interval(interval) = entry.unwrap() else { continue };
         let bytes = BASE64.decode(interval.encoded_histogram()).unwrap();
         let histogram: Histogram<u64> = Deserializer::new().deserialize(&mut &bytes[..]).unwrap();
         let max_ms = histogram.max() as f64 / 1e6;
         assert!((interval.max() - max_ms).abs() <= 0.001 + max_ms / 500.0);
-        match interval.tag() {
-            Some(_) => warm_up += histogram.len(),
-            None => measured.add(histogram).unwrap(),
-        }
+        measured.add(histogram).unwrap();
     }
     assert_eq!(measured.len(), count(&result, "succeeded"));
-    assert_eq!(result["warmup"]["succeeded"], warm_up);
     let ratio =
         measured.value_at_quantile(0.5) as f64 / result["latency_ns"]["p50"].as_f64().unwrap();
     assert!((0.998..1.002).contains(&ratio), "{ratio}");

@@ -37,6 +37,16 @@ fn a_rate_far_above_capacity_ends_on_time_and_accounts_for_every_arrival() {
 }
 
 #[test]
+fn scripts_share_a_skipped_backlog_by_weight() {
+    let options = "--null-server -b select@3 -b select@0 -b select -T 1 -R 1e7 -L 50";
+    let result = rawbench(words(options)).json().run().assert_success().json();
+    let [heavy, unused, light] =
+        [0, 1, 2].map(|n| count(&result["scripts"][n]["share"], "skipped"));
+    assert_eq!((heavy + light, unused), (count(&result, "skipped"), 0));
+    assert!((2.9..3.1).contains(&(heavy as f64 / light as f64)), "{heavy} {light}");
+}
+
+#[test]
 fn a_frozen_server_shows_in_the_tail() {
     let db = Database::new();
     let mut running =

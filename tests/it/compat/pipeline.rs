@@ -1,7 +1,7 @@
 //! `--pipeline` does the work that pgbench does one statement at a time.
 
 use super::{Arena, MODES, Ran, count, words};
-use crate::support::Database;
+use crate::support::{Database, rawbench};
 
 const DRAW: &str = "\\set x random(1, 1000000000)\n";
 const STORE: &str = "insert into t values (:x, :client_id);\n";
@@ -40,6 +40,12 @@ fn a_script_that_waits_runs_at_depth_one_with_a_warning() {
         let output = arena.rawbench(&format!("--pipeline 8 -t 2 {options}"), script).output;
         output.assert_success().assert_stderr_has(reason).assert_stderr_has("depth 1, not 8");
     }
+}
+
+#[test]
+fn a_script_that_never_runs_does_not_limit_the_depth() {
+    let program = rawbench(words("--null-server -t 2 --pipeline 8 -S -f unused@0"));
+    program.file("unused", "\\sleep 1").run().assert_success().assert_lacks("depth 1");
 }
 
 #[test]
