@@ -1,5 +1,6 @@
 //! Pure functions of records.
 
+mod conditions;
 mod steadiness;
 mod verdict;
 
@@ -11,4 +12,8 @@ use crate::record::Run;
 /// nothing.
 pub fn assess(run: &mut Run) {
     run.verdict = verdict::judge(run);
+    let codes = [&steadiness::CODES[..], &conditions::RULES.map(|(code, _)| code)].concat();
+    run.warnings.retain(|warning| !codes.contains(&&*warning.code));
+    let found: Vec<_> = conditions::warnings(run).chain(steadiness::warnings(run)).collect();
+    run.warnings.extend(found);
 }

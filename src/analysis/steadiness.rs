@@ -1,7 +1,186 @@
 //! Whether throughput held one level.
 
-use crate::record::Interval;
+use crate::plan::Length;
+use crate::record::{Interval, Phase, Run, Warning};
+use crate::time::Nanos;
 
+/// With fewer transactions to an interval, chance alone makes a run look unsteady.
+const TRANSACTIONS_MIN: f64 = 30.0;
+/// Shorter intervals are the slices of a comparison, or the stub at a window's end.
+const INTERVAL_MIN: Nanos = Nanos::millis(500);
+/// A trend or two levels take this many intervals to tell from noise.
+const INTERVALS_MIN: usize = 6;
+/// Changes of throughput below these are not worth a warning.
+const DRIFT_MIN: f64 = 0.05;
+const JUMP_MIN: f64 = 0.1;
+/// Times beyond these are left out of a warning.
+const TIMES_SHOWN: usize = 5;
+
+pub const CODES: [&str; 3] = ["stall", "two_levels", "drift"];
+
+/// One interval of the window.
+#[derive(Debug, Clone, Copy)]
+struct Step {
+    /// Seconds into the window.
+    start: f64,
+    tps: f64,
+    slowest: f64,
+}
+
+pub fn warnings(run: &Run) -> Vec<Warning> {
+    let steps = steps(run);
+    let usual = median(steps.iter().map(|step| step.tps));
+    let typical = usual.max(mean(steps.iter().map(|step| step.tps)));
+    if steps.len() < 2 || typical < TRANSACTIONS_MIN {
+        return Vec::new();
+    }
+    let (stalls, rest) = split_stalls(&steps, typical);
+    // Counts of independent arrivals vary by their square root.
+    let chance = typical.sqrt();
+    let shape = (rest.len() >= INTERVALS_MIN)
+        .then(|| two_levels(&rest, chance).or_else(|| drift(&rest, chance)));
+    stall(&stalls, typical).into_iter().chain(shape.flatten()).collect()
+}
+
+fn steps(run: &Run) -> Vec<Step> {
+    let measured = || run.series.iter().filter(|interval| interval.phase == Phase::Measure);
+    let origin = measured().next().map_or(Nanos::ZERO, |first| first.start_ns);
+    let whole = measured().filter(|interval| interval.length_ns >= INTERVAL_MIN);
+    let mut steps: Vec<_> = whole
+        .map(|interval| Step {
+            start: (interval.start_ns - origin).as_secs_f64(),
+            tps: interval.tps(),
+            slowest: interval.latency_ns.max.unwrap_or_default().as_secs_f64(),
+        })
+        .collect();
+    if let Length::Transactions(_) = run.plan.length {
+        // The load tails off as clients finish.
+        steps.truncate(steps.len() * 3 / 4);
+    }
+    steps
+}
+
+/// A stall takes most of an interval's throughput, or some of it while transactions hang. One
+/// that hangs is counted in the interval where it ends, which may be the next.
+fn split_stalls(steps: &[Step], usual: f64) -> (Vec<Step>, Vec<Step>) {
+    let hang = (10.0 * median(steps.iter().map(|step| step.slowest))).max(0.2);
+    let (mut stalls, mut rest) = (Vec::new(), Vec::new());
+    for (index, step) in steps.iter().enumerate() {
+        let hangs = steps[index..].iter().take(2).any(|step| step.slowest >= hang);
+        let floor = if hangs { 0.8 } else { 0.25 };
+        if step.tps < floor * usual { &mut stalls } else { &mut rest }.push(*step);
+    }
+    (stalls, rest)
+}
+
+fn stall(stalls: &[Step], usual: f64) -> Option<Warning> {
+    let lowest = stalls.iter().map(|step| step.tps).reduce(f64::min)?;
+    let text = format!(
+        "the run stalled at {}: as low as {lowest:.0} tps, against a usual {usual:.0}; look for a \
+         checkpoint, a lock or other work on either machine",
+        times(stalls.iter().map(|step| step.start))
+    );
+    Some(Warning::new("stall", text))
+}
+
+/// Splits the intervals into a low and a high group, at the cut that leaves them tightest.
+fn two_levels(steps: &[Step], chance: f64) -> Option<Warning> {
+    /// Of the variance, what the groups may keep. An even drift leaves them a quarter.
+    const UNEXPLAINED_MAX: f64 = 0.1;
+    let mut sorted: Vec<_> = steps.iter().map(|step| step.tps).collect();
+    sorted.sort_by(f64::total_cmp);
+    let (count, level) = (sorted.len(), mean(sorted.iter().copied()));
+    let variance: f64 = sorted.iter().map(|tps| (tps - level).powi(2)).sum();
+    let below = sorted.iter().scan(0.0, |sum, tps| {
+        *sum += tps - level;
+        Some(*sum)
+    });
+    let explained =
+        |(cut, sum): (usize, f64)| (cut, sum * sum * count as f64 / (cut * (count - cut)) as f64);
+    let cuts = (1..count - 1).zip(below).skip(1).map(explained);
+    let (cut, explained) = cuts.max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let [low, high] = [&sorted[..cut], &sorted[cut..]].map(|group| mean(group.iter().copied()));
+    let is_wide = high - low >= (JUMP_MIN * low).max(5.0 * chance);
+    if !is_wide || explained < (1.0 - UNEXPLAINED_MAX) * variance {
+        return None;
+    }
+    let is_high = |step: &Step| step.tps >= sorted[cut];
+    let jumps = steps.windows(2).filter(|pair| is_high(&pair[0]) != is_high(&pair[1]));
+    let text = format!(
+        "throughput jumped between two levels, {low:.0} and {high:.0} tps, at {}; the mean \
+         describes neither, and if the scheduler moved processes, --cores with --pin-backends \
+         holds them still",
+        times(jumps.map(|pair| pair[1].start))
+    );
+    Some(Warning::new("two_levels", text))
+}
+
+/// Compares the first third with the last. The noise is taken from the differences between
+/// neighbours, which a slow trend hardly touches.
+fn drift(steps: &[Step], chance: f64) -> Option<Warning> {
+    let third = steps.len() / 3;
+    let (first, last) = (&steps[..third], &steps[steps.len() - third..]);
+    let [early, late] = [first, last].map(|part| mean(part.iter().map(|step| step.tps)));
+    let between = steps.windows(2).map(|pair| (pair[1].tps - pair[0].tps).powi(2));
+    let error = (mean(between).max(2.0 * chance * chance) / third as f64).sqrt();
+    if (late - early).abs() < (DRIFT_MIN * early).max(4.0 * error) {
+        return None;
+    }
+    let remedy = match late > early {
+        true => "it was still warming up, so try --warmup auto",
+        false => "look for growing tables, dead rows or a CPU that slows as it heats",
+    };
+    let text = format!(
+        "throughput drifted by {:+.0}%, from {early:.0} tps before {:.0} s to {late:.0} tps after \
+         {:.0} s; {remedy}",
+        100.0 * (late / early - 1.0),
+        steps[third].start,
+        last[0].start
+    );
+    Some(Warning::new("drift", text))
+}
+
+/// Whether a warm-up with these intervals so far has settled: throughput is level, and backends
+/// have all but stopped faulting memory in, or do so at a constant rate.
 pub fn is_warm(warmup: &[Interval]) -> bool {
-    warmup.len() >= 4
+    /// A fault takes a microsecond or so, and no transaction less than ten.
+    const FAULTS_PER_TRANSACTION: f64 = 0.02;
+    const FAULTS_PER_S: f64 = 100.0;
+    const TOLERANCE: f64 = 0.02;
+    let halves = |span: usize, figure: fn(&Interval) -> f64| {
+        let (earlier, later) = warmup[warmup.len().checked_sub(2 * span)?..].split_at(span);
+        Some([earlier, later].map(|half| mean(half.iter().map(figure))))
+    };
+    let faults = |interval: &Interval| interval.backend_faults_per_s.unwrap_or(0.0);
+    let (Some([before, tps]), Some([_, faulting])) = (halves(2, Interval::tps), halves(2, faults))
+    else {
+        return false;
+    };
+    let is_level = tps > 0.0 && (tps - before).abs() <= (TOLERANCE * tps).max(2.0 * tps.sqrt());
+    let few_faults = faulting <= (FAULTS_PER_TRANSACTION * tps).max(FAULTS_PER_S);
+    let constant_faults =
+        halves(4, faults).is_some_and(|[earlier, later]| later >= (1.0 - TOLERANCE) * earlier);
+    is_level && (few_faults || constant_faults)
+}
+
+fn times(seconds: impl Iterator<Item = f64>) -> String {
+    let all: Vec<_> = seconds.map(|second| format!("{second:.0} s")).collect();
+    match all.split_at_checked(TIMES_SHOWN) {
+        Some((shown, more @ [_, ..])) => {
+            format!("{} and {} more times", shown.join(", "), more.len())
+        }
+        _ => all.join(", "),
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / f64::max(count, 1.0)
+}
+
+/// The upper one of two.
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut sorted: Vec<_> = values.collect();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len() / 2).copied().unwrap_or(0.0)
 }

@@ -6,7 +6,7 @@ use std::ops::Add;
 use super::process::Process;
 use super::quota::Quota;
 use crate::plan::PinBackends;
-use crate::record::{BackendFigures, BackendLoad, ServerKind, Usage};
+use crate::record::{BackendFigures, BackendLoad, Usage};
 use crate::run::{Rig, Server};
 use crate::sys::affinity;
 
@@ -34,7 +34,7 @@ impl Backends {
     }
 
     pub(super) fn children_of(postmaster: i32, rig: &Rig) -> Option<Self> {
-        if rig.plan().load.connect_per_transaction || rig.server().kind == ServerKind::Null {
+        if rig.plan().load.connect_per_transaction || rig.server().is_null() {
             return None;
         }
         let each = rig.engine.loops().flat_map(|facts| {
@@ -46,9 +46,9 @@ impl Backends {
         Self::new(each.collect::<Option<_>>()?)
     }
 
-    /// The threads of the null server in this process, which stand for its backends.
-    pub(super) fn of_null_server() -> Option<Self> {
-        let threads = Process::own_threads("null-server").into_iter();
+    /// The threads of a local null server, which stand for its backends.
+    pub(super) fn of_null_server(rig: &Rig) -> Option<Self> {
+        let threads = Process::threads_of(rig.server().listener_pid?, "null-server").into_iter();
         Self::new(threads.map(|process| Backend { process, loop_cpu: None }).collect())
     }
 

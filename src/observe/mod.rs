@@ -50,6 +50,8 @@ pub struct Observer {
     next_reading: Instant,
     /// The transactions of the windows that were read.
     transactions: u64,
+    /// Those of the null server say nothing.
+    follows_faults: bool,
     last_faults: Option<(Instant, u64)>,
     warmup: Vec<Interval>,
 }
@@ -82,7 +84,6 @@ impl Observer {
         if plan.during.is_some() && local_pids.is_empty() {
             console::warning("RAWBENCH_BACKEND_PIDS is empty, as no backend is known to be local");
         }
-        let in_process = server.kind() == ServerKind::Null;
         let machine = machine::describe();
         Self {
             observation: Observation {
@@ -95,13 +96,14 @@ impl Observer {
             },
             host: Host::of(rig),
             during: plan.during.as_ref().map(|cmd| During::new(cmd, local_pids, rig.plan().length)),
-            backends: if in_process { Backends::of_null_server() } else { proven },
+            backends: if rig.server().is_null() { Backends::of_null_server(rig) } else { proven },
             view,
             has_one_window: false,
             opening: None,
             reads_window: false,
             next_reading: Instant::now(),
             transactions: 0,
+            follows_faults: !rig.server().is_null(),
             last_faults: None,
             warmup: Vec::new(),
         }
@@ -193,7 +195,8 @@ impl Watcher for Observer {
     }
 
     fn on_interval(&mut self, interval: &mut Interval, _latency: &Distribution) {
-        if interval.phase != Phase::Drain && interval.length_ns >= FAULT_INTERVAL_MIN {
+        let is_long = interval.length_ns >= FAULT_INTERVAL_MIN;
+        if self.follows_faults && interval.phase != Phase::Drain && is_long {
             interval.backend_faults_per_s = self.fault_rate();
         }
         match interval.phase {

@@ -55,9 +55,9 @@ impl Process {
         Some(Self { pid, parent, started })
     }
 
-    /// The threads of this program whose names begin with `prefix`.
-    pub fn own_threads(prefix: &str) -> Vec<Self> {
-        let tasks = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    /// The threads of a process whose names begin with `prefix`.
+    pub fn threads_of(pid: i32, prefix: &str) -> Vec<Self> {
+        let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
         tasks
             .filter_map(|task| task.file_name().to_str()?.parse().ok())
             .filter(|&pid| read_line(pid, "comm").is_some_and(|name| name.starts_with(prefix)))

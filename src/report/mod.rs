@@ -9,6 +9,7 @@ pub mod progress;
 pub mod saved;
 pub mod summary;
 pub mod table;
+pub mod verdict;
 
 pub use experiment::render;
 pub use table::Format;

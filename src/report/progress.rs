@@ -29,6 +29,7 @@ struct Period {
     counts: Counts,
     latency: Moments,
     lag_sum_ns: f64,
+    backend_faults: Option<f64>,
 }
 
 impl Progress {
@@ -47,7 +48,8 @@ impl Progress {
     }
 
     fn line(&self, plan: ProgressPlan, end: Nanos) -> String {
-        let (load, Period { length, counts, latency, lag_sum_ns }) = (&self.load, &self.period);
+        let (load, Period { length, counts, latency, lag_sum_ns, backend_faults }) =
+            (&self.load, &self.period);
         let label = if self.phase == Phase::Warmup { "warm-up" } else { "progress" };
         let time = match plan.timestamps {
             true => format!("{:.3}", (self.began_since_epoch + end).as_secs_f64()),
@@ -71,6 +73,9 @@ impl Progress {
         }
         if self.depth > 1 && !load.compat {
             let _ = write!(line, ", depth {}", self.depth);
+        }
+        if let Some(faults) = backend_faults.filter(|_| !load.compat) {
+            let _ = write!(line, ", {:.0} faults/s", faults / length.as_secs_f64());
         }
         line
     }
@@ -118,6 +123,9 @@ impl Watcher for Progress {
         period.latency.merge(latency.moments());
         period.lag_sum_ns +=
             interval.mean_lag_ns.unwrap_or(0.0) * interval.transactions.succeeded as f64;
+        if let Some(rate) = interval.backend_faults_per_s {
+            *period.backend_faults.get_or_insert(0.0) += rate * interval.length_ns.as_secs_f64();
+        }
         if period.length >= Nanos::secs(plan.period_s.get().into()) {
             console::line(self.line(plan, interval.end_ns()));
             self.period = Period::default();

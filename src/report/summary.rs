@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::pgbench;
+use super::verdict::Closing;
 use crate::plan::QueryMode;
 use crate::record::{Distribution, Run};
 use crate::time::Nanos;
@@ -23,7 +24,8 @@ impl Display for Summary<'_> {
         self.write_incidents(f)?;
         self.write_latency(f)?;
         self.write_scripts(f)?;
-        self.write_client(f)
+        self.write_client(f)?;
+        Closing(self.0).fmt(f)
     }
 }
 

@@ -1,0 +1,153 @@
+//! Upper bounds on the client's cost, each from 0 to 1.
+
+use super::loops::Strain;
+use super::sharing::Sharing;
+use super::{Gap, NEGLIGIBLE, SATURATED, uses_command};
+use crate::plan::Length;
+use crate::record::{Run, Waits};
+
+/// Fewer samples of wait events than this say nothing.
+const SAMPLES_MIN: u64 = 10;
+/// A CPU that spends this much on interrupts delays packets before any loop can see them.
+const INTERRUPTS_MAX: f64 = 0.8;
+
+#[derive(Debug)]
+pub struct Bounds {
+    /// No client sends more than the schedule holds.
+    schedule: Option<f64>,
+    /// No client gets more from the server than the CPU time that its backends left unused.
+    server_cpu: Option<f64>,
+    /// No client saves a connection more than the time it waited for its loop, or for a CPU that
+    /// a loop had.
+    by_loops: Option<f64>,
+    /// The same, as the server saw it.
+    by_waits: Option<f64>,
+    /// What would have allowed a lower bound by the loops.
+    pub gap: Option<Gap>,
+}
+
+impl Bounds {
+    pub fn of(run: &Run, strain: &Strain, sharing: &Sharing) -> Self {
+        let waits = run.observation.waits.as_ref().filter(|waits| waits.samples >= SAMPLES_MIN);
+        let unlocked = waits.map(|waits| unlocked_share(run, waits));
+        let crowding = crowding(run, sharing, unlocked.unwrap_or(1.0));
+        // A lock held over a round trip makes all who queue for it wait for one connection's
+        // delays. Only the time outside such queues then dilutes the client's part.
+        let dilution = if may_hold_locks(run) { unlocked } else { Some(1.0) };
+        let held = dilution.map_or(1.0, |dilution| strain.held_at_most / dilution);
+        let has_shell = uses_command(run, "shell") || uses_command(run, "setshell");
+        let sees_all = strain.sees_wakeups && !has_shell && interrupt_bound_cpu(run).is_none();
+        let waited = waits.and_then(|waits| client_waits_at_most(run, waits)).zip(dilution);
+        let gaps = [
+            (has_shell, Gap::Shell),
+            (!strain.sees_wakeups, Gap::RunQueue),
+            (dilution.is_none(), Gap::Locks),
+        ];
+        Self {
+            schedule: missed_schedule(run).filter(|_| strain.saturated_time < 0.5),
+            // The null server batches more as it falls behind, so its CPU is no fixed ceiling.
+            server_cpu: server_cpu_share(run).filter(|_| !run.server.is_null()).map(|it| 1.0 - it),
+            by_loops: sees_all.then(|| held.min(strain.any_held) + crowding),
+            // Whatever stalls the loops may stall the sampler too, and so go unsampled.
+            by_waits: waited.map(|(share, dilution)| share / dilution + strain.stalled + crowding),
+            gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
+        }
+    }
+
+    pub fn lowest(&self) -> f64 {
+        let all = [self.schedule, self.server_cpu, self.by_loops, self.by_waits];
+        all.into_iter().flatten().fold(1.0, f64::min).max(0.0)
+    }
+}
+
+/// The share of an open loop's schedule that was not served in time.
+pub fn missed_schedule(run: &Run) -> Option<f64> {
+    run.plan.load.rate?;
+    let counts = &run.transactions;
+    let missed = counts.unsent as f64 + counts.skipped as f64 + counts.unanswered as f64;
+    let scheduled = (missed + counts.succeeded as f64 + counts.failed as f64).max(1.0);
+    // Under `-t` nothing goes unsent, and in a pipeline a backlog is already on the wire.
+    let backlog = match (run.plan.length, run.plan.layout.depth.get()) {
+        (Length::Transactions(_), _) => {
+            run.latency_ns.moments().max()? as f64 / 1e9 / run.elapsed_s
+        }
+        (Length::Time(_), 1) => 0.0,
+        (Length::Time(_), _) => counts.drained as f64 / scheduled,
+    };
+    Some((missed / scheduled + backlog).min(1.0))
+}
+
+pub fn kept_schedule(run: &Run) -> bool {
+    missed_schedule(run).is_some_and(|missed| missed < NEGLIGIBLE)
+}
+
+/// What a local server's backends used of the CPU time that they could have had.
+pub fn server_cpu_share(run: &Run) -> Option<f64> {
+    let backends = run.observation.backends.as_ref().filter(|it| !it.cpus.is_empty())?;
+    let host = run.observation.host.as_ref();
+    let steal = host.and_then(|host| host.share(&backends.cpus, |load| load.steal_ns));
+    let cpus = backends.cpus.len().min(backends.each.len()) as f64 * (1.0 - steal.unwrap_or(0.0));
+    let capacity = cpus.min(backends.cpu_quota.unwrap_or(f64::INFINITY));
+    (capacity > 0.0).then(|| (backends.total().cpu.share_of(backends.wall_ns) / capacity).min(1.0))
+}
+
+pub fn server_cpu_is_full(run: &Run) -> bool {
+    server_cpu_share(run).is_some_and(|share| share >= SATURATED)
+}
+
+/// The CPU, and the share of its time.
+pub fn interrupt_bound_cpu(run: &Run) -> Option<(usize, f64)> {
+    let host = run.observation.host.as_ref()?;
+    let worst = host.cpus.iter().max_by_key(|load| load.interrupt_ns)?;
+    let share = worst.interrupt_ns.share_of(host.wall_ns).min(1.0);
+    (share >= INTERRUPTS_MAX).then_some((worst.cpu, share))
+}
+
+/// Whether transactions took several round trips each. Preparing statements takes a few as well.
+fn may_hold_locks(run: &Run) -> bool {
+    let awaits_each = run.plan.layout.depth.get() == 1 && !run.server.is_null();
+    awaits_each
+        && run.client.loops.iter().any(|figures| {
+            let extra = figures.activity.writes.saturating_sub(figures.activity.transactions);
+            extra > 2 * u64::from(figures.clients)
+        })
+}
+
+/// The share of the backends' time outside lock queues. Somebody must hold the lock.
+fn unlocked_share(run: &Run, waits: &Waits) -> f64 {
+    (1.0 - waits.share_of_type("Lock")).max(1.0 / f64::from(run.plan.load.clients.get()))
+}
+
+/// What the server lost to loops that ran on its CPUs: no more than their share of those, than
+/// the time in which they ran, or than the time in which backends waited for a CPU.
+fn crowding(run: &Run, sharing: &Sharing, unlocked: f64) -> f64 {
+    let waiting = run.observation.backends.as_ref().and_then(|backends| {
+        let all = backends.total().run_queue?.share_of(backends.wall_ns);
+        Some(all / backends.each.len().max(1) as f64 / unlocked)
+    });
+    sharing.client_share.min(sharing.client).min(waiting.unwrap_or(1.0))
+}
+
+/// The sampled share of waits on the client, with room for the error of sampling.
+fn client_waits_at_most(run: &Run, waits: &Waits) -> Option<f64> {
+    let share = waits.client_share()?;
+    match dry_share(run) {
+        // Every refill is counted, and each that found work in flight is a witness as well.
+        Some(dry) => Some(share.max(dry)),
+        None => Some(wilson_upper(share, waits.samples as f64)),
+    }
+}
+
+/// The worst loop's share of pipeline refills that found nothing left in flight.
+pub fn dry_share(run: &Run) -> Option<f64> {
+    let loops = run.client.loops.iter().map(|figures| &figures.activity);
+    let refilled = loops.filter(|it| it.refills > 0 && run.plan.layout.depth.get() > 1);
+    refilled.map(|it| it.dry_refills as f64 / it.refills as f64).reduce(f64::max)
+}
+
+/// The upper end of Wilson's interval at two standard errors. The backends seen at one moment may
+/// all wait for the same cause, so a moment counts as one trial.
+fn wilson_upper(share: f64, trials: f64) -> f64 {
+    let spread = (trials * share * (1.0 - share) + 1.0).max(0.0).sqrt();
+    (trials * share + 2.0 + 2.0 * spread) / (trials + 4.0)
+}

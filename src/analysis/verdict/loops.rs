@@ -1,0 +1,150 @@
+//! How long connections waited for their loops, judged by the worst loop of each interval.
+
+use super::SATURATED;
+use super::sharing::Sharing;
+use crate::record::{Activity, LoopFigures, Phase, Run};
+
+/// Without a run-queue clock, the ends of this many intervals must show how promptly loops wake.
+const TICKS_MIN: usize = 5;
+/// With more reads than this to a transaction, results are large and each read holds up the server.
+const STREAMING_READS: f64 = 4.0;
+
+/// Each figure is a share of the window.
+#[derive(Debug, Default)]
+pub struct Strain {
+    /// An estimate, on the high side, of the time that a connection waited for its loop.
+    pub held: f64,
+    /// The same, with no credit for a saturated loop, behind which a queue can hide.
+    pub held_at_most: f64,
+    /// In which any connection at all can have waited for a loop.
+    pub any_held: f64,
+    /// In which a loop was kept from running for long spells.
+    pub stalled: f64,
+    /// In which a loop was saturated, other than by the server's taking its CPU.
+    pub saturated_time: f64,
+    /// Whether the wait for a CPU after waking is part of these figures.
+    pub sees_wakeups: bool,
+}
+
+impl Strain {
+    pub fn of(run: &Run, sharing: &Sharing) -> Self {
+        let totals: Vec<_> = run.client.loops.iter().map(|figures| figures.activity).collect();
+        let measured = run.series.iter().filter(|interval| interval.phase == Phase::Measure);
+        let mut steps: Vec<&[Activity]> = measured.map(|interval| &interval.loops[..]).collect();
+        let ticks = steps.len();
+        if steps.iter().all(|step| step.is_empty()) {
+            steps = vec![&totals];
+        }
+        let length = |step: &[Activity]| step.iter().map(|it| it.wall_ns).max().unwrap_or_default();
+        let window = steps.iter().map(|step| length(step)).sum();
+        let mut strain = Self {
+            sees_wakeups: ticks >= TICKS_MIN || totals.iter().all(|it| it.run_queue_ns.is_some()),
+            ..Self::default()
+        };
+        for step in steps {
+            let loops = run.client.loops.iter().zip(step).filter(|(_, it)| it.wall_ns.0 > 0);
+            let spells: Vec<_> = loops
+                .map(|(figures, activity)| Spell { run, sharing, figures, activity, ticks })
+                .collect();
+            let weight = length(step).share_of(window);
+            let worst = |figure: &dyn Fn(&Spell) -> f64| {
+                weight * spells.iter().map(figure).fold(0.0, f64::max)
+            };
+            strain.held += worst(&|spell| spell.held());
+            strain.held_at_most += worst(&|spell| match spell.busy() >= SATURATED {
+                true => spell.away(),
+                false => spell.held(),
+            });
+            strain.any_held += weight * spells.iter().map(Spell::away).sum::<f64>().min(1.0);
+            strain.stalled += worst(&|spell| spell.stalled());
+            strain.saturated_time += worst(&|spell| u8::from(spell.is_saturated()).into());
+        }
+        strain
+    }
+}
+
+/// One loop in one interval. Each figure is a share of that.
+struct Spell<'a> {
+    run: &'a Run,
+    sharing: &'a Sharing,
+    figures: &'a LoopFigures,
+    activity: &'a Activity,
+    /// The intervals of the whole window.
+    ticks: usize,
+}
+
+impl Spell<'_> {
+    fn cpu(&self) -> f64 {
+        self.activity.cpu_ns.share_of(self.activity.wall_ns)
+    }
+
+    fn run_queue(&self) -> f64 {
+        self.activity.run_queue_ns.unwrap_or_default().share_of(self.activity.wall_ns)
+    }
+
+    fn napping(&self) -> f64 {
+        self.activity.nap_ns.share_of(self.activity.wall_ns)
+    }
+
+    fn busy(&self) -> f64 {
+        self.activity.busy().max(self.cpu() + self.stalled()).min(1.0)
+    }
+
+    fn is_saturated(&self) -> bool {
+        let starved = self.activity.busy() >= SATURATED && !self.sharing.server_in_the_way;
+        self.cpu() >= SATURATED || self.sharing.out_of_quota || starved
+    }
+
+    /// Spells that may be long enough to hold up every connection: another process on the CPU, a
+    /// quota, a hypervisor. A wait for a CPU that nothing else used is only the time to wake it.
+    fn stalled(&self) -> f64 {
+        let host = self.run.observation.host.as_ref();
+        let steal = host.and_then(|host| {
+            let cpus =
+                self.figures.cpu.as_ref().map_or(&host.client_cpus[..], std::slice::from_ref);
+            host.share(cpus, |load| load.steal_ns)
+        });
+        let throttled = host.and_then(|host| Some(host.throttled_ns?.share_of(host.wall_ns)));
+        let displaced = self.run_queue().min(self.sharing.others.unwrap_or(1.0));
+        let unexplained = self.activity.busy() - self.cpu() - self.run_queue();
+        let overdue = self.activity.tick_delay_ns.share_of(self.activity.wall_ns);
+        let seen = displaced + unexplained.max(steal.unwrap_or(0.0));
+        seen.max(throttled.unwrap_or(0.0)).max(overdue).min(1.0)
+    }
+
+    /// In which the loop would not have answered a reply at once.
+    fn away(&self) -> f64 {
+        (self.busy() + self.napping() + self.unseen_wait() * self.activity.wakeups as f64).min(1.0)
+    }
+
+    /// The mean wait for a CPU after waking, where only the timer's lateness shows it.
+    fn unseen_wait(&self) -> f64 {
+        let lateness = self.figures.activity.tick_delay_ns.share_of(self.activity.wall_ns);
+        if self.activity.run_queue_ns.is_some() { 0.0 } else { lateness / self.ticks.max(1) as f64 }
+    }
+
+    /// A reply waits for the turn of the loop in which it arrives, or on average for half a nap,
+    /// and then for the next turn to reach the write.
+    fn held(&self) -> f64 {
+        let activity = self.activity;
+        if activity.writes == 0 || self.run.plan.load.connect_per_transaction {
+            return self.away();
+        }
+        let turn = (activity.busy() + self.napping() / 2.0) / activity.wakeups.max(1) as f64;
+        let turnaround = activity.turnaround_ns.share_of(activity.wall_ns) / activity.writes as f64;
+        let delay = turn + turnaround + self.unseen_wait();
+        let each = delay * self.round_trips() / f64::from(self.figures.clients.max(1));
+        (each + self.stalled()).min(self.away())
+    }
+
+    /// How often that delay held up a whole connection. In a pipeline it holds up one slot.
+    fn round_trips(&self) -> f64 {
+        let Activity { reads, writes, transactions, dry_refills, .. } = *self.activity;
+        let depth = f64::from(self.run.plan.layout.depth.get());
+        if depth == 1.0 || reads as f64 > STREAMING_READS * transactions as f64 {
+            reads.max(writes) as f64
+        } else {
+            (transactions as f64 / depth).max(dry_refills as f64)
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Who used the CPUs that the client ran on. Amounts are in CPUs: 1 is one CPU all the time.
+
+use super::SATURATED;
+use crate::record::{Activity, BackendLoad, HostLoad, Run};
+use crate::time::Nanos;
+
+/// Client and server fill their CPUs when together they use this much of them.
+const FULL: f64 = 0.8;
+
+#[derive(Debug, Default)]
+pub struct Sharing {
+    /// What the loops used.
+    pub client: f64,
+    /// What everything else used of the client's CPUs, if the host tells.
+    pub others: Option<f64>,
+    /// Whether it may have been the server that kept the loops from their CPUs.
+    pub server_in_the_way: bool,
+    /// Whether client and server have CPUs in common, and fill them.
+    pub is_full: bool,
+    /// The client's part of what the two used of common CPUs; zero without any.
+    pub client_share: f64,
+    /// Whether the client's own CPU quota was used up.
+    pub out_of_quota: bool,
+}
+
+impl Sharing {
+    pub fn of(run: &Run) -> Self {
+        let client = loops_total(run, |figures| figures.cpu_ns);
+        let host = run.observation.host.as_ref();
+        let backends = run.observation.backends.as_ref();
+        let quota = host.and_then(|host| host.cpu_quota);
+        let apart = Self {
+            client,
+            others: host.and_then(|host| Some((used(host, &host.client_cpus)? - client).max(0.0))),
+            out_of_quota: quota.is_some_and(|quota| client >= SATURATED * quota),
+            ..Self::default()
+        };
+        match host.zip(backends) {
+            Some((host, backends)) => apart.with_backends(run, host, backends),
+            None if run.server.local => apart.with_unseen_server(run),
+            None => apart,
+        }
+    }
+
+    fn with_backends(self, run: &Run, host: &HostLoad, backends: &BackendLoad) -> Self {
+        let server = backends.total().cpu.share_of(backends.wall_ns);
+        let both = self.client + server;
+        let quota = backends.cpu_quota.filter(|_| backends.shares_quota);
+        let fills_quota = quota.is_some_and(|quota| both >= FULL * quota);
+        let (common, mut all): (Vec<usize>, Vec<_>) =
+            host.client_cpus.iter().partition(|cpu| backends.cpus.contains(cpu));
+        if common.is_empty() && !fills_quota {
+            return self;
+        }
+        all.extend(&backends.cpus);
+        let strangers = used(host, &all).map_or(0.0, |used| used - both);
+        let waiting = loops_total(run, |figures| figures.run_queue_ns.unwrap_or_default());
+        Self {
+            server_in_the_way: fills_quota || strangers < waiting / 2.0,
+            is_full: fills_quota || both >= FULL * all.len() as f64,
+            client_share: if both > 0.0 { self.client / both } else { 0.0 },
+            ..self
+        }
+    }
+
+    /// Whatever else ran on the client's CPUs may have been the server.
+    fn with_unseen_server(self, run: &Run) -> Self {
+        let (Some(host), Some(others)) = (&run.observation.host, self.others) else {
+            let machine = run.observation.client_machine.as_ref();
+            let cpus = machine.and_then(|machine| machine.cpus).unwrap_or(1).max(1);
+            let client_share = self.client / cpus as f64;
+            return Self { server_in_the_way: true, client_share, ..self };
+        };
+        let both = self.client + others;
+        let is_full = both >= FULL * host.client_cpus.len() as f64;
+        // A client that was given only some of the CPUs was presumably kept from the server's.
+        let has_all_cpus = host.client_cpus.len() >= host.cpus.len();
+        Self {
+            server_in_the_way: has_all_cpus,
+            is_full: is_full && has_all_cpus,
+            client_share: if is_full { self.client / both } else { 0.0 },
+            ..self
+        }
+    }
+}
+
+fn loops_total(run: &Run, part: fn(&Activity) -> Nanos) -> f64 {
+    let activities = run.client.loops.iter().map(|figures| &figures.activity);
+    activities.map(|activity| part(activity).share_of(activity.wall_ns)).sum()
+}
+
+fn used(host: &HostLoad, cpus: &[usize]) -> Option<f64> {
+    let unused = host.share(cpus, |load| load.idle_ns + load.steal_ns)?;
+    Some((1.0 - unused) * cpus.len() as f64)
+}
