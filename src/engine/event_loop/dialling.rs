@@ -111,9 +111,9 @@ impl EventLoop<'_> {
         })
     }
 
-    /// The clients that have had no answer since they logged in.
+    /// The clients that have had no answer since they first logged in.
     pub(super) fn unserved(&self) -> usize {
-        self.seats.iter().filter(|seat| seat.client.is_greeting()).count()
+        self.seats.iter().filter(|seat| seat.client.is_greeting() && !seat.cut_off).count()
     }
 
     /// Connects a seat that is down, if it has a reason to and `until` has come.
@@ -159,11 +159,11 @@ impl EventLoop<'_> {
         match wire {
             Ok(wire) => {
                 self.replace_link(index, Link::Up(wire));
-                self.mark_cut_off(index, false, now);
                 let connections = &mut self.cx.meter.breakdown().connections;
                 connections.made += 1;
                 connections.connecting_ns += now - since;
                 self.seats[index].client.handle_connected(now, &mut self.cx);
+                self.end_outage_if_served(index, now);
             }
             Err(cause) => self.handle_dial_failure(index, cause, now),
         }
@@ -225,6 +225,15 @@ impl EventLoop<'_> {
         }
         self.close(index, Link::Retired, now);
         now
+    }
+
+    /// A login proves little: a pooler accepts one while its server is down.
+    #[cold]
+    pub(super) fn end_outage_if_served(&mut self, index: usize, now: Nanos) {
+        let seat = &self.seats[index];
+        if matches!(seat.link, Link::Up(_)) && !seat.client.is_greeting() {
+            self.mark_cut_off(index, false, now);
+        }
     }
 
     fn mark_cut_off(&mut self, index: usize, cut_off: bool, now: Nanos) {

@@ -81,7 +81,7 @@ struct Seat<'p> {
     runnable: bool,
     /// Whether it has nothing more to do in this pass.
     finished: bool,
-    /// Whether it has lost its connection and has yet to make another.
+    /// Whether it has lost its connection and has yet to be answered on another.
     cut_off: bool,
 }
 

@@ -104,6 +104,9 @@ impl EventLoop<'_> {
     /// A seat has nothing in flight: it may be done with its connection, or with the pass.
     #[inline]
     pub(super) fn handle_idle(&mut self, index: usize, now: Nanos) {
+        if self.seats[index].cut_off {
+            self.end_outage_if_served(index, now);
+        }
         let (seat, progress) = (&mut self.seats[index], &mut self.progress);
         let gone = seat.client.is_aborted() || matches!(seat.link, Link::Retired);
         let had_enough = progress.quota.is_some_and(|quota| self.cx.ended[index] >= quota);

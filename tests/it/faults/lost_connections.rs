@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 use rawbench::time::Nanos;
 
-use super::peer::Step::{Answer, Close, Expect, Greet, Send};
+use super::peer::Step::{Answer, Close, Expect, Greet, OnlyOnce, Send};
 use super::peer::{Peer, READY};
 use super::{Gate, outcomes, warns};
 use crate::support::{Database, Server};
@@ -98,6 +98,15 @@ fn an_outage_at_the_end_neither_hangs_nor_goes_unmentioned() {
     let output = counted.wait();
     output.assert_code(2).assert_stderr_has("aborted while establishing connection");
     assert_eq!(outcomes(&output.audited()), (0, 0, 1));
+}
+
+#[test]
+fn a_login_without_an_answer_does_not_end_an_outage() {
+    let peer = Peer::start(&[Expect(b'S'), OnlyOnce, Send(READY), Answer(3), Expect(b'S'), Close]);
+    let run = peer.load("-T 2 --reconnect").run().assert_success().audited();
+    assert_eq!((outcomes(&run), run.breakdown.connections.made), ((3, 0, 1), 1));
+    assert!(run.outages[0].end_ns() >= Nanos::secs(2));
+    assert!(warns(&run, "ended_in_outage") && !warns(&run, "clients_unserved"));
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -31,25 +31,33 @@ pub enum Step {
     /// Lets this many transactions succeed.
     Answer(u64),
     Close,
+    /// Only the first connection to get here goes on to the later steps.
+    OnlyOnce,
 }
 
 pub struct Peer {
     dir: TempDir,
-    cancels: Arc<AtomicUsize>,
+    seen: Arc<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    cancels: AtomicUsize,
+    only_once: AtomicBool,
 }
 
 impl Peer {
     /// Its listen backlog is tiny, and it is slow to accept.
     pub fn start(steps: &[Step]) -> Self {
-        let peer = Self { dir: tempfile::tempdir().unwrap(), cancels: Arc::default() };
+        let peer = Self { dir: tempfile::tempdir().unwrap(), seen: Arc::default() };
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None).unwrap();
         socket.bind(&SockAddr::unix(peer.dir.path().join(".s.PGSQL.5432")).unwrap()).unwrap();
         socket.listen(4).unwrap();
-        let (steps, cancels) = (Arc::<[Step]>::from(steps), peer.cancels.clone());
+        let (steps, seen) = (Arc::<[Step]>::from(steps), peer.seen.clone());
         thread::spawn(move || {
             for stream in UnixListener::from(socket).incoming() {
-                let (steps, cancels) = (steps.clone(), cancels.clone());
-                thread::spawn(move || serve(&stream?, &steps, &cancels));
+                let (steps, seen) = (steps.clone(), seen.clone());
+                thread::spawn(move || serve(&stream?, &steps, &seen));
                 thread::sleep(Duration::from_micros(500));
             }
         });
@@ -67,14 +75,14 @@ impl Peer {
     }
 
     pub fn cancels(&self) -> usize {
-        self.cancels.load(Ordering::Relaxed)
+        self.seen.cancels.load(Ordering::Relaxed)
     }
 }
 
-fn serve(stream: &UnixStream, steps: &[Step], cancels: &AtomicUsize) -> io::Result<()> {
+fn serve(stream: &UnixStream, steps: &[Step], seen: &Seen) -> io::Result<()> {
     let mut connection = Connection(BufReader::new(stream));
     if connection.read_body()? == CANCEL {
-        cancels.fetch_add(1, Ordering::Relaxed);
+        seen.cancels.fetch_add(1, Ordering::Relaxed);
         return Ok(());
     }
     connection.send(WELCOME)?;
@@ -88,6 +96,8 @@ fn serve(stream: &UnixStream, steps: &[Step], cancels: &AtomicUsize) -> io::Resu
             Step::Greet => connection.answer(READY)?,
             Step::Answer(count) => (0..count).try_for_each(|_| connection.answer(SUCCESS))?,
             Step::Close => return Ok(()),
+            Step::OnlyOnce if seen.only_once.swap(true, Ordering::Relaxed) => break,
+            Step::OnlyOnce => {}
         }
     }
     connection.expect(b'X')
