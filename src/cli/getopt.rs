@@ -1,5 +1,6 @@
 //! Makes clap read a command line as pgbench's getopt does.
 
+use clap::error::ContextKind;
 use clap::{Arg, Command};
 
 use crate::connect::without_passwords;
@@ -38,6 +39,14 @@ fn abbreviations(long: &'static str) -> impl Iterator<Item = &'static str> {
 
 /// clap's complaint as one line, without its usage text.
 pub fn one_line(error: &clap::Error) -> String {
+    // clap takes any word after the database for a subcommand.
+    if let Some(word) = error.get(ContextKind::InvalidSubcommand) {
+        return format!(
+            "too many command-line arguments (first is \"{}\"); a subcommand goes before all \
+             options; see --help",
+            without_passwords(&word.to_string())
+        );
+    }
     let text = error.to_string();
     let paragraphs = text.trim_start_matches("error: ").split("\n\n").map(str::trim);
     let wanted = paragraphs

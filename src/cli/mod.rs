@@ -200,6 +200,12 @@ mod tests {
     }
 
     #[test]
+    fn a_stray_word_is_not_called_a_subcommand() {
+        let error = parse(["rawbench", "-S", "a", "b"].map(Into::into).into()).unwrap_err();
+        assert!(error.to_string().starts_with("too many command-line arguments (first is \"b\")"));
+    }
+
+    #[test]
     fn the_name_pgbench_brings_its_defaults_and_no_subcommands() {
         let plan = plan("/usr/bin/pgbench null-server");
         assert_eq!(plan.query_mode, Some(QueryMode::Simple));

@@ -11,7 +11,7 @@ impl Display for Parts<'_> {
         for part in &self.0.parts {
             writeln!(
                 f,
-                "part {} (rank {}, -c {}): {:.1} tps from {:.3} s for {:.3} s, client bound: {}",
+                "part {} (rank {}, -c {}): {:.1} tps from {:.3} s for {:.3} s, verdict {}",
                 part.file,
                 part.rank,
                 part.clients,

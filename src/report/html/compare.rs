@@ -22,7 +22,7 @@ pub fn write(out: &mut Html, compare: &Compare) {
             name: format!("{} against {}, {}", each.variant, each.baseline, at.point),
             estimate: each.tps,
             finding: match each.client_bound {
-                ClientBound::Yes => format!("{}, but client bound", each.conclusion),
+                ClientBound::Yes => format!("{}, but client-bound", each.conclusion),
                 _ => each.conclusion.to_string(),
             },
             tone: match each.conclusion {

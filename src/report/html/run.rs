@@ -249,7 +249,7 @@ fn part_row(part: &Part, run: &Run) -> Vec<(&'static str, Cell)> {
         ("opened at", Cell::figure(format!("{:.3} s", part.started_at - run.started_at))),
         ("length", Cell::figure(format!("{:.3} s", part.elapsed_s))),
         ("tps", Cell::figure(units::grouped(part.tps))),
-        ("client bound", Cell::text(part.client_bound)),
+        ("client-bound", Cell::text(part.client_bound)),
     ]
 }
 
