@@ -31,7 +31,8 @@ pub fn setting(run: &Run) -> String {
 
 pub fn write(out: &mut Html, run: &Run) {
     let (tone, headline) = verdict(run.verdict.client_bound);
-    let details: Vec<_> = run.verdict.reasons.iter().chain(&run.verdict.advice).collect();
+    let advice = run.verdict.advice.as_ref().map(|advice| format!("Next: {advice}"));
+    let details: Vec<_> = run.verdict.reasons.iter().chain(&advice).collect();
     widgets::callout(out, tone, headline, &details);
     widgets::cautions(out, incompleteness(run), &run.warnings);
     write_figures(out, run);
