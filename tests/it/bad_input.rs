@@ -1,6 +1,8 @@
 //! A run that cannot start says why in one line, and leaves result files alone.
 
-use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::net::UnixListener;
+use std::{fs, thread};
 
 use crate::support::{Database, Output, Program, Server, rawbench};
 
@@ -28,6 +30,23 @@ fn assert_one_error(output: &Output, words: &[&str]) {
 #[test]
 fn no_server() {
     assert_refused(rawbench(["-S"]), &[".s.PGSQL.5432", "No such file"]);
+}
+
+#[test]
+fn something_else_on_the_port() {
+    for (reply, cause) in
+        [("HTTP/1.1 400 Bad Request\r\n\r\n", "not PostgreSQL"), ("", "during login")]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        let listener = UnixListener::bind(dir.path().join(".s.PGSQL.5432")).unwrap();
+        let peer = thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            assert!(stream.read(&mut [0; 1024]).unwrap() > 0);
+            stream.write_all(reply.as_bytes()).unwrap();
+        });
+        assert_refused(rawbench(["-S"]).env("PGHOST", dir.path()), &[cause]);
+        peer.join().unwrap();
+    }
 }
 
 #[test]

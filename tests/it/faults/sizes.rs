@@ -1,19 +1,33 @@
 //! Messages, crowds and rates far beyond the usual.
 
+use rawbench::connect::Target;
+use rawbench::record::Run;
+
 use super::peer::Step::{Answer, Expect, Greet, Send, SendZeros};
 use super::peer::{Peer, SUCCESS};
 use super::{load, load_in_shell, outcomes};
 use crate::support::Database;
 
-#[test]
-fn megabytes_in_both_directions_do_not_deadlock_a_deep_pipeline() {
-    let db = Database::new();
+/// Sends a megabyte of parameters with each transaction, and gets it back.
+fn echo_megabytes(target: &Target) -> Run {
     // One argument may not exceed 128 kB.
     let define = format!("text={}", "1".repeat(125_000));
     let script = format!("select {};", [":text"; 8].join(", "));
     let program = load("-t 70 --pipeline 64 -M prepared").args(["-D", &define]);
-    let output = program.against(&db.target()).script(script).run();
-    assert_eq!(outcomes(&output.assert_success().audited()), (70, 0, 0));
+    program.against(target).script(script).run().assert_success().audited()
+}
+
+#[test]
+fn megabytes_in_both_directions_do_not_deadlock_a_deep_pipeline() {
+    assert_eq!(outcomes(&echo_megabytes(&Database::new().target())), (70, 0, 0));
+}
+
+#[cfg(feature = "tls")]
+#[test]
+fn megabytes_over_tls_do_not_deadlock_either() {
+    let server = crate::support::Server::builder().tls().start();
+    let run = echo_megabytes(&server.database().tcp_target());
+    assert_eq!((outcomes(&run), run.server.tls), ((70, 0, 0), true));
 }
 
 #[test]
