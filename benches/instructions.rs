@@ -26,7 +26,7 @@ fn main() -> ExitCode {
             format!("-n --no-observe  --no-coalesce --random-seed 1 -t {transactions} {arguments}");
         let valgrind = Program::new("valgrind").args(["--tool=callgrind", "--separate-threads=no"]);
         // Only the loop's thread counts: the controlling one works by the clock.
-        let valgrind = valgrind.arg("--toggle-collect=*event_loop::run").arg(RAWBENCH);
+        let valgrind = valgrind.arg("--toggle-collect=*EventLoop::turn").arg(RAWBENCH);
         let run = valgrind.args(load.split(' ')).against(&server.target).run();
         number_after(&run.assert_success().stderr, "Collected :").unwrap()
     };
