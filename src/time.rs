@@ -102,18 +102,29 @@ impl From<Nanos> for Duration {
 #[derive(Debug, Clone, Copy)]
 pub struct Clock {
     began: Instant,
+    #[cfg(target_os = "linux")]
+    began_monotonic: u64,
     began_since_epoch: Nanos,
 }
 
 impl Clock {
     pub fn start() -> Self {
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Self { began: Instant::now(), began_since_epoch: since_epoch.into() }
+        Self {
+            // Read first, so that a deadline converted to an `Instant` is never early.
+            #[cfg(target_os = "linux")]
+            began_monotonic: monotonic_ns(),
+            began: Instant::now(),
+            began_since_epoch: since_epoch.into(),
+        }
     }
 
     #[inline]
     pub fn now(&self) -> Nanos {
-        self.began.elapsed().into()
+        #[cfg(target_os = "linux")]
+        return Nanos(monotonic_ns() - self.began_monotonic);
+        #[cfg(not(target_os = "linux"))]
+        return self.began.elapsed().into();
     }
 
     /// `None` for [`Nanos::NEVER`].
@@ -129,4 +140,12 @@ impl Clock {
     pub fn since_epoch(&self, moment: Nanos) -> Nanos {
         self.began_since_epoch + moment
     }
+}
+
+/// The clock behind `Instant`, without the 70 instructions that its checked arithmetic takes.
+#[cfg(target_os = "linux")]
+#[inline]
+fn monotonic_ns() -> u64 {
+    let time = nix::time::ClockId::CLOCK_MONOTONIC.now().expect("Linux has this clock");
+    time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64
 }

@@ -67,7 +67,7 @@ impl<L> Default for Pipeline<L> {
 }
 
 impl<L: Copy> Pipeline<L> {
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, request: Request, label: L) {
         self.segment_open = request == Request::Execute;
         self.pending.push_back((request, label));
@@ -87,7 +87,7 @@ impl<L: Copy> Pipeline<L> {
         self.pending.front().map(|&(_, label)| label)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, L>, ProtocolError> {
         let out_of_turn = ProtocolError::OutOfTurn(frame.tag);
         Ok(match frame.tag {
@@ -111,6 +111,40 @@ impl<L: Copy> Pipeline<L> {
             }
             _ => return self.handle_rare(frame),
         })
+    }
+
+    /// If `input` starts with the whole reply to the oldest request, and that is a statement that
+    /// succeeded outside a block, takes it off and returns its command tag. This does in one
+    /// step what scanning and handling its frames would.
+    #[inline(always)]
+    pub fn take_success<'a>(&mut self, input: &mut &'a [u8]) -> Option<&'a [u8]> {
+        const BIND_COMPLETE: &[u8; 5] = b"2\0\0\0\x04";
+        /// The command tag's terminator, and ReadyForQuery.
+        const END: &[u8; 7] = b"\0Z\0\0\0\x05I";
+        const TAG_LEN_MAX: usize = 64;
+        if !matches!(self.pending.front(), Some((Request::Statement, _)))
+            || self.results > 0
+            || self.skipping
+        {
+            return None;
+        }
+        let mut rest = input.strip_prefix(BIND_COMPLETE).unwrap_or(input);
+        loop {
+            let (&[tag, ref length @ ..], after) = rest.split_first_chunk::<5>()?;
+            let body_len = u32::from_be_bytes(*length).wrapping_sub(4) as usize;
+            match (tag, body_len) {
+                (tag::DATA_ROW | tag::ROW_DESCRIPTION, _) | (tag::NO_DATA, 0) => {
+                    rest = after.get(body_len..)?
+                }
+                (tag::COMMAND_COMPLETE, 1..=TAG_LEN_MAX) => {
+                    let (command_tag, after) = after.split_at_checked(body_len - 1)?;
+                    *input = after.strip_prefix(END)?;
+                    self.pending.pop_front();
+                    return Some(command_tag);
+                }
+                _ => return None,
+            }
+        }
     }
 
     fn handle_rare<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, L>, ProtocolError> {
@@ -179,6 +213,22 @@ mod tests {
         assert!(matches!(pipeline.handle(ERROR), Ok(Reply::Failed { label: 1, .. })));
         assert!(matches!(pipeline.handle(READY), Ok(Reply::Ready { label: 3, .. })));
         assert_eq!(pipeline.oldest(), Some(4));
+    }
+
+    #[test]
+    fn only_a_whole_plain_success_is_taken_at_once() {
+        let success = b"2\0\0\0\x04D\0\0\0\x06\0\0C\0\0\0\x0dSELECT 1\0Z\0\0\0\x05I";
+        let taken = |request, mut input: &[u8]| {
+            let command_tag = pipeline(&[request]).take_success(&mut input).map(<[u8]>::to_vec);
+            (command_tag, input.len())
+        };
+        assert_eq!(taken(Request::Statement, success), (Some(b"SELECT 1".to_vec()), 0));
+        assert_eq!(taken(Request::Execute, success), (None, success.len()));
+        for len in 0..success.len() {
+            assert_eq!(taken(Request::Statement, &success[..len]), (None, len));
+        }
+        let in_block = [&success[..success.len() - 1], b"T"].concat();
+        assert_eq!(taken(Request::Statement, &in_block), (None, success.len()));
     }
 
     #[test]

@@ -56,7 +56,7 @@ struct Layout {
 }
 
 impl Layout {
-    #[inline]
+    #[inline(always)]
     fn of(header: &[u8; HEADER_LEN], rows: Rows) -> Result<Self, ProtocolError> {
         let [tag, length @ ..] = *header;
         let length = u32::from_be_bytes(length);
@@ -100,7 +100,7 @@ impl Layout {
 impl Scanner {
     /// Takes the next whole message off the front of `input`, or consumes all of it and returns
     /// `None`.
-    #[inline]
+    #[inline(always)]
     pub fn next<'frame, 'input: 'frame>(
         &'frame mut self,
         input: &mut &'input [u8],

@@ -24,16 +24,40 @@ pub enum Style {
 #[derive(Debug, Clone)]
 pub struct Template {
     /// Everything before the first parameter.
-    head: Vec<u8>,
+    head: Constant,
     /// Where in `head` Bind's length goes.
     bind_length_at: usize,
     /// Everything after the last parameter, including a Sync.
-    tail: Vec<u8>,
-    /// How much of `tail` belongs to Bind.
-    bind_tail_len: usize,
+    tail: Constant,
+    /// How much of `tail` follows Bind.
+    after_bind_len: usize,
 }
 
 const SYNC_LEN: usize = 5;
+const BLOCK_LEN: usize = 32;
+
+/// Bytes that are appended very often.
+#[derive(Debug, Clone)]
+struct Constant {
+    bytes: Vec<u8>,
+    /// The same, padded, if they fit: copying a fixed length takes two instructions and no call.
+    block: Option<[u8; BLOCK_LEN]>,
+}
+
+impl Constant {
+    fn new(bytes: Vec<u8>) -> Self {
+        let padded = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
+        Self { block: (bytes.len() <= BLOCK_LEN).then(padded), bytes }
+    }
+
+    #[inline(always)]
+    fn append(&self, out: &mut Vec<u8>) {
+        let Some(block) = &self.block else { return out.extend_from_slice(&self.bytes) };
+        let end = out.len() + self.bytes.len();
+        out.extend_from_slice(block);
+        out.truncate(end);
+    }
+}
 
 impl Template {
     pub fn new(binds: Binds<'_>, parameter_count: u16, style: Style) -> Self {
@@ -66,12 +90,18 @@ impl Template {
             tail.put_u32(0); // No limit on rows.
         });
         frontend::sync(&mut tail);
-        Self { head, bind_length_at, tail, bind_tail_len }
+        let after_bind_len = tail.len() - bind_tail_len;
+        Self {
+            head: Constant::new(head),
+            bind_length_at,
+            tail: Constant::new(tail),
+            after_bind_len,
+        }
     }
 
     /// Appends one execution, and a Sync if asked. `write` appends the text of each of
     /// `parameters`, or returns false for SQL NULL.
-    #[inline]
+    #[inline(always)]
     pub fn encode<P>(
         &self,
         out: &mut Vec<u8>,
@@ -80,7 +110,7 @@ impl Template {
         sync: bool,
     ) {
         let bind_length_at = out.len() + self.bind_length_at;
-        out.extend_from_slice(&self.head);
+        self.head.append(out);
         for parameter in parameters {
             let length_at = out.len();
             out.extend_from_slice(&(-1i32).to_be_bytes());
@@ -88,8 +118,8 @@ impl Template {
                 fill_length(out, length_at, 4);
             }
         }
-        out.extend_from_slice(&self.tail);
-        fill_length(out, bind_length_at, self.tail.len() - self.bind_tail_len);
+        self.tail.append(out);
+        fill_length(out, bind_length_at, self.after_bind_len);
         if !sync {
             out.truncate(out.len() - SYNC_LEN);
         }

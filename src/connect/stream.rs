@@ -1,10 +1,13 @@
 //! A connection's bytes, with or without TLS.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 
 use mio::event::Source;
 use mio::net::{TcpStream, UnixStream};
 use mio::{Interest, Registry, Token};
+
+use rustix::net::{RecvFlags, SendFlags};
 
 use super::tls;
 
@@ -111,8 +114,8 @@ impl Socket {
     #[inline]
     pub(super) fn receive(&mut self, buf: &mut [u8]) -> io::Result<Received> {
         let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.read(buf),
-            Self::Unix(socket) => socket.read(buf),
+            Self::Tcp(socket) => socket.try_io(|| recv(&socket, buf)),
+            Self::Unix(socket) => socket.try_io(|| recv(&socket, buf)),
         })?;
         match len {
             Some(0) if !buf.is_empty() => Err(closed()),
@@ -127,20 +130,34 @@ impl Socket {
             return Ok(0);
         }
         let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.write(bytes),
-            Self::Unix(socket) => socket.write(bytes),
+            Self::Tcp(socket) => socket.try_io(|| send(&socket, bytes)),
+            Self::Unix(socket) => socket.try_io(|| send(&socket, bytes)),
         })?;
         Ok(len.unwrap_or(0))
     }
 
     #[cfg(feature = "tls")]
     pub(super) fn send_vectored(&mut self, parts: &[io::IoSlice<'_>]) -> io::Result<usize> {
+        use std::io::Write;
         let len = attempt(|| match self {
             Self::Tcp(socket) => socket.write_vectored(parts),
             Self::Unix(socket) => socket.write_vectored(parts),
         })?;
         Ok(len.unwrap_or(0))
     }
+}
+
+// These two go straight to the kernel. In a process with threads, libc wraps each call in two
+// atomic operations for thread cancellation, which nothing here uses.
+#[inline]
+fn recv(socket: impl AsFd, buf: &mut [u8]) -> io::Result<usize> {
+    Ok(rustix::net::recv(socket, buf, RecvFlags::empty())?.0)
+}
+
+/// Rust programs ignore SIGPIPE, so a closed peer is an error like any other.
+#[inline]
+fn send(socket: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::net::send(socket, bytes, SendFlags::empty())?)
 }
 
 /// `None` if the call would block.

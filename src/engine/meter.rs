@@ -24,10 +24,19 @@ pub struct Meter<'p> {
     breakdown: Breakdown,
     /// Whether a success has more to record than its count and latency.
     detailed: bool,
+    /// Plain successes that are not in `current` yet.
+    streak: Streak,
     in_flight: u64,
     run_queue: RunQueueClock,
     /// The thread's clocks when the current interval began.
     clocks: Clocks,
+}
+
+/// Transactions written together and read together have one latency, and are recorded at once.
+#[derive(Debug, Default)]
+struct Streak {
+    latency: Nanos,
+    count: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -50,6 +59,7 @@ impl<'p> Meter<'p> {
             detailed: load.rate.is_some()
                 || load.latency_limit.is_some()
                 || program.workload.scripts.len() > 1,
+            streak: Streak::default(),
             in_flight: 0,
             run_queue: RunQueueClock::of_this_thread(),
             clocks: Clocks::default(),
@@ -141,6 +151,7 @@ impl<'p> Meter<'p> {
     }
 
     fn close_interval(&mut self, at: Nanos, now: Nanos) {
+        self.record_streak();
         let after = self.read_clocks(now);
         let before = std::mem::replace(&mut self.clocks, after);
         let Snapshot { to, activity, counts, .. } = &mut *self.current;
@@ -157,25 +168,39 @@ impl<'p> Meter<'p> {
     }
 
     #[inline]
-    pub fn begun(&mut self) {
-        self.current.counts.begun += 1;
-        self.in_flight += 1;
+    pub fn begun(&mut self, transactions: u64) {
+        self.current.counts.begun += transactions;
+        self.in_flight += transactions;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ended(&mut self, transaction: &Transaction, outcome: Outcome, now: Nanos) {
-        self.advance(now);
         self.in_flight -= 1;
-        if outcome == Outcome::Succeeded {
-            self.current.latency.record(transaction.latency(now));
-            if transaction.tries == 1 && !self.detailed && self.current.phase != Phase::Drain {
-                return self.current.counts.succeeded += 1;
-            }
+        let plain = outcome == Outcome::Succeeded && transaction.tries == 1 && !self.detailed;
+        if !plain || now >= self.boundary {
+            return self.ended_in_detail(transaction, outcome, now);
         }
-        self.ended_in_detail(transaction, outcome, now);
+        let latency = transaction.latency(now);
+        if latency != self.streak.latency {
+            self.record_streak();
+            self.streak.latency = latency;
+        }
+        self.streak.count += 1;
     }
 
+    fn record_streak(&mut self) {
+        let count = std::mem::take(&mut self.streak.count);
+        let Snapshot { phase, counts, latency, .. } = &mut *self.current;
+        latency.record_many(self.streak.latency, count);
+        counts.succeeded += count;
+        if *phase == Phase::Drain {
+            counts.drained += count;
+        }
+    }
+
+    #[inline(never)]
     fn ended_in_detail(&mut self, transaction: &Transaction, outcome: Outcome, now: Nanos) {
+        self.advance(now);
         let (load, phase) = (&self.program.load, self.current.phase);
         let (latency, lag) = (transaction.latency(now), transaction.lag());
         let succeeded = outcome == Outcome::Succeeded;
@@ -188,8 +213,11 @@ impl<'p> Meter<'p> {
             counts.retries += u64::from(transaction.tries - 1);
         };
         count(&mut self.current.counts);
-        if succeeded && load.rate.is_some() {
-            self.current.lag.record(lag.0);
+        if succeeded {
+            self.current.latency.record(latency);
+            if load.rate.is_some() {
+                self.current.lag.record(lag.0);
+            }
         }
         if phase == Phase::Warmup {
             return;

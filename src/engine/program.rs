@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use rawbench_protocol::{Binds, Style, Template};
 
 use crate::plan::{Layout, Load, QueryMode};
-use crate::script::{Statement, StatementKind, Step, Workload};
+use crate::script::{Script, Statement, StatementKind, Step, Workload};
 
 /// What every client runs. It is built once and only read afterwards.
 #[derive(Debug)]
@@ -18,6 +20,8 @@ pub struct Program {
     /// Indexed by statement id.
     pub(super) encodings: Vec<Encoding>,
     pub(super) named: Vec<NamedStatement>,
+    /// Per script, whether it is only `\set` lines and one statement that nothing waits on.
+    pub(super) express: Vec<bool>,
 }
 
 /// The ways to execute one statement in the extended protocol.
@@ -67,13 +71,29 @@ impl Program {
             });
         }
         let depth = layout.depth.get() as usize;
-        Self { workload, load, mode: layout.query_mode, depth, encodings, named }
+        let watched = load.report_per_command || load.debug;
+        let express =
+            workload.scripts.iter().map(|script| !watched && is_express(script)).collect();
+        Self { workload, load, mode: layout.query_mode, depth, encodings, named, express }
     }
 
     /// Whether transactions are sent without waiting for replies.
     pub fn is_deep(&self) -> bool {
         self.depth > 1
     }
+}
+
+fn is_express(script: &Script) -> bool {
+    let mut steps = script.commands.iter().map(|command| &command.step);
+    let ends_with_statement = matches!(
+        steps.next_back(),
+        Some(Step::Sql(Statement {
+            capture: None,
+            kind: StatementKind::Data | StatementKind::Other,
+            ..
+        }))
+    );
+    ends_with_statement && steps.all(|step| matches!(step, Step::Set(_)))
 }
 
 /// In the order of their ids.
@@ -91,5 +111,6 @@ fn name_for(sql: &[u8]) -> String {
     let hash = sql.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     });
-    format!("{hash:016x}")
+    // Eleven characters, since the name travels with every execution.
+    BASE64.encode(hash.to_be_bytes())
 }

@@ -35,10 +35,16 @@ impl Default for Moments {
 impl Moments {
     #[inline]
     pub fn record(&mut self, value: u64) {
-        let wide = u128::from(value);
-        self.count += 1;
-        self.sum += wide;
-        self.sum_squares = self.sum_squares.saturating_add(wide * wide);
+        self.record_many(value, 1);
+    }
+
+    /// `count` is not 0.
+    #[inline]
+    fn record_many(&mut self, value: u64, count: u64) {
+        let sum = u128::from(value) * u128::from(count);
+        self.count += count;
+        self.sum += sum;
+        self.sum_squares = self.sum_squares.saturating_add(sum.saturating_mul(value.into()));
         self.min = self.min.min(value);
         self.max = self.max.max(value);
     }
@@ -96,8 +102,15 @@ impl Distribution {
 
     #[inline]
     pub fn record(&mut self, span: Nanos) {
-        self.moments.record(span.0);
-        self.histogram.saturating_record(span.0);
+        self.record_many(span, 1);
+    }
+
+    #[inline]
+    pub fn record_many(&mut self, span: Nanos, count: u64) {
+        if count > 0 {
+            self.moments.record_many(span.0, count);
+            self.histogram.saturating_record_n(span.0, count);
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -6,6 +6,7 @@ use super::error::{EvalError, Fault, printable};
 use super::expr::{Env, Expr};
 use super::names::{Slot, invalid_name, is_valid_name};
 use super::number::leading_int;
+use super::rng::Rng;
 use super::sql::Statement;
 use super::value::Value;
 use super::variables::Variables;
@@ -106,6 +107,15 @@ impl Assignment {
     pub fn run(&self, env: &mut Env) -> Result<(), EvalError> {
         let value = self.value.evaluate(env)?;
         self.target.set("set", value, env.variables)
+    }
+
+    /// Does what [`run`](Self::run) does if that takes only integer arithmetic and succeeds.
+    /// Otherwise it changes nothing and returns false.
+    #[inline(always)]
+    pub fn run_on_integers(&self, variables: &mut Variables, rng: &mut Rng) -> bool {
+        let Target::Slot(slot) = self.target else { return false };
+        let int = self.value.evaluate_on_integers(variables, rng);
+        int.map(|int| variables.set(slot, Value::Int(int))).is_some()
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod builtin;
 mod command;
+mod decimal;
 mod distribution;
 mod error;
 mod expr;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::decimal;
 use super::error::{EvalError, Fault, printable};
 use super::names::{Names, Slot};
 use super::value::Value;
@@ -36,9 +37,26 @@ impl Variables {
     }
 
     /// Appends the variable's SQL spelling. If it is unset, appends nothing and returns false.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
+        match self.int(slot) {
+            Some(int) => decimal::write(int, out),
+            None => return self.write_any(slot, out),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn write_any(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
         self.spell(slot, |text| out.extend_from_slice(text)).is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn int(&self, slot: Slot) -> Option<i64> {
+        match self.cells.get(slot.index()) {
+            Some(&Cell::Value(Value::Int(int))) => Some(int),
+            _ => None,
+        }
     }
 
     /// Stores text from `-D` or a result, reusing the slot's buffer.

@@ -52,6 +52,7 @@ pub trait Host {
     /// Called once in a client's life at most.
     fn aborted(&mut self, abort: Abort);
 
+    fn begun(&mut self, transactions: usize);
     /// Called exactly once for each transaction begun.
     fn ended(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos);
     /// The transaction's failure leads to another try.

@@ -2,6 +2,7 @@
 
 mod capture;
 mod conclude;
+mod express;
 mod host;
 mod receive;
 mod remedy;
@@ -23,6 +24,9 @@ pub use self::transaction::{FailureKind, Outcome, Schedule, Transaction};
 use super::program::Program;
 use crate::script::{Rng, Variables};
 use crate::time::Nanos;
+
+/// A batch stops growing at this many bytes, which bounds the memory for huge parameters.
+pub const BATCH_LEN_MAX: usize = 256 * 1024;
 
 /// A client: its variables, its random stream and its transactions.
 ///
@@ -172,27 +176,40 @@ impl<'p> Client<'p> {
         self.flight.back().is_some_and(|newest| newest.stage != Stage::Sent)
     }
 
-    /// Begins a transaction. Without a connection it waits for one.
+    /// Begins at least one transaction and at most `most`, and says how many. Without a
+    /// connection it waits for one.
     #[inline]
-    pub fn begin(&mut self, script: usize, schedule: Schedule, now: Nanos, host: &mut impl Host) {
-        debug_assert!(self.room() > 0);
+    pub fn begin(
+        &mut self,
+        script: usize,
+        most: usize,
+        schedule: Schedule,
+        now: Nanos,
+        host: &mut impl Host,
+    ) -> usize {
+        debug_assert!((1..=self.room()).contains(&most));
         if let Some(rng) = self.parked_rng.take() {
             self.rng = rng;
         }
         let transaction = Transaction::new(script, schedule, now, self.rng);
-        if !self.session.open {
-            return self.waiting.push_back(transaction);
+        let mut begun = 1;
+        match self.express_lane(script) {
+            Some(lane) => begun = self.launch_express(&lane, transaction, most, host),
+            None if self.session.open => self.launch(transaction, host),
+            None => self.waiting.push_back(transaction),
         }
-        self.launch(transaction, host);
+        host.begun(begun);
         if self.flight.front().is_some_and(|oldest| oldest.segments == 0) {
             // The script sent nothing, so no reply will end it.
             self.advance(host.now(), host);
         }
+        begun
     }
 
     /// Ends a transaction that is already too late to be worth sending.
     pub fn skip(&self, script: usize, schedule: Schedule, now: Nanos, host: &mut impl Host) {
         let transaction = Transaction::new(script, schedule, now, self.rng);
+        host.begun(1);
         host.ended(self.id, &transaction, Outcome::Skipped, now);
     }
 

@@ -1,6 +1,6 @@
 //! Replies: what each means for the oldest transaction.
 
-use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, TransactionStatus};
+use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, TransactionStatus, tag};
 use rawbench_protocol::{Frame, ProtocolError, Reply, Rows};
 
 use super::capture::CaptureError;
@@ -21,11 +21,32 @@ pub enum Disconnect {
     Copy,
 }
 
+/// A command tag that ends in a number gives the rows that the statement found or changed.
+#[inline]
+pub(super) fn count_rows(command_tag: &[u8], host: &mut impl Host) {
+    if let [.., before, last @ b'0'..=b'9'] = *command_tag {
+        host.rows_reported([before, last] == *b" 0");
+    }
+}
+
 impl Client<'_> {
     /// Takes the bytes of a read that returned at `now`. After an error, the host closes the
     /// connection.
     #[inline]
     pub fn handle_input(
+        &mut self,
+        mut input: &[u8],
+        now: Nanos,
+        host: &mut impl Host,
+    ) -> Result<(), Disconnect> {
+        if !self.is_mid_message() {
+            self.receive_express(&mut input, now, host);
+        }
+        if input.is_empty() { Ok(()) } else { self.receive_frames(input, now, host) }
+    }
+
+    #[inline(never)]
+    fn receive_frames(
         &mut self,
         mut input: &[u8],
         now: Nanos,
@@ -37,6 +58,9 @@ impl Client<'_> {
             let rows = if self.is_capturing() { Rows::Keep } else { Rows::Skip };
             let Some(frame) = scanner.next(&mut input, rows)? else { break };
             self.handle_frame(frame, now, host)?;
+            if frame.tag == tag::READY_FOR_QUERY {
+                self.receive_express(&mut input, now, host);
+            }
         }
         self.session.scanner = scanner;
         Ok(())
@@ -66,9 +90,7 @@ impl Client<'_> {
         match reply {
             Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
             Reply::Complete { command_tag, retired } => {
-                if let [.., before, last @ b'0'..=b'9'] = *command_tag {
-                    host.rows_reported([before, last] == *b" 0");
-                }
+                count_rows(command_tag, host);
                 if self.session.status == TransactionStatus::FailedBlock {
                     self.fail_with_block();
                 }

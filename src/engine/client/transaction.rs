@@ -36,6 +36,8 @@ pub struct Transaction {
     /// Between `\startpipeline` and `\endpipeline`.
     pub(super) in_pipeline: bool,
     pub(super) rolled_back: bool,
+    /// It is one statement in one segment, and nothing remains to do after the reply.
+    pub(super) express: bool,
 }
 
 /// What a transaction in flight needs next. Only the newest can be in a stage other than `Sent`,
@@ -100,6 +102,7 @@ impl Transaction {
             in_block: false,
             in_pipeline: false,
             rolled_back: false,
+            express: false,
         }
     }
 

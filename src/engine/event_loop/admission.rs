@@ -3,13 +3,11 @@
 use std::collections::VecDeque;
 
 use super::{EventLoop, Link};
-use crate::engine::client::Schedule;
+use crate::engine::client::{BATCH_LEN_MAX, Schedule};
 use crate::engine::pacer::Pacer;
 use crate::script::Rng;
 use crate::time::Nanos;
 
-/// A batch stops growing at this many bytes, which bounds the memory for huge parameters.
-const BATCH_LEN_MAX: usize = 256 * 1024;
 /// Arrivals handled in one turn, so that a backlog does not keep the loop from reading.
 const ARRIVALS_PER_TURN: usize = 1024;
 
@@ -92,14 +90,13 @@ impl EventLoop<'_> {
 
     #[inline]
     fn choose_script(&mut self) -> usize {
-        self.cx.meter.begun();
         self.program.workload.choose(&mut self.script_choice)
     }
 
     /// Fills the seat, or offers it to the schedule.
     #[inline]
     pub(super) fn admit(&mut self, index: usize, now: Nanos) {
-        let (room, in_flight) = (self.room(index), self.seats[index].client.in_flight());
+        let (mut room, in_flight) = (self.room(index), self.seats[index].client.in_flight());
         if let Some(open_loop) = &mut self.open_loop {
             return open_loop.offer(index, room, in_flight, now);
         }
@@ -120,10 +117,11 @@ impl EventLoop<'_> {
             }
         }
         let schedule = Schedule { due: now, lag_busy: Nanos::ZERO };
-        for _ in 0..room {
-            let script = self.choose_script();
+        let has_one_script = self.program.workload.scripts.len() == 1;
+        while room > 0 {
+            let (script, most) = if has_one_script { (0, room) } else { (self.choose_script(), 1) };
             let client = &mut self.seats[index].client;
-            client.begin(script, schedule, now, &mut self.cx);
+            room -= client.begin(script, most, schedule, now, &mut self.cx);
             if client.room() == 0 || self.cx.out.len() >= BATCH_LEN_MAX {
                 break;
             }
@@ -181,7 +179,7 @@ impl EventLoop<'_> {
         if schedule.due < too_old {
             client.skip(script, schedule, now, &mut self.cx);
         } else {
-            client.begin(script, schedule, now, &mut self.cx);
+            client.begin(script, 1, schedule, now, &mut self.cx);
         }
         true
     }

@@ -24,6 +24,8 @@ pub(super) struct Context<'p> {
     /// The requests of the client being served.
     pub out: Vec<u8>,
     pub first_client: u32,
+    /// Whether a quota or a log needs `ended`.
+    pub numbered: bool,
     /// Per seat, the transactions that have ended since the warm-up.
     pub ended: Vec<u64>,
     pub last_latency: Nanos,
@@ -38,6 +40,21 @@ pub(super) struct Context<'p> {
 impl Context<'_> {
     pub fn seat_of(&self, client: u32) -> usize {
         (client - self.first_client) as usize
+    }
+
+    /// Counts a transaction towards its seat's quota, and logs it.
+    fn number(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos) {
+        if self.meter.phase() == Phase::Warmup {
+            return;
+        }
+        let seat = self.seat_of(client);
+        self.ended[seat] += 1;
+        if let Some(log) = &mut self.log {
+            let (number, since_epoch) = (self.ended[seat], self.clock.since_epoch(now));
+            let latency = transaction.latency(now);
+            let entry = Entry { client, number, transaction, outcome, latency, since_epoch };
+            log.record(&entry, &mut self.log_sampling);
+        }
     }
 
     /// For what may get lost when the terminal cannot keep up.
@@ -74,19 +91,16 @@ impl Host for Context<'_> {
     }
 
     #[inline]
+    fn begun(&mut self, transactions: usize) {
+        self.meter.begun(transactions as u64);
+    }
+
+    #[inline(always)]
     fn ended(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos) {
         self.meter.ended(transaction, outcome, now);
-        let latency = transaction.latency(now);
-        self.last_latency = latency;
-        if self.meter.phase() == Phase::Warmup {
-            return;
-        }
-        let seat = self.seat_of(client);
-        self.ended[seat] += 1;
-        if let Some(log) = &mut self.log {
-            let (number, since_epoch) = (self.ended[seat], self.clock.since_epoch(now));
-            let entry = Entry { client, number, transaction, outcome, latency, since_epoch };
-            log.record(&entry, &mut self.log_sampling);
+        self.last_latency = transaction.latency(now);
+        if self.numbered {
+            self.number(client, transaction, outcome, now);
         }
     }
 

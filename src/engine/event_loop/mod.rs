@@ -166,6 +166,7 @@ impl<'p> EventLoop<'p> {
                 meter: Meter::new(program, outfit.snapshots),
                 out: Vec::with_capacity(READ_BUFFER_LEN),
                 first_client,
+                numbered: false,
                 ended: vec![0; seats.len()],
                 last_latency: Nanos::ZERO,
                 log: outfit.log,

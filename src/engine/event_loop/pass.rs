@@ -69,6 +69,7 @@ impl EventLoop<'_> {
         (self.woke, self.last_traffic) = (now, now);
         self.cx.meter.start(timeline, now);
         self.cx.ended.fill(0);
+        self.cx.numbered = pass.quota.is_some() || self.cx.log.is_some();
         self.cx.last_latency = Nanos::ZERO;
         self.start_log();
         if let Some(open_loop) = &mut self.open_loop {

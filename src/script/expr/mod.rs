@@ -4,11 +4,12 @@ mod function;
 mod lexer;
 mod operator;
 mod parser;
+mod shortcut;
 
 use self::function::Function;
 use self::operator::Operator;
 pub(super) use self::parser::parse;
-use super::distribution::Bounds;
+use self::shortcut::Shortcut;
 use super::error::EvalError;
 use super::names::Slot;
 use super::rng::Rng;
@@ -24,9 +25,16 @@ pub struct Env<'a> {
 }
 
 #[derive(Debug)]
-pub struct Expr(Node);
+pub struct Expr {
+    tree: Node,
+    shortcut: Option<Shortcut>,
+}
 
 impl Expr {
+    fn new(tree: Node) -> Self {
+        Self { shortcut: Shortcut::of(&tree), tree }
+    }
+
     /// Evaluates the condition of `\if` or `\elif`.
     #[inline]
     pub fn test(&self, env: &mut Env) -> Result<bool, EvalError> {
@@ -35,7 +43,21 @@ impl Expr {
 
     #[inline]
     pub(super) fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
-        self.0.evaluate(env)
+        match self.evaluate_on_integers(env.variables, env.rng) {
+            Some(int) => Ok(Value::Int(int)),
+            None => self.tree.evaluate(env),
+        }
+    }
+
+    /// `None`, with nothing drawn, unless the evaluation succeeds and meets only integers.
+    #[inline(always)]
+    pub(super) fn evaluate_on_integers(&self, variables: &Variables, rng: &mut Rng) -> Option<i64> {
+        let before = *rng;
+        let int = self.shortcut.as_ref()?.evaluate(variables, rng);
+        if int.is_none() {
+            *rng = before;
+        }
+        int
     }
 }
 
@@ -44,7 +66,7 @@ enum Node {
     Constant(Value),
     Variable(Slot),
     Chain(Box<Chain>),
-    Uniform(Box<Uniform>),
+
     Call(Box<Call>),
     Case(Box<Case>),
 }
@@ -57,7 +79,7 @@ impl Node {
             Node::Constant(value) => Ok(*value),
             Node::Variable(slot) => env.variables.get(*slot),
             Node::Chain(chain) => chain.evaluate(env),
-            Node::Uniform(uniform) => uniform.evaluate(env),
+
             Node::Call(call) => call.function.call(&call.arguments, env),
             Node::Case(case) => case.evaluate(env),
         }
@@ -81,23 +103,6 @@ impl Chain {
             }
         }
         Ok(result)
-    }
-}
-
-/// `random(low, high)`, which nearly every script calls, spared the general calling path.
-#[derive(Debug)]
-struct Uniform {
-    low: Node,
-    high: Node,
-}
-
-impl Uniform {
-    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
-        let (low, high) = (self.low.evaluate(env)?, self.high.evaluate(env)?);
-        if low.is_null() || high.is_null() {
-            return Ok(Value::Null);
-        }
-        Ok(Value::Int(Bounds::new(low.to_int()?, high.to_int()?)?.uniform(env.rng)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::function::{Arity, Function};
 use super::lexer::{self, Token};
 use super::operator::Operator;
-use super::{Call, Case, Chain, Env, Expr, Node, Uniform};
+use super::{Call, Case, Chain, Env, Expr, Node};
 use crate::script::error::Mistake;
 use crate::script::meta::Line;
 use crate::script::names::{Names, Place};
@@ -65,7 +65,7 @@ pub(in crate::script) fn parse(
     let (offset, token) = lexer::next(line)?;
     let mut parser = Parser { line, names, place, offset, token, depth: 0 };
     let tree = parser.expression(Level::Lowest)?;
-    if parser.token == Token::End { Ok(Expr(tree.node)) } else { Err(parser.syntax_error()) }
+    if parser.token == Token::End { Ok(Expr::new(tree.node)) } else { Err(parser.syntax_error()) }
 }
 
 struct Parser<'p, 'a> {
@@ -275,14 +275,7 @@ impl Tree {
         let is_constant = function.is_pure() && arguments.iter().all(Tree::is_constant);
         let height = 1 + arguments.iter().map(|tree| tree.height).max().unwrap_or(0);
         let arguments: Vec<Node> = arguments.into_iter().map(|tree| tree.node).collect();
-        let node = match <[Node; 2]>::try_from(arguments) {
-            Ok([low, high]) if function == Function::Uniform => {
-                Node::Uniform(Box::new(Uniform { low, high }))
-            }
-            Ok(pair) => Node::Call(Box::new(Call { function, arguments: pair.into() })),
-            Err(arguments) => Node::Call(Box::new(Call { function, arguments })),
-        };
-        let tree = Tree { node, height };
+        let tree = Tree { node: Node::Call(Box::new(Call { function, arguments })), height };
         if is_constant { tree.fold() } else { tree }
     }
 

@@ -39,8 +39,11 @@ impl Replay {
     }
 }
 
-pub fn check(program: &Program, begun: usize, recorder: &Recorder, ledger: &Ledger) {
-    assert!(recorder.ended.keys().copied().eq(0..begun), "every transaction begun has ended");
+pub fn check(program: &Program, recorder: &Recorder, ledger: &Ledger) {
+    assert!(
+        recorder.ended.keys().copied().eq(0..recorder.begun),
+        "every transaction begun has ended"
+    );
     let replay =
         |(transaction, outcome): &(_, Outcome)| (Replay::of(transaction, program), *outcome);
     let replays: Vec<_> = recorder.ended.values().map(replay).collect();

@@ -29,6 +29,7 @@ struct Recorder {
     retries_end: Nanos,
     /// By the order in which they began.
     ended: BTreeMap<usize, (Transaction, Outcome)>,
+    begun: usize,
     retries: usize,
     aborted: bool,
 }
@@ -52,6 +53,10 @@ impl Host for Recorder {
 
     fn aborted(&mut self, _: Abort) {
         assert!(!std::mem::replace(&mut self.aborted, true), "a client aborts once");
+    }
+
+    fn begun(&mut self, transactions: usize) {
+        self.begun += transactions;
     }
 
     fn ended(&mut self, _: u32, transaction: &Transaction, outcome: Outcome, _: Nanos) {
@@ -85,7 +90,6 @@ struct World<'a> {
     recorder: Recorder,
     backend: Backend,
     ledger: Ledger,
-    begun: usize,
 }
 
 impl<'a> World<'a> {
@@ -98,7 +102,7 @@ impl<'a> World<'a> {
             recorder: Recorder { retries_end: scenario.retries_end, ..Recorder::default() },
             backend: Backend::new(rng.fork(), 0.0, false),
             ledger: Ledger::default(),
-            begun: 0,
+
             rng,
         }
     }
@@ -111,7 +115,7 @@ impl<'a> World<'a> {
             self.recorder.now += Nanos(self.rng.u64(..10_000));
             if self.client.in_flight() == 0 && !self.wants_more() {
                 self.disconnect();
-                return audit::check(self.program, self.begun, &self.recorder, &self.ledger);
+                return audit::check(self.program, &self.recorder, &self.ledger);
             }
             let event = self.choose_event().expect("the client has stalled");
             self.handle(event);
@@ -122,7 +126,7 @@ impl<'a> World<'a> {
     }
 
     fn wants_more(&self) -> bool {
-        self.begun < self.scenario.transactions && !self.client.is_aborted()
+        self.recorder.begun < self.scenario.transactions && !self.client.is_aborted()
     }
 
     fn choose_event(&mut self) -> Option<Event> {
@@ -155,11 +159,11 @@ impl<'a> World<'a> {
         let (now, script) =
             (self.recorder.now, self.rng.usize(..self.program.workload.scripts.len()));
         // A closed loop leaves `lag_busy` alone, so it can carry the serial number.
-        let schedule = Schedule { due: now, lag_busy: Nanos(self.begun as u64) };
-        self.begun += 1;
+        let schedule = Schedule { due: now, lag_busy: Nanos(self.recorder.begun as u64) };
+
         match self.rng.u8(..30) {
             0 => self.client.skip(script, schedule, now, &mut self.recorder),
-            _ => self.client.begin(script, schedule, now, &mut self.recorder),
+            _ => assert_eq!(self.client.begin(script, 1, schedule, now, &mut self.recorder), 1),
         }
     }
 
