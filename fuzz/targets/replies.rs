@@ -1,8 +1,9 @@
-//! Any bytes from a server mean the same to the scanner and the pipeline, however they are split.
+//! Any bytes from a server mean the same to the scanner and the pipeline, however they are split,
+//! and to the shortcut for successes.
 
 #![no_main]
 
-use rawbench_protocol::backend::{column_names, column_values};
+use rawbench_protocol::backend::{TransactionStatus, column_names, column_values};
 use rawbench_protocol::{Pipeline, Reply, Request, Rows, Scanner};
 
 libfuzzer_sys::fuzz_target!(|input: ([u8; 12], [u8; 4], bool, &[u8])| {
@@ -17,7 +18,31 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 12], [u8; 4], bool, &[u8])| {
     let whole = transcript(&requests, rows, [stream]);
     assert_eq!(transcript(&requests, rows, uneven), whole);
     assert_eq!(transcript(&requests, rows, stream.chunks(1)), whole);
+    check_shortcut(stream);
 });
+
+/// What the shortcut takes, the long way finds to be one statement's success.
+fn check_shortcut(stream: &[u8]) {
+    let awaiting = || {
+        let mut pipeline = Pipeline::default();
+        pipeline.expect(Request::Statement, 0);
+        pipeline
+    };
+    let mut rest = stream;
+    let Some(taken_tag) = awaiting().take_success(&mut rest) else {
+        return assert_eq!(rest, stream);
+    };
+    let mut taken = &stream[..stream.len() - rest.len()];
+    let (mut scanner, mut pipeline) = (Scanner::default(), awaiting());
+    while let Some(frame) = scanner.next(&mut taken, Rows::Skip).unwrap() {
+        match pipeline.handle(frame).unwrap() {
+            Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
+            Reply::Complete { command_tag, .. } => assert_eq!(command_tag, taken_tag),
+            reply => assert_eq!(reply, Reply::Ready { label: 0, status: TransactionStatus::Idle }),
+        }
+    }
+    assert!(pipeline.is_empty() && !scanner.is_mid_message());
+}
 
 /// Every reply, up to the first error.
 fn transcript<'a>(

@@ -149,14 +149,16 @@ impl Client<'_> {
         host: &mut impl Host,
     ) {
         let statements = &mut self.session.statements;
+        let is_conflict =
+            matches!(error.code(), SqlState::SERIALIZATION_FAILURE | SqlState::DEADLOCK_DETECTED);
         let has_failed = self.flight.front().is_some_and(|oldest| oldest.failure.is_some());
         match label.role {
             Role::Greeting(None) => return,
             // First use tries again: by then the script may have made what it refers to.
             Role::Greeting(Some(name)) => return statements[name as usize] = Preparation::Missing,
-            // The Parse only ran into the failed block, which says nothing about the statement.
-            Role::PrepareAhead(name) if has_failed => {
-                return statements[name as usize] = Preparation::Missing;
+            // A failed block or a conflict fails the try, and says nothing about the statement.
+            Role::PrepareAhead(name) if has_failed || is_conflict => {
+                statements[name as usize] = Preparation::Missing
             }
             Role::PrepareAhead(name) => {
                 statements[name as usize] = Preparation::Refused;

@@ -102,7 +102,6 @@ impl<'a> World<'a> {
             recorder: Recorder { retries_end: scenario.retries_end, ..Recorder::default() },
             backend: Backend::new(rng.fork(), 0.0, false),
             ledger: Ledger::default(),
-
             rng,
         }
     }
@@ -115,6 +114,7 @@ impl<'a> World<'a> {
             self.recorder.now += Nanos(self.rng.u64(..10_000));
             if self.client.in_flight() == 0 && !self.wants_more() {
                 self.disconnect();
+                assert!(!self.recorder.aborted || self.scenario.may_abort(), "a needless abort");
                 return audit::check(self.program, &self.recorder, &self.ledger);
             }
             let event = self.choose_event().expect("the client has stalled");
@@ -160,10 +160,16 @@ impl<'a> World<'a> {
             (self.recorder.now, self.rng.usize(..self.program.workload.scripts.len()));
         // A closed loop leaves `lag_busy` alone, so it can carry the serial number.
         let schedule = Schedule { due: now, lag_busy: Nanos(self.recorder.begun as u64) };
-
-        match self.rng.u8(..30) {
-            0 => self.client.skip(script, schedule, now, &mut self.recorder),
-            _ => assert_eq!(self.client.begin(script, 1, schedule, now, &mut self.recorder), 1),
+        if self.rng.u8(..30) == 0 {
+            return self.client.skip(script, schedule, now, &mut self.recorder);
+        }
+        let most = self.rng.usize(1..=self.client.room().min(8));
+        let begun = self.client.begin(script, most, schedule, now, &mut self.recorder);
+        assert!((1..=most).contains(&begun));
+        // A batch shares one schedule, so all but its first need a number of their own.
+        let batch = self.client.flight.iter_mut().rev();
+        for (transaction, offset) in batch.zip((1..begun as u64).rev()) {
+            transaction.schedule.lag_busy += Nanos(offset);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::time::Nanos;
 
 /// Each is atomic, so it commits all its values or none. `INSERT` stands for drawing a value and
 /// inserting it, and `|` for a new line.
-const SCRIPTS: [&str; 10] = [
+const SCRIPTS: [&str; 12] = [
     "INSERT",
     "begin;|INSERT|select 1;|INSERT|commit;",
     // LOCK puts off every Parse until its first use.
@@ -17,12 +17,15 @@ const SCRIPTS: [&str; 10] = [
     "begin;|INSERT|select 7 as got \\gset|\\sleep :got us|INSERT|commit;",
     "begin;|INSERT|\\set fault 1 / random(0, 40)|INSERT|commit;",
     "select 1;",
+    // These two leave the express lane halfway.
+    "\\set fault 1 / random(0, 40)|INSERT",
+    "\\set half case when random(0, 3) = 0 then random(1, 9) * 0.5 else 1 end|INSERT",
     "\\set nothing_sent 1",
     "\\startpipeline|INSERT|INSERT|\\endpipeline",
     "begin;|lock t;|\\startpipeline|INSERT|\\syncpipeline|INSERT|\\endpipeline|commit;",
     "\\startpipeline|begin;|INSERT|INSERT|commit;|\\endpipeline",
 ];
-const SCRIPTS_WITHOUT_PIPELINE: usize = 7;
+const SCRIPTS_WITHOUT_PIPELINE: usize = 9;
 const INSERT: &str = "\\set v random(1, 1000000000000000)|insert into t values (:v);";
 
 #[derive(Debug)]
@@ -64,6 +67,11 @@ impl Scenario {
             disconnect_rate: pick(rng, [0.0, 0.0, 0.01]),
             retries_end: pick(rng, [Nanos::NEVER, Nanos::NEVER, Nanos::millis(2)]),
         }
+    }
+
+    /// Serialization failures and deadlocks alone never abort a client.
+    pub fn may_abort(&self) -> bool {
+        self.permanent_errors || self.scripts.iter().any(|script| script.contains("fault"))
     }
 
     pub fn program(&self) -> Program {
