@@ -28,7 +28,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use mio::{Poll, Waker};
+use mio::Poll;
 
 use self::announcer::Announcer;
 use self::control::Control;
@@ -44,6 +44,7 @@ use crate::interrupt::{CHECK_PERIOD, Interrupt, Interrupted};
 use crate::plan::{Layout, Load};
 use crate::script::{Automatic, Workload};
 use crate::sys::files::{self, TooFewFiles};
+use crate::sys::waker::Waker;
 use crate::time::{Clock, Nanos};
 
 #[derive(Debug, thiserror::Error)]

@@ -3,13 +3,12 @@
 use std::sync::{Arc, mpsc};
 use std::{fmt, io};
 
-use mio::Waker;
-
 use super::client::{Abort, Message};
 use super::handoff::Snapshot;
 use super::timeline::Timeline;
 use crate::connect::{CancelKey, Stream};
 use crate::record::{Breakdown, Outage};
+use crate::sys::waker::Waker;
 use crate::time::Nanos;
 
 /// One run of the load, as a loop sees it.
@@ -53,7 +52,7 @@ impl Remote {
     /// A loop that has ended needs no orders, and the controller notices that by itself.
     pub fn send(&self, order: Order) {
         if self.orders.send(order).is_ok() {
-            let _ = self.waker.wake();
+            self.waker.wake();
         }
     }
 }

@@ -277,6 +277,7 @@ impl<'p> EventLoop<'p> {
     }
 
     fn take_orders(&mut self) {
+        self.cx.remote.waker.acknowledge();
         while let Ok(order) = self.orders.try_recv() {
             match order {
                 Order::OpenWindow(at) => self.open_window_at(at),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use mio::{Events, Interest, Poll, Token, Waker};
+use mio::{Events, Interest, Poll, Token};
 
 use super::connection::{Buffers, Connection};
 use super::socket::{Listener, Stream};
@@ -14,6 +14,7 @@ use super::{NullOptions, NullStats};
 use crate::console;
 use crate::sys::thread;
 use crate::sys::timer::Timer;
+use crate::sys::waker::Waker;
 
 const INBOX: Token = Token(usize::MAX - 1);
 const LISTENER: Token = Token(usize::MAX - 2);
@@ -39,7 +40,7 @@ impl Mailbox {
     /// A request to a worker that has ended is dropped.
     pub fn post(&self, request: Request) {
         if self.sender.send(request).is_ok() {
-            let _ = self.waker.wake();
+            self.waker.wake();
         }
     }
 }
@@ -87,6 +88,7 @@ pub struct Worker {
     poll: Poll,
     timer: Timer,
     inbox: Receiver<Request>,
+    waker: Arc<Waker>,
     acceptor: Option<Acceptor>,
     slots: Vec<Slot>,
     free_slots: Vec<usize>,
@@ -109,6 +111,7 @@ impl Worker {
             timer: Timer::new(poll.registry(), TIMER)?,
             poll,
             inbox,
+            waker: waker.clone(),
             acceptor: None,
             slots: Vec::new(),
             free_slots: Vec::new(),
@@ -167,6 +170,7 @@ impl Worker {
 
     /// Whether to carry on.
     fn read_inbox(&mut self) -> bool {
+        self.waker.acknowledge();
         while let Ok(request) = self.inbox.try_recv() {
             match request {
                 Request::Serve(stream) => self.adopt(stream),
