@@ -1,9 +1,10 @@
 //! Messages for the user on stderr. A closed stderr loses them and nothing else.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 static STATUS_SHOWN: AtomicBool = AtomicBool::new(false);
@@ -24,6 +25,14 @@ pub fn error(text: impl Display) {
 
 pub fn warning(text: impl Display) {
     note(format_args!("warning: {text}"));
+}
+
+/// For a warning that each of an experiment's many short runs would repeat.
+pub fn warning_once(key: &str, text: impl Display) {
+    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(key.into()) {
+        warning(text);
+    }
 }
 
 /// A line prefixed with the program's name.

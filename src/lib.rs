@@ -14,6 +14,7 @@ pub mod commands;
 pub mod connect;
 pub mod console;
 pub mod engine;
+pub mod experiment;
 pub mod interrupt;
 pub mod merge;
 pub mod observe;

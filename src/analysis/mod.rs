@@ -1,9 +1,15 @@
 //! Pure functions of records.
 
+mod comparison;
 mod conditions;
+mod contrast;
+pub mod curve;
 mod steadiness;
+mod student;
 mod verdict;
 
+pub use comparison::comparisons;
+pub use contrast::Contrast;
 pub use steadiness::is_warm;
 
 use crate::record::Run;

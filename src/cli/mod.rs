@@ -1,5 +1,6 @@
 //! The command line, turned into typed plans. Nothing below this module knows clap.
 
+mod experiment;
 mod getopt;
 mod init;
 mod manual;
@@ -18,6 +19,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use self::experiment::{CompareOptions, ProveOptions, SweepOptions};
 use self::init::InitOptions;
 use self::manual::{CompletionsOptions, ManOptions};
 use self::null_server::NullServerOptions;
@@ -57,6 +59,12 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Sub {
+    /// Measure at several loads, or search for the one that saturates the server
+    Sweep(SweepOptions),
+    /// Tell whether one build, setting or script is faster than another
+    Compare(CompareOptions),
+    /// Test whether the client is the limit, by making it twice as costly
+    Prove(ProveOptions),
     /// Print saved results again, or make a page with charts of them
     Report(ReportOptions),
     /// Combine the results of several client boxes into one
@@ -116,6 +124,9 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Job> {
         Err(help) => return Ok(Job::Print(help.to_string())),
     };
     match cli.subcommand {
+        Some(Sub::Sweep(options)) => Ok(Job::Experiment(options.plan()?.into())),
+        Some(Sub::Compare(options)) => Ok(Job::Experiment(options.plan()?.into())),
+        Some(Sub::Prove(options)) => Ok(Job::Experiment(options.plan()?.into())),
         Some(Sub::NullServer(options)) => Ok(Job::NullServer(options.plan()?)),
         Some(Sub::Report(options)) => Ok(Job::Report(options.plan()?)),
         Some(Sub::Merge(options)) => Ok(Job::Merge(options.plan())),

@@ -86,7 +86,7 @@ impl RunOptions {
     }
 }
 
-fn single<T: Copy>(list: &Option<List<T>>, flag: &str) -> Result<Option<T>> {
+pub fn single<T: Copy>(list: &Option<List<T>>, flag: &str) -> Result<Option<T>> {
     match list.as_ref().map(|list| &list.0[..]) {
         None => Ok(None),
         Some(&[value]) => Ok(Some(value)),

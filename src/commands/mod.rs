@@ -1,5 +1,6 @@
 //! What the program can be asked to do, and how each job ends.
 
+mod experiment;
 mod null_server;
 mod output;
 mod results;
@@ -9,6 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result};
 
+pub use self::experiment::ExperimentPlan;
 pub use self::results::{MergePlan, ReportPlan};
 use crate::connect::{Connector, Target};
 use crate::console;
@@ -21,6 +23,7 @@ use crate::server::null::NullOptions;
 #[derive(Debug)]
 pub enum Job {
     Run(Box<RunPlan>),
+    Experiment(Box<ExperimentPlan>),
     Init(InitPlan, Target),
     NullServer(NullOptions),
     Report(ReportPlan),
@@ -58,6 +61,7 @@ pub fn execute(job: Result<Job>) -> ExitCode {
 fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
     match job {
         Job::Run(plan) => return run::run(*plan, interrupt),
+        Job::Experiment(plan) => return experiment::run(&plan, interrupt),
         Job::NullServer(options) => return null_server::serve(&options, interrupt),
         Job::Report(plan) => return results::report(&plan),
         Job::Merge(plan) => return results::merge(&plan),

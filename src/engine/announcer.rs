@@ -34,7 +34,10 @@ impl Announcer {
                 if self.sqlstates.len() < ERROR_CODES_SHOWN
                     && self.sqlstates.insert(sqlstate.clone())
                 {
-                    console::warning(format_args!("carrying on after SQLSTATE {sqlstate}: {text}"));
+                    console::warning_once(
+                        &sqlstate,
+                        format_args!("carrying on after SQLSTATE {sqlstate}: {text}"),
+                    );
                 }
             }
         }
@@ -59,7 +62,7 @@ impl Announcer {
     /// Shows and keeps the first warning with each code.
     pub fn warn_once(&mut self, warning: Warning) {
         if self.warnings.iter().all(|known| known.code != warning.code) {
-            console::warning(&warning.text);
+            console::warning_once(&warning.code, &warning.text);
             self.warnings.push(warning);
         }
     }

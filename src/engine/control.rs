@@ -151,7 +151,7 @@ impl<'a, 'w> Control<'a, 'w> {
                  press Ctrl-C or give --drain-timeout",
             )),
             Report::Finished(index, finished) => self.handle_finished(index, *finished),
-            Report::Connected(..) | Report::Broken(_) => {}
+            Report::Connected(..) | Report::ErrandDone(_) | Report::Broken(_) => {}
         }
     }
 

@@ -8,6 +8,7 @@ mod client;
 mod coalescer;
 mod collector;
 mod control;
+mod errand;
 mod event_loop;
 mod handoff;
 pub mod log;
@@ -57,6 +58,8 @@ pub enum EngineError {
     Interrupted(#[from] Interrupted),
     #[error("an event loop could not run: {0}; try fewer loops or clients")]
     System(#[from] io::Error),
+    #[error("the query that warms new backends failed: {0}; --warmup 0 leaves it out")]
+    Errand(String),
     #[error("an event loop ended unexpectedly; this is a bug in rawbench")]
     LoopDied,
 }

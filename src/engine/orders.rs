@@ -25,6 +25,8 @@ pub struct Pass {
 #[derive(Debug)]
 pub enum Order {
     Run(Pass),
+    /// Run this query once on every connection.
+    Errand(Arc<str>),
     /// End the warm-up at this moment.
     OpenWindow(Nanos),
     /// Begin nothing from `at` on, and wait this long for what is in flight.
@@ -68,6 +70,7 @@ pub enum Report {
     /// The loop with this index has made its connections, or given up.
     Connected(usize, Box<Connected>),
     Finished(usize, Box<Finished>),
+    ErrandDone(io::Result<()>),
     Broken(io::Error),
 }
 

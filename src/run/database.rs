@@ -53,20 +53,36 @@ impl Database {
         Ok(Self { facts, scale })
     }
 
-    /// Vacuums and prewarms as planned. A throwaway server is always prewarmed.
+    /// Vacuums and prewarms as planned.
     pub fn tidy(
         session: &mut Session,
         server: &Server,
         resolved: &Resolved,
     ) -> Result<(), SetupError> {
-        let plan = &resolved.plan;
-        if server.kind() == ServerKind::Null {
-            return Ok(());
+        Self::vacuum(session, server, resolved)?;
+        Self::prewarm(session, server, resolved)
+    }
+
+    pub fn vacuum(
+        session: &mut Session,
+        server: &Server,
+        resolved: &Resolved,
+    ) -> Result<(), SetupError> {
+        let vacuum = resolved.plan.vacuum;
+        if vacuum != Vacuum::Nothing && server.kind() != ServerKind::Null {
+            tables::vacuum(session, vacuum == Vacuum::AllTables)?;
         }
-        if plan.vacuum != Vacuum::Nothing {
-            tables::vacuum(session, plan.vacuum == Vacuum::AllTables)?;
-        }
-        if plan.prewarm || server.cluster().is_some_and(|cluster| cluster.is_throwaway()) {
+        Ok(())
+    }
+
+    /// A throwaway server is always prewarmed.
+    pub fn prewarm(
+        session: &mut Session,
+        server: &Server,
+        resolved: &Resolved,
+    ) -> Result<(), SetupError> {
+        let is_throwaway = server.cluster().is_some_and(|cluster| cluster.is_throwaway());
+        if (resolved.plan.prewarm || is_throwaway) && server.kind() != ServerKind::Null {
             tables::prewarm(session)?;
         }
         Ok(())

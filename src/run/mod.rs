@@ -16,7 +16,7 @@ mod start;
 pub use database::Database;
 pub use resolve::Resolved;
 pub use rig::Rig;
-pub use server::Server;
+pub use server::{Room, Server};
 pub use start::Start;
 
 use crate::connect::{ConnectError, SessionError};

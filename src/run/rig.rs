@@ -39,7 +39,7 @@ impl Rig {
         let engine = Engine::start(spec, interrupt)?;
         let mut warnings = resolved.warnings.clone();
         for warning in start_warnings(&engine, &layout) {
-            console::warning(&warning.text);
+            console::warning_once(&warning.code, &warning.text);
             warnings.push(warning);
         }
         let scripts = plan.scripts.iter().map(|source| ScriptText {

@@ -22,23 +22,59 @@ pub struct Server {
 
 enum Backing {
     External,
-    Temp(Cluster),
-    Null { _running: NullServer },
+    Temp {
+        cluster: Cluster,
+        /// The scale of the tables, until they have been made.
+        unfilled: Option<u32>,
+    },
+    Null {
+        _running: NullServer,
+    },
+}
+
+/// What a server of rawbench's own is sized for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Room {
+    pub scale: u32,
+    pub clients: u32,
+}
+
+impl Room {
+    pub fn of(resolved: &Resolved) -> Self {
+        Self { scale: resolved.layout.scale, clients: resolved.plan.load.clients.get() }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self { scale: self.scale.max(other.scale), clients: self.clients.max(other.clients) }
+    }
 }
 
 impl Server {
     /// A throwaway server comes with its tables filled.
     pub fn start(resolved: &Resolved, interrupt: &Interrupt) -> Result<Self, SetupError> {
+        let mut server = Self::create(resolved, Room::of(resolved), interrupt)?;
+        server.resume()?;
+        Ok(server)
+    }
+
+    /// A PostgreSQL of rawbench's own does not run until [`resume`](Self::resume).
+    pub fn create(
+        resolved: &Resolved,
+        room: Room,
+        interrupt: &Interrupt,
+    ) -> Result<Self, SetupError> {
         let name = console::program();
         match &resolved.plan.server {
             ServerPlan::External(target) => Ok(Self {
                 connector: Connector::resolve(target, name, interrupt)?,
                 backing: Backing::External,
             }),
-            ServerPlan::Temp(temp) => Self::start_temp(temp, resolved, interrupt),
+            ServerPlan::Temp(temp) => {
+                Self::create_temp(temp, resolved.layout.scale, room, interrupt)
+            }
             ServerPlan::Null => {
                 // Both ends of each connection are in this process.
-                files::raise_limit(2 * u64::from(resolved.plan.load.clients.get()))?;
+                files::raise_limit(2 * u64::from(room.clients))?;
                 let server = NullServer::start(&null_options(resolved))?;
                 let connector = Connector::local(&server.target(), name, interrupt)?;
                 Ok(Self { connector, backing: Backing::Null { _running: server } })
@@ -46,39 +82,54 @@ impl Server {
         }
     }
 
-    fn start_temp(
+    fn create_temp(
         temp: &TempServer,
-        resolved: &Resolved,
+        scale: u32,
+        room: Room,
         interrupt: &Interrupt,
     ) -> Result<Self, SetupError> {
-        let scale = resolved.layout.scale;
         let plan = ClusterPlan {
             bindir: temp.bindir.clone(),
             datadir: temp.datadir.clone(),
             settings: temp.settings.clone(),
-            scale,
-            clients: resolved.plan.load.clients.get(),
+            scale: room.scale,
+            clients: room.clients,
             cpus: None,
         };
-        let mut cluster = Cluster::create(&plan, interrupt)?;
-        cluster.start()?;
+        let cluster = Cluster::create(&plan, interrupt)?;
         let own = cluster.target();
         let login = temp.login.clone();
         let target =
             Target { user: login.user.or(own.user), dbname: login.dbname.or(own.dbname), ..own };
         let connector = Connector::local(&target, console::program(), interrupt)?;
-        if cluster.is_throwaway() {
+        let unfilled = cluster.is_throwaway().then_some(scale);
+        Ok(Self { connector, backing: Backing::Temp { cluster, unfilled } })
+    }
+
+    /// Starts a PostgreSQL of rawbench's own unless it runs, and the first time fills a throwaway.
+    pub fn resume(&mut self) -> Result<(), SetupError> {
+        let Backing::Temp { cluster, unfilled } = &mut self.backing else { return Ok(()) };
+        cluster.start()?;
+        if let Some(scale) = unfilled.take() {
             let (bindir, sizing) = (cluster.bindir().display(), cluster.sizing());
             console::note(format_args!("started a throwaway server from {bindir}: {sizing}"));
-            init::run(&InitPlan { quiet: true, ..InitPlan::new(scale) }, &connector)?;
+            init::run(&InitPlan { quiet: true, ..InitPlan::new(scale) }, &self.connector)?;
         }
-        Ok(Self { connector, backing: Backing::Temp(cluster) })
+        Ok(())
+    }
+
+    /// Shuts a PostgreSQL of rawbench's own down cleanly, if it runs.
+    pub fn pause(&mut self) -> Result<(), SetupError> {
+        match &mut self.backing {
+            Backing::Temp { cluster, .. } => Ok(cluster.stop()?),
+            _ => Ok(()),
+        }
     }
 
     pub fn kind(&self) -> ServerKind {
         match self.backing {
             Backing::External => ServerKind::External,
-            Backing::Temp(_) => ServerKind::Temp,
+            Backing::Temp { .. } => ServerKind::Temp,
             Backing::Null { .. } => ServerKind::Null,
         }
     }
@@ -86,7 +137,7 @@ impl Server {
     /// The PostgreSQL that rawbench started, if it did.
     pub fn cluster(&self) -> Option<&Cluster> {
         match &self.backing {
-            Backing::Temp(cluster) => Some(cluster),
+            Backing::Temp { cluster, .. } => Some(cluster),
             _ => None,
         }
     }
@@ -97,11 +148,13 @@ fn null_options(resolved: &Resolved) -> NullOptions {
     let loops = &resolved.layout.loops;
     let allowed = topology::allowed_cpus().into_iter().map(|cpu| cpu.number);
     let spare: Vec<_> = allowed.filter(|&number| !loops.contains(&Some(number))).collect();
+    // Only Linux can confine a server.
+    let is_confined = cfg!(target_os = "linux") && loops.iter().any(Option::is_some);
     NullOptions {
         listen: Listen::Private,
         threads: NonZeroUsize::new(loops.len().min(spare.len())).unwrap_or(NonZeroUsize::MIN),
         delay: Duration::ZERO,
         scale: resolved.layout.scale,
-        cpus: Some(spare).filter(|spare| !spare.is_empty()),
+        cpus: Some(spare).filter(|spare| is_confined && !spare.is_empty()),
     }
 }

@@ -7,6 +7,7 @@ mod boxes;
 mod compat;
 mod connect;
 mod counts;
+mod experiments;
 mod faults;
 mod fixtures;
 mod init;

@@ -7,6 +7,7 @@
 mod admission;
 mod context;
 mod dialling;
+mod errand;
 mod pass;
 mod traffic;
 mod wire;
@@ -205,6 +206,10 @@ impl<'p> EventLoop<'p> {
                     let finished = self.run_pass(pass, &mut events)?;
                     self.cx.reports.send(Report::Finished(self.index, finished.into()));
                 }
+                Ok(Order::Errand(sql)) => {
+                    let outcome = self.run_errand(&sql, &mut events);
+                    self.cx.reports.send(Report::ErrandDone(outcome));
+                }
                 Ok(Order::Close) | Err(_) => self.closing = true,
                 // Meant for a pass that this loop had already finished.
                 Ok(_) => {}
@@ -288,7 +293,9 @@ impl<'p> EventLoop<'p> {
                     self.serve(index, now);
                 }
                 Order::Close => self.closing = true,
-                Order::Run(_) => unreachable!("a pass is ordered only when the last is over"),
+                Order::Run(_) | Order::Errand(_) => {
+                    unreachable!("work is ordered only when the last is over")
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-use super::{answer, closing, estimate_data, interval, percent, point_cells, point_data};
+use super::{closing, estimate_data, interval, percent, point_cells, point_data};
 use super::{server, share, span, tps, workload};
 use crate::record::{Alternation, ClientBound, Compare, ComparePoint, Comparison, Conclusion};
 use crate::record::{Effort, Estimate, Method, Point, Renewal, Side, Unit, Variant};
@@ -87,7 +87,7 @@ pub fn data(compare: &Compare) -> Table {
             ("p99_change", change(one.p99)),
             ("backend_cpu_change", change(one.backend_cpu)),
             ("context_switches_change", change(one.context_switches)),
-            ("client_bound", Cell::text(answer(one.client_bound))),
+            ("client_bound", Cell::text(one.client_bound)),
         ];
         [point_data(&point.point), sides, estimate_data(&one.tps), rest].concat()
     };

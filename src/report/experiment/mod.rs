@@ -6,7 +6,7 @@ mod sweep;
 
 use super::summary::Summary;
 use super::table::{Block, Cell, Format, Row, Table};
-use crate::record::{ClientBound, Estimate, Point, Record, Run, ServerKind, Warning};
+use crate::record::{Estimate, Point, Record, Run, ServerKind, Warning};
 use crate::time::Nanos;
 
 /// All that is printed about a record.
@@ -77,15 +77,6 @@ fn server(run: &Run) -> String {
     match run.server.kind {
         ServerKind::Null => "the null server".into(),
         _ => format!("PostgreSQL {}", run.server.version.split(' ').next().unwrap_or_default()),
-    }
-}
-
-fn answer(client_bound: ClientBound) -> &'static str {
-    match client_bound {
-        ClientBound::Yes => "yes",
-        ClientBound::Partly => "partly",
-        ClientBound::No => "no",
-        ClientBound::Unknown => "unknown",
     }
 }
 

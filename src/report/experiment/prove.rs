@@ -1,5 +1,5 @@
 use super::compare::{remedy, turn_taking};
-use super::{answer, closing, estimate_data, interval, percent, point_data};
+use super::{closing, estimate_data, interval, percent, point_data};
 use super::{server, share, span, tps, workload};
 use crate::record::{Conclusion, Point, Prove, Run, Unit};
 use crate::report::table::{Block, Cell, Row, Table};
@@ -69,7 +69,7 @@ pub fn data_row(prove: &Prove) -> Row {
     let rest = vec![
         ("conclusion", Cell::text(prove.conclusion)),
         ("ceiling_tps", Cell::optional(prove.ceiling_tps)),
-        ("client_bound", Cell::text(answer(run.verdict.client_bound))),
+        ("client_bound", Cell::text(run.verdict.client_bound)),
     ];
     [point_data(&Point::of(&run.plan.load)), sides, estimate_data(&prove.tps), rest].concat()
 }

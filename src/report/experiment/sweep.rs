@@ -1,4 +1,4 @@
-use super::{answer, closing, point_cells, point_data, server, span, tps, workload};
+use super::{closing, point_cells, point_data, server, span, tps, workload};
 use crate::record::{ClientBound, Curve, Found, Point, Run, Sweep, SweepPoint};
 use crate::report::table::{Block, Cell, Row, Table};
 use crate::time::Nanos;
@@ -43,7 +43,7 @@ fn row(point: &Point, points: &[Point], run: &Run) -> Row {
         ("p50 ms", millis(latency.p50)),
         ("p99 ms", millis(latency.p99)),
         ("p99.9 ms", millis(latency.p999)),
-        ("client-bound", Cell::text(answer(run.verdict.client_bound))),
+        ("client-bound", Cell::text(run.verdict.client_bound)),
     ];
     [point_cells(point, points), figures].concat()
 }
@@ -59,7 +59,7 @@ pub fn data_row(point: &Point, run: &Run) -> Row {
         ("p999_ns", nanos(latency.p999)),
         ("max_ns", nanos(latency.max)),
         ("failed", Cell::figure(run.transactions.failed)),
-        ("client_bound", Cell::text(answer(run.verdict.client_bound))),
+        ("client_bound", Cell::text(run.verdict.client_bound)),
     ];
     [point_data(point), figures].concat()
 }

@@ -1,0 +1,127 @@
+//! How much one side differs from another, and how sure that is.
+
+#[cfg(test)]
+mod tests;
+
+use super::student;
+use crate::record::{Conclusion, Estimate, Unit};
+
+/// The chance that any of an experiment's intervals misses the truth.
+const RISK: f64 = 0.05;
+/// An interval that is expected to just settle the matter does so half the time. One that is
+/// this much narrower does so four times in five: (1.96 + 0.84) / 1.96.
+const POWER_FACTOR: f64 = 1.43;
+const UNITS_MAX: u32 = 10_000;
+
+/// The logarithm of a ratio, estimated from independent units.
+///
+/// Slices and transactions are no such units: whatever sets two server processes apart lasts
+/// for a whole round, and whatever sets two builds apart lasts for all rounds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Contrast {
+    pub unit: Unit,
+    /// The rounds, or the builds of the side that has fewer.
+    pub units: u32,
+    mean: f64,
+    /// The standard deviation of one unit.
+    scatter: f64,
+    standard_error: f64,
+    freedom: u32,
+}
+
+impl Contrast {
+    /// Each side has one list per build, with a value for every round. `None` if a value is not
+    /// above zero, or there are too few.
+    pub fn between(baseline: &[Vec<f64>], variant: &[Vec<f64>]) -> Option<Self> {
+        let contrast = match (baseline, variant) {
+            ([baseline], [variant]) => Self::of_rounds(baseline, variant),
+            _ => Self::of_builds(baseline, variant),
+        };
+        (contrast.mean.is_finite() && contrast.standard_error.is_finite()).then_some(contrast)
+    }
+
+    /// A paired test: what the machine did to both sides of a round cancels.
+    fn of_rounds(baseline: &[f64], variant: &[f64]) -> Self {
+        let ratios: Vec<_> = variant.iter().zip(baseline).map(|(v, b)| (v / b).ln()).collect();
+        let units = ratios.len() as u32;
+        let freedom = units.saturating_sub(1);
+        let scatter = (squared_deviations(&ratios) / f64::from(freedom)).sqrt();
+        let standard_error = scatter / f64::from(units).sqrt();
+        Self { unit: Unit::Round, units, mean: mean(&ratios), scatter, standard_error, freedom }
+    }
+
+    /// A two-sample test on the builds' means. It assumes that layout scatters the builds of
+    /// both sides alike, which also lets one side have a single build.
+    fn of_builds(baseline: &[Vec<f64>], variant: &[Vec<f64>]) -> Self {
+        let [baseline, variant]: [Vec<_>; 2] = [baseline, variant]
+            .map(|builds| builds.iter().map(|rounds| geometric_mean(rounds).ln()).collect());
+        let freedom = (baseline.len() + variant.len()).saturating_sub(2) as u32;
+        let deviations = squared_deviations(&baseline) + squared_deviations(&variant);
+        let scatter = (deviations / f64::from(freedom)).sqrt();
+        let weight = 1.0 / baseline.len() as f64 + 1.0 / variant.len() as f64;
+        Self {
+            unit: Unit::Build,
+            units: baseline.len().min(variant.len()) as u32,
+            mean: mean(&variant) - mean(&baseline),
+            scatter,
+            standard_error: scatter * weight.sqrt(),
+            freedom,
+        }
+    }
+
+    /// The interval is widened so that this many of them hold together.
+    pub fn estimate(&self, comparisons: u32) -> Estimate {
+        let reach = reach(self.standard_error, self.freedom, comparisons);
+        Estimate {
+            change: self.mean.exp_m1(),
+            low: (self.mean - reach).exp_m1(),
+            // JSON has no infinity, which two wild rounds can reach.
+            high: (self.mean + reach).exp_m1().min(f64::MAX),
+        }
+    }
+
+    /// The units after which the interval would probably exclude zero or fit into the margin.
+    pub fn units_to_settle(&self, margin: f64, comparisons: u32) -> Option<u32> {
+        let wanted = self.mean.abs().max(margin.ln_1p() - self.mean.abs()) / POWER_FACTOR;
+        let reach_with = |units: u32| {
+            let (samples, freedom) = match self.unit {
+                Unit::Round => (f64::from(units), units - 1),
+                Unit::Build => (f64::from(units) / 2.0, 2 * units - 2),
+            };
+            reach(self.scatter / samples.sqrt(), freedom, comparisons)
+        };
+        std::iter::successors(Some(self.units + 1), |units| Some(units + units.div_ceil(10)))
+            .take_while(|&units| units <= UNITS_MAX)
+            .find(|&units| reach_with(units) <= wanted)
+    }
+}
+
+/// Half the width of an interval, with Bonferroni's correction.
+fn reach(standard_error: f64, freedom: u32, comparisons: u32) -> f64 {
+    standard_error * student::critical_value(1.0 - RISK / f64::from(comparisons), freedom)
+}
+
+pub fn conclude(tps: &Estimate, margin: f64) -> Conclusion {
+    if -margin <= tps.low && tps.high <= margin {
+        Conclusion::Same
+    } else if tps.low > 0.0 {
+        Conclusion::Faster
+    } else if tps.high < 0.0 {
+        Conclusion::Slower
+    } else {
+        Conclusion::Inconclusive
+    }
+}
+
+pub fn geometric_mean(values: &[f64]) -> f64 {
+    (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn squared_deviations(values: &[f64]) -> f64 {
+    let mean = mean(values);
+    values.iter().map(|value| (value - mean).powi(2)).sum()
+}

@@ -1,0 +1,89 @@
+use super::*;
+
+const TRIALS: u64 = 2000;
+
+fn normal(rng: &mut fastrand::Rng) -> f64 {
+    (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos()
+}
+
+/// Two sides whose true ratio is `1 + change`, on a machine whose speed wanders by round.
+fn sides(seed: u64, change: f64, builds: [usize; 2], layout: f64) -> [Vec<Vec<f64>>; 2] {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let machine: Vec<_> = (0..8).map(|_| 0.2 * normal(&mut rng)).collect();
+    [(builds[0], 1e4), (builds[1], 1e4 * (1.0 + change))].map(|(builds, tps)| {
+        let build = |_| {
+            let offset = layout * normal(&mut rng);
+            machine.iter().map(|all| tps * (all + offset + 0.01 * normal(&mut rng)).exp()).collect()
+        };
+        (0..builds).map(build).collect()
+    })
+}
+
+fn covers(seed: u64, builds: [usize; 2], layout: f64, comparisons: u32) -> bool {
+    let [baseline, variant] = sides(seed, 0.03, builds, layout);
+    let estimate = Contrast::between(&baseline, &variant).unwrap().estimate(comparisons);
+    (estimate.low..estimate.high).contains(&0.03)
+}
+
+fn share(holds: impl Fn(u64) -> bool) -> f64 {
+    (0..TRIALS).filter(|&seed| holds(seed)).count() as f64 / TRIALS as f64
+}
+
+#[test]
+fn a_worked_example_gives_its_interval() {
+    let variant = [0.01f64, 0.02, 0.03].map(|log| 100.0 * log.exp()).to_vec();
+    let estimate = Contrast::between(&[vec![100.0; 3]], &[variant]).unwrap().estimate(1);
+    let reach = 4.302653 * 0.01 / 3f64.sqrt();
+    assert!((estimate.change.ln_1p() - 0.02).abs() < 1e-9);
+    assert!((estimate.low.ln_1p() - (0.02 - reach)).abs() < 1e-7);
+    assert!((estimate.high.ln_1p() - (0.02 + reach)).abs() < 1e-7);
+}
+
+#[test]
+fn intervals_over_rounds_cover_the_truth_19_times_in_20() {
+    let covered = share(|seed| covers(seed, [1, 1], 0.0, 1));
+    assert!((0.935..0.965).contains(&covered), "{covered}");
+}
+
+#[test]
+fn the_intervals_of_five_points_hold_together() {
+    let covered = share(|seed| (0..5).all(|point| covers(5 * seed + point, [1, 1], 0.0, 5)));
+    assert!((0.935..0.965).contains(&covered), "{covered}");
+}
+
+#[test]
+fn only_several_builds_account_for_link_layout() {
+    for builds in [[3, 3], [1, 4]] {
+        let covered = share(|seed| covers(seed, builds, 0.02, 1));
+        assert!((0.935..0.965).contains(&covered), "{builds:?}: {covered}");
+    }
+    assert!(share(|seed| covers(seed, [1, 1], 0.02, 1)) < 0.5);
+}
+
+#[test]
+fn the_margin_outranks_the_sign() {
+    let conclusion = |low, high| conclude(&Estimate { change: 0.0, low, high }, 0.01);
+    assert_eq!(conclusion(0.002, 0.009), Conclusion::Same);
+    assert_eq!(conclusion(0.002, 0.011), Conclusion::Faster);
+    assert_eq!(conclusion(-0.011, -0.002), Conclusion::Slower);
+    assert_eq!(conclusion(-0.011, 0.002), Conclusion::Inconclusive);
+}
+
+#[test]
+fn the_rounds_that_settle_grow_with_the_square_of_the_scatter() {
+    let needed = |scatter: f64| {
+        let variant = (0..10).map(|round| if round % 2 == 0 { scatter } else { -scatter }.exp());
+        Contrast::between(&[vec![1.0; 10]], &[variant.collect()]).unwrap().units_to_settle(0.01, 1)
+    };
+    // (1.43 * 1.98 * 0.0316 / 0.00995) squared is 81.
+    assert!((80..92).contains(&needed(0.03).unwrap()), "{:?}", needed(0.03));
+    assert!((320..360).contains(&needed(0.06).unwrap()), "{:?}", needed(0.06));
+    assert_eq!(needed(2.0), None);
+}
+
+#[test]
+fn one_round_or_a_zero_gives_no_estimate() {
+    assert_eq!(Contrast::between(&[vec![1.0]], &[vec![2.0]]), None);
+    assert_eq!(Contrast::between(&[vec![1.0, 0.0]], &[vec![2.0, 2.0]]), None);
+    assert_eq!(Contrast::between(&[], &[vec![2.0, 2.0]]), None);
+}

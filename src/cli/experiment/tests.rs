@@ -1,0 +1,85 @@
+use super::*;
+use crate::commands::Job;
+use crate::experiment::SidePlan;
+use crate::plan::Loops;
+use crate::record::Point;
+
+fn parse(line: &str) -> Result<Experiment> {
+    let words = shlex::split(&format!("rawbench {line}")).unwrap();
+    match crate::cli::parse(words.into_iter().map(Into::into).collect())? {
+        Job::Experiment(plan) => Ok(plan.experiment),
+        other => panic!("{line}: {other:?}"),
+    }
+}
+
+fn sides(options: &str) -> [SidePlan; 2] {
+    let Experiment::Compare(plan) = parse(&format!("compare {options}")).unwrap() else { panic!() };
+    plan.sides.try_into().unwrap()
+}
+
+#[test]
+fn a_variant_keeps_what_it_does_not_replace() {
+    let [a, b] = sides(
+        "-S --describe -j 2 --temp-server --set x=1 --variant a= \
+         --variant 'b=-N -b tpcb --cores 1 --temp-server=/pg --set \"y=2 3\"'",
+    );
+    assert_eq!((a.run.scripts.len(), b.run.scripts.len()), (1, 2));
+    assert!(a.run.scripts[0].name.contains("select") && b.run.scripts[0].name.contains("update"));
+    assert!(a.run.load.describe && b.run.load.describe);
+    assert_eq!(a.run.load.seed, b.run.load.seed);
+    assert!(matches!((a.run.loops, b.run.loops), (Loops::Unpinned(_), Loops::Cores(_))));
+    let ServerPlan::Temp(temp) = b.run.server else { panic!() };
+    assert_eq!(temp.bindir, Some("/pg".into()));
+    assert_eq!(temp.settings, [("x".into(), "1".into()), ("y".into(), "2 3".into())]);
+    assert_eq!(b.options, "-N -b tpcb --cores 1 --temp-server=/pg --set 'y=2 3'");
+}
+
+#[test]
+fn a_variant_may_have_a_depth_of_its_own() {
+    let point = Point { clients: 4, pipeline: 1, rate: None };
+    let loads = sides("-c 1,4 --variant a= --variant 'b=--pipeline 8'").map(|it| it.at(point).load);
+    assert_eq!(loads.each_ref().map(Point::of), [point, Point { pipeline: 8, ..point }]);
+}
+
+#[test]
+fn passwords_are_neither_kept_nor_echoed() {
+    let [a, b] = sides("--variant a=postgres://u:hush@h/d --variant 'b=-d password=hush'");
+    assert!(a.options.contains("host=h") && !(a.options + &b.options).contains("hush"));
+    for variant in ["postgres://u:hush@h/d?a=b", "'b=d password=hush'", "'-d password=hush'"] {
+        let error = parse(&format!("compare --variant a= --variant {variant}")).unwrap_err();
+        assert!(!format!("{error:#}").contains("hush"), "{error:#}");
+    }
+}
+
+#[test]
+fn options_that_make_no_sense_are_refused() {
+    let two = "compare --variant a= --variant";
+    for (line, complaint) in [
+        ("sweep -t 5", "give -T"),
+        ("sweep -P 1", "-P (--progress) cannot be used with sweep"),
+        ("sweep --compat", "--compat cannot"),
+        ("sweep -c 1,2,1", "twice"),
+        ("sweep -R 100", "-R would fix"),
+        ("sweep --rounds 3", "--rounds"),
+        ("sweep --json - --format csv", "standard output"),
+        ("prove --during true", "--during cannot"),
+        ("prove -c 1,2", "one value"),
+        ("prove --pipeline auto", "must be an integer"),
+        ("prove --rounds 1", "in range 2.."),
+        ("prove --margin 5", "0.01 is 1%"),
+        ("compare --variant a=", "two variants"),
+        (&format!("{two} a=-S"), "different names"),
+        (&format!("{two} b"), "NAME=OPTIONS"),
+        (&format!("{two} '--set x=1'"), "NAME=OPTIONS"),
+        (&format!("{two} b=-l"), "variant b: -l (--log) cannot"),
+        (&format!("{two} b=-T5"), "outside --variant"),
+        (&format!("{two} b=-c1,2"), "one value"),
+        (&format!("{two} b=-c4 -c 1,2"), "override the list"),
+        (&format!("{two} 'b=-f \"x'"), "quote"),
+        (&format!("{two} b=-p1 --temp-server"), "leave out -h and -p"),
+        (&format!("{two} b= --exclusive"), "--before-round"),
+    ] {
+        let error = format!("{:#}", parse(line).expect_err(line));
+        assert!(error.contains(complaint), "{line}: {error}");
+    }
+}

@@ -1,0 +1,53 @@
+//! An experiment, from the plan to the table and the result file.
+
+use anyhow::{Error, Result};
+
+use super::output::{self, Sink};
+use super::{Exit, show_error};
+use crate::console;
+use crate::experiment::{self, Experiment, ExperimentError, Outcome};
+use crate::interrupt::Interrupt;
+use crate::plan::Destination;
+use crate::record::Record;
+use crate::report::{self, Format};
+
+#[derive(Debug)]
+pub struct ExperimentPlan {
+    pub experiment: Experiment,
+    pub format: Format,
+    pub json: Option<Destination>,
+}
+
+pub fn run(plan: &ExperimentPlan, interrupt: &Interrupt) -> Result<Exit> {
+    let json = plan.json.as_ref().map(Sink::check).transpose()?;
+    let Outcome { record, error } = experiment::run(&plan.experiment, interrupt);
+    let has_begun = record.is_some() || error.as_ref().is_some_and(ExperimentError::is_fault);
+    let mut errors: Vec<_> = error.into_iter().map(Error::from).collect();
+    if let Some(record) = record {
+        let wants_table = plan.json != Some(Destination::Stdout);
+        if !wants_table || plan.format == Format::Csv {
+            show_warnings(&record);
+        }
+        if wants_table {
+            errors.extend(output::print(&report::render(&record, plan.format)).err());
+        }
+        errors.extend(json.and_then(|sink| sink.write_record(record).err()));
+    }
+    errors.iter().for_each(show_error);
+    Ok(match (errors.is_empty(), has_begun) {
+        (true, _) => Exit::Done,
+        (false, true) => Exit::Incomplete,
+        (false, false) => Exit::CouldNotStart,
+    })
+}
+
+/// For output that has no place for them.
+fn show_warnings(record: &Record) {
+    let warnings = match record {
+        Record::Run(run) => &run.warnings,
+        Record::Sweep(sweep) => &sweep.warnings,
+        Record::Compare(compare) => &compare.warnings,
+        Record::Prove(prove) => &prove.warnings,
+    };
+    warnings.iter().for_each(|warning| console::warning(&warning.text));
+}

@@ -1,0 +1,43 @@
+//! A query that has a new backend map pgbench's tables at once.
+//!
+//! Each backend faults shared memory into page tables of its own. Random reads take five visits
+//! per page to reach nearly all of them, and each is a round trip; one pass in order takes none.
+
+use crate::connect::Session;
+use crate::run::Resolved;
+
+const TABLE: &str = "pgbench_accounts";
+/// At the default fill factor and page size.
+const ROWS_PER_PAGE: u64 = 61;
+/// A row and its index entry.
+const BYTES_PER_ROW: u64 = 158;
+/// Keeps each statement's array small.
+const ROWS_PER_STATEMENT: u64 = ROWS_PER_PAGE << 15;
+
+/// Without the key, asking for the last row would read the whole table.
+const HAS_KEY: &str = "\
+    select 1 from pg_catalog.pg_index where indisprimary \
+    and indrelid = pg_catalog.to_regclass('pgbench_accounts')";
+const SIZES: &str = "\
+    select (select pg_catalog.max(aid) from pgbench_accounts), \
+           setting::bigint * pg_catalog.current_setting('block_size')::bigint \
+    from pg_catalog.pg_settings where name = 'shared_buffers'";
+
+/// `None` unless the scripts use the table, and it fits into the server's buffers.
+pub fn query(session: &mut Session, resolved: &Resolved) -> Option<String> {
+    let mut scripts = resolved.plan.scripts.iter();
+    scripts.find(|script| String::from_utf8_lossy(&script.text).contains(TABLE))?;
+    session.query(HAS_KEY).ok()?.pop()?;
+    let sizes = session.query(SIZES).ok()?.pop()?;
+    let number = |column: usize| sizes.get(column)?.as_ref()?.parse::<u64>().ok();
+    let (rows, buffer_bytes) = (number(0)?, number(1)?);
+    let statement = |first: u64| {
+        let last = rows.min(first + ROWS_PER_STATEMENT - 1);
+        format!(
+            "select pg_catalog.count(abalance) from {TABLE} where aid = any \
+             (array(select pg_catalog.generate_series({first}, {last}, {ROWS_PER_PAGE})));"
+        )
+    };
+    let firsts = (1..=rows).step_by(ROWS_PER_STATEMENT as usize);
+    (rows.saturating_mul(BYTES_PER_ROW) <= buffer_bytes).then(|| firsts.map(statement).collect())
+}

@@ -1,0 +1,124 @@
+//! One side's server, and what is known about it.
+
+use std::time::{Duration, Instant};
+
+use super::burst;
+use crate::connect::Session;
+use crate::engine::EngineError;
+use crate::experiment::SidePlan;
+use crate::interrupt::{CHECK_PERIOD, Interrupt};
+use crate::plan::{Vacuum, Warmup};
+use crate::record::Point;
+use crate::run::{Database, Resolved, Rig, Server, SetupError};
+use crate::time::Nanos;
+
+/// How long a full server is given for the backends of closed connections to exit.
+const SLOT_PATIENCE: Duration = Duration::from_millis(500);
+const BURST_PATIENCE: Nanos = Nanos::secs(900);
+
+pub struct Site {
+    pub plan: SidePlan,
+    pub server: Server,
+    pub configure_flags: Option<String>,
+    /// `None` until the first visit.
+    database: Option<Database>,
+    burst: Option<String>,
+    has_been_tidied: bool,
+    /// Whether the server may have been restarted since it was last tidied.
+    pub is_cold: bool,
+}
+
+impl Site {
+    pub fn new(plan: SidePlan, server: Server) -> Self {
+        let (configure_flags, database, burst) = (None, None, None);
+        Self {
+            plan,
+            server,
+            configure_flags,
+            database,
+            burst,
+            has_been_tidied: false,
+            is_cold: true,
+        }
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.database.is_some()
+    }
+
+    /// The sides of a round draw the same random numbers, and each round draws others.
+    pub fn resolve(&self, point: Point, round: u32) -> Result<Resolved, SetupError> {
+        let mut plan = self.plan.at(point);
+        plan.load.seed = plan.load.seed.wrapping_add(round.into());
+        Resolved::new(plan)
+    }
+
+    /// Starts the server if need be, and learns about it on the first visit.
+    pub fn wake(&mut self, resolved: &Resolved) -> Result<Database, SetupError> {
+        self.server.resume()?;
+        if let Some(database) = &self.database {
+            return Ok(database.clone());
+        }
+        let mut session = self.server.connector.session()?;
+        let database = Database::inspect(&mut session, &self.server, resolved)?;
+        if !database.facts.is_null() {
+            self.configure_flags = configure_flags(&mut session);
+            if resolved.plan.warmup != Warmup::None {
+                self.burst = burst::query(&mut session, resolved);
+            }
+        }
+        Ok(self.database.insert(database).clone())
+    }
+
+    /// Vacuums and prewarms as for a run, where the last turn or a restart has undone that.
+    pub fn tidy(&mut self, resolved: &Resolved, vacuums_again: bool) -> Result<(), SetupError> {
+        let is_dirty = vacuums_again && !resolved.workload.is_read_only();
+        let vacuums =
+            (!self.has_been_tidied || is_dirty) && resolved.plan.vacuum != Vacuum::Nothing;
+        if vacuums || self.is_cold {
+            let mut session = self.server.connector.session()?;
+            if vacuums {
+                Database::vacuum(&mut session, &self.server, resolved)?;
+            }
+            if self.is_cold {
+                Database::prewarm(&mut session, &self.server, resolved)?;
+            }
+        }
+        (self.has_been_tidied, self.is_cold) = (true, false);
+        Ok(())
+    }
+
+    pub fn connect(
+        &mut self,
+        resolved: &Resolved,
+        interrupt: &Interrupt,
+    ) -> Result<Rig, SetupError> {
+        let (database, started) = (self.wake(resolved)?, Instant::now());
+        loop {
+            match Rig::connect(resolved, &self.server, &database, Vec::new(), interrupt) {
+                Err(SetupError::Engine(EngineError::Refused { .. }))
+                    if started.elapsed() < SLOT_PATIENCE =>
+                {
+                    std::thread::sleep(2 * CHECK_PERIOD)
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub fn burst(&self, rig: &mut Rig) -> Result<(), EngineError> {
+        self.burst.as_ref().map_or(Ok(()), |sql| rig.engine.execute_everywhere(sql, BURST_PATIENCE))
+    }
+
+    /// Stops a server that rawbench started.
+    pub fn rest(&mut self) -> Result<(), SetupError> {
+        self.is_cold |= self.server.cluster().is_some();
+        self.server.pause()
+    }
+}
+
+/// The view is closed to ordinary users.
+fn configure_flags(session: &mut Session) -> Option<String> {
+    let rows = session.query("select setting from pg_catalog.pg_config where name = 'CONFIGURE'");
+    rows.ok()?.pop()?.pop()?
+}

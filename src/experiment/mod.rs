@@ -1,0 +1,44 @@
+//! `sweep`, `compare` and `prove`: schedules of engine runs.
+//!
+//! A schedule knows only the [`Executor`] trait. [`lab::Lab`] implements it with servers and
+//! engines, and the tests with known numbers.
+
+mod compare;
+mod error;
+mod executor;
+mod lab;
+mod method;
+mod order;
+mod plan;
+mod progress;
+mod prove;
+mod rounds;
+mod sweep;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod warm;
+mod warnings;
+
+pub use self::error::ExperimentError;
+use self::executor::Executor;
+pub use self::plan::*;
+use crate::interrupt::Interrupt;
+use crate::record::Record;
+
+/// An experiment that ends early has both: its finished points, and the reason.
+#[derive(Debug)]
+pub struct Outcome {
+    pub record: Option<Record>,
+    pub error: Option<ExperimentError>,
+}
+
+pub fn run(experiment: &Experiment, interrupt: &Interrupt) -> Outcome {
+    let outcome = match experiment {
+        Experiment::Sweep(plan) => sweep::run(plan, interrupt),
+        Experiment::Compare(plan) => compare::run(plan, interrupt),
+        Experiment::Prove(plan) => prove::run(plan, interrupt),
+    };
+    crate::console::clear_status();
+    outcome.unwrap_or_else(|error| Outcome { record: None, error: Some(error) })
+}

@@ -1,0 +1,99 @@
+//! `rawbench prove`: the normal client against one that spends twice the CPU.
+
+use super::executor::Stretch;
+use super::lab::{Lab, Rules};
+use super::plan::measured_time;
+use super::progress::Progress;
+use super::rounds::Schedule;
+use super::warnings::Warnings;
+use super::{Executor, ExperimentError, Outcome, ProvePlan, SidePlan, method};
+use crate::analysis::comparisons;
+use crate::interrupt::Interrupt;
+use crate::plan::{ObservePlan, RunPlan, ServerPlan};
+use crate::record::{Alternation, Method, Point, Prove, Record, Renewal};
+use crate::time::Nanos;
+
+const NAMES: [&str; 2] = ["the normal client", "the handicapped client"];
+const CEILING_TIME: Nanos = Nanos::secs(1);
+
+pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
+    let (point, schedule) = (Point::of(&plan.run.load), schedule(plan));
+    let side = [SidePlan::lone(plan.run.clone())];
+    let resolved = Lab::resolve(&side, point, false)?;
+    let rounds = method::preparation(&plan.run, point, false).scaled(schedule.method.rounds.into());
+    let expected = method::creation(&plan.run) + rounds + schedule.time_under_load() + CEILING_TIME;
+    let mut progress = Progress::announce(Some(1), schedule.method.time_ns, expected);
+
+    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
+    // On the same connections, whatever sets one backend apart from another cancels. Under a
+    // rate it matters more that both sides get the same arrivals, from streams of their own.
+    lab.add_twin(point.rate.is_none());
+    let mut prove = measure(&mut lab, &schedule, point, &mut progress)?;
+    drop(lab);
+    let scale = prove.normal.run.plan.layout.scale;
+    prove.ceiling_tps = ceiling(&plan.run, scale, interrupt).ok().filter(|&tps| tps > 0.0);
+    Ok(Outcome { record: Some(Record::Prove(prove.into())), error: None })
+}
+
+/// Slices serve writing workloads too: on one server, background work falls on both sides alike.
+pub(super) fn schedule(plan: &ProvePlan) -> Schedule {
+    let (alternation, renewal) = (Alternation::Slices, Renewal::Reconnect);
+    let time = measured_time(&plan.run);
+    let rounds = method::default_rounds(alternation, renewal, false, time.scaled(0.5));
+    Schedule {
+        method: Method {
+            alternation,
+            renewal,
+            rounds: plan.precision.rounds.unwrap_or(rounds),
+            time_ns: time,
+            margin: plan.precision.margin,
+            comparisons: 1,
+            seed: plan.run.load.seed,
+        },
+        names: NAMES.map(Into::into).into(),
+        warmup: plan.run.warmup,
+        may_cut_rounds: plan.precision.rounds.is_none(),
+        handicapped: true,
+    }
+}
+
+pub(super) fn measure(
+    executor: &mut impl Executor,
+    schedule: &Schedule,
+    point: Point,
+    progress: &mut Progress,
+) -> Result<Prove, ExperimentError> {
+    let measured = schedule.measure(executor, point, progress)?;
+    let comparison = comparisons(&measured.sides, &schedule.method).pop();
+    let (Some(comparison), Ok([normal, handicapped])) =
+        (comparison, <[_; 2]>::try_from(measured.sides))
+    else {
+        unreachable!("both sides have finished at least two rounds, none of them idle")
+    };
+    let mut warnings = Warnings::default();
+    warnings.add_side(&format!("at {point}"), &normal);
+    Ok(Prove {
+        tps: comparison.tps,
+        conclusion: comparison.conclusion,
+        to_settle: comparison.to_settle,
+        ceiling_tps: None,
+        handicap_ns: measured.handicap,
+        method: schedule.method.clone(),
+        slice_ns: measured.turn,
+        normal,
+        handicapped,
+        warnings: warnings.finish().collect(),
+    })
+}
+
+/// The tps of the same clients and scripts on the null server, in a closed loop.
+fn ceiling(plan: &RunPlan, scale: u32, interrupt: &Interrupt) -> Result<f64, ExperimentError> {
+    let point = Point { rate: None, ..Point::of(&plan.load) };
+    let (server, observe) = (ServerPlan::Null, ObservePlan::default());
+    let side = [SidePlan::lone(RunPlan { server, observe, scale: Some(scale), ..plan.clone() })];
+    let resolved = Lab::resolve(&side, point, false)?;
+    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
+    lab.begin_round(0)?;
+    lab.open(&[0], point)?;
+    Ok(lab.drive(0, Stretch::measured(CEILING_TIME))?.tps())
+}

@@ -1,0 +1,204 @@
+//! Measuring several sides at one point, in rounds.
+
+use super::executor::Stretch;
+use super::method::Division;
+use super::order::Order;
+use super::progress::Progress;
+use super::tally::{self, Tally};
+use super::warm::{self, Warmth};
+use super::{Executor, ExperimentError};
+use crate::engine::Measurement;
+use crate::plan::Warmup;
+use crate::record::{Alternation, Method, Point, Round, Side};
+use crate::script::Rng;
+use crate::time::Nanos;
+
+/// Without a warm-up, the length of a slice is still chosen from this much load.
+const SAMPLE: Nanos = Nanos::millis(50);
+
+#[derive(Debug)]
+pub struct Schedule {
+    pub method: Method,
+    /// One for each side.
+    pub names: Vec<String>,
+    pub warmup: Warmup,
+    /// Whether the number of rounds is rawbench's own choice.
+    pub may_cut_rounds: bool,
+    /// Whether every side but the first wastes as much CPU as the first uses.
+    pub handicapped: bool,
+}
+
+#[derive(Debug)]
+pub struct Measured {
+    pub sides: Vec<Side>,
+    pub turn: Nanos,
+    /// The mean over the turns.
+    pub handicap: Nanos,
+}
+
+impl Schedule {
+    pub fn measure(
+        &self,
+        executor: &mut impl Executor,
+        point: Point,
+        progress: &mut Progress,
+    ) -> Result<Measured, ExperimentError> {
+        let all: Vec<_> = (0..self.names.len()).collect();
+        let salt = u64::from(point.clients) << 32 | u64::from(point.pipeline);
+        let mut order = Order::new(Rng::seeded(self.method.seed ^ salt));
+        let in_blocks = self.method.alternation != Alternation::Slices;
+        let mut series = Series {
+            schedule: self,
+            point,
+            division: in_blocks.then(|| Division::blocks(&self.method, all.len())),
+            turn_order: order.fork(),
+            accounts: all.iter().map(|_| Account::default()).collect(),
+            handicaps: Vec::new(),
+        };
+        let mut round = 0;
+        while round < series.rounds() {
+            progress.round(point, round, series.rounds());
+            executor.begin_round(round)?;
+            for sides in order.draw(&all).chunks(if in_blocks { 1 } else { all.len() }) {
+                series.sit(executor, sides)?;
+            }
+            round += 1;
+        }
+        Ok(series.finish())
+    }
+
+    /// With the lead-ins and the switching, but without any preparation.
+    pub fn time_under_load(&self) -> Nanos {
+        let is_sliced = self.method.alternation == Alternation::Slices;
+        self.method.time_ns.scaled(if is_sliced { 1.3 } else { 1.07 })
+    }
+}
+
+/// The rounds of one point, while they run.
+struct Series<'s> {
+    schedule: &'s Schedule,
+    point: Point,
+    /// For slices, `None` until the first warm-up has shown the latency.
+    division: Option<Division>,
+    turn_order: Order,
+    accounts: Vec<Account>,
+    handicaps: Vec<Nanos>,
+}
+
+#[derive(Default)]
+struct Account {
+    round: Tally,
+    total: Tally,
+    rounds: Vec<Round>,
+    side: Option<Side>,
+}
+
+impl Series<'_> {
+    fn rounds(&self) -> u32 {
+        self.division.map_or(self.schedule.method.rounds, |division| division.rounds)
+    }
+
+    /// Connects these sides, warms them, and gives them their turns of one round.
+    fn sit(
+        &mut self,
+        executor: &mut impl Executor,
+        sides: &[usize],
+    ) -> Result<(), ExperimentError> {
+        executor.open(sides, self.point)?;
+        let mut warmths = warm::warm(executor, sides, self.point.clients, self.schedule.warmup)?;
+        let mut sampled_work = (0, Nanos::ZERO);
+        let division = match self.division {
+            Some(division) => division,
+            None => {
+                let samples = samples(executor, sides, &mut warmths)?;
+                sampled_work = tally::client_work(&samples[0]);
+                let Schedule { method, may_cut_rounds, .. } = self.schedule;
+                *self.division.insert(Division::slices(method, *may_cut_rounds, &samples))
+            }
+        };
+
+        let before: Vec<_> = sides.iter().map(|&side| executor.usage(side)).collect();
+        for _ in 0..division.turns {
+            let order = if sides.len() > 1 { self.turn_order.draw(sides) } else { sides.into() };
+            for side in order {
+                let handicap = self.handicap(side, sampled_work);
+                let stretch = Stretch { handicap, ..Stretch::measured(division.turn) };
+                self.accounts[side].round.add(executor.drive(side, stretch)?);
+            }
+        }
+        for ((&side, before), warmth) in sides.iter().zip(before).zip(warmths) {
+            let mut round = self.accounts[side].round.take();
+            // Sides that differ by a handicap may share their backends.
+            let after = executor.usage(side).filter(|_| !self.schedule.handicapped);
+            let figures = Round {
+                tps: round.tps(),
+                p50_ns: round.latency.quantile(0.5),
+                p99_ns: round.latency.quantile(0.99),
+                backend: warm::backend_cost(before, after, &round),
+            };
+            round.warmup.merge(&warmth.counts);
+            self.end_round(executor, side, figures, round)?;
+        }
+        executor.close()
+    }
+
+    /// The first side's CPU time per transaction, from all that is known of it by now.
+    fn handicap(&mut self, side: usize, sampled_work: (u64, Nanos)) -> Nanos {
+        if side == 0 || !self.schedule.handicapped {
+            return Nanos::ZERO;
+        }
+        let normal = &self.accounts[0];
+        let work = [sampled_work, normal.total.client_work(), normal.round.client_work()];
+        let transactions: u64 = work.iter().map(|&(transactions, _)| transactions).sum();
+        let cpu: Nanos = work.iter().map(|&(_, cpu)| cpu).sum();
+        let handicap = Nanos(cpu.0.checked_div(transactions).unwrap_or(0));
+        self.handicaps.push(handicap);
+        handicap
+    }
+
+    fn end_round(
+        &mut self,
+        executor: &mut impl Executor,
+        side: usize,
+        figures: Round,
+        mut round: Measurement,
+    ) -> Result<(), ExperimentError> {
+        let (variant, rounds) = (self.schedule.names[side].clone(), self.rounds());
+        if figures.tps == 0.0 {
+            return Err(ExperimentError::Idle(variant));
+        }
+        let account = &mut self.accounts[side];
+        tally::fold_series(&mut round);
+        account.total.add(round);
+        account.rounds.push(figures);
+        if account.rounds.len() == rounds as usize {
+            let run = executor.record(side, account.total.take());
+            account.side = Some(Side { variant, rounds: account.rounds.clone(), run });
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Measured {
+        let handicaps: Nanos = self.handicaps.iter().copied().sum();
+        Measured {
+            sides: self.accounts.into_iter().filter_map(|account| account.side).collect(),
+            turn: self.division.map_or(Nanos::ZERO, |division| division.turn),
+            handicap: Nanos(handicaps.0 / self.handicaps.len().max(1) as u64),
+        }
+    }
+}
+
+/// The last step of each side's warm-up, or a step made for the purpose.
+fn samples(
+    executor: &mut impl Executor,
+    sides: &[usize],
+    warmths: &mut [Warmth],
+) -> Result<Vec<Measurement>, ExperimentError> {
+    let sample = |(&side, warmth): (&usize, &mut Warmth)| match warmth.last.take() {
+        Some(step) => Ok(step),
+        None => executor
+            .drive(side, Stretch::warming(SAMPLE))
+            .inspect(|step| warmth.counts.merge(&tally::all_counts(step))),
+    };
+    sides.iter().zip(warmths).map(sample).collect()
+}

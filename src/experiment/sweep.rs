@@ -1,0 +1,188 @@
+//! `rawbench sweep`: one run at each of several loads, listed or searched for.
+
+use super::executor::Stretch;
+use super::lab::{Lab, Rules};
+use super::plan::measured_time;
+use super::progress::Progress;
+use super::warnings::Warnings;
+use super::{Executor, ExperimentError, Outcome, SidePlan, SweepPlan, method, warm};
+use crate::analysis::curve::{self, KNEE_SHARE};
+use crate::interrupt::Interrupt;
+use crate::record::{Alternation, Axis, Curve, Found, Point, Record, Sweep, SweepPoint, Warning};
+use crate::sys::topology;
+use crate::time::Nanos;
+
+/// A search ends after this many doublings in a row that gain nothing. One could be noise.
+const FLAT_STEPS: usize = 2;
+const DEPTH_MAX: u32 = 1024;
+
+pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
+    let (points, largest) = (plan.grid.points(), plan.grid.largest());
+    let room = Point {
+        clients: if plan.search_clients { clients_max() } else { largest.clients },
+        pipeline: if plan.search_depth { DEPTH_MAX } else { largest.pipeline },
+        ..largest
+    };
+    let side = [SidePlan::lone(plan.run.clone())];
+    let resolved = Lab::resolve(&side, room, plan.search_depth || plan.grid.pipelines.len() > 1)?;
+
+    let time = measured_time(&plan.run);
+    let is_listed = !plan.search_clients && !plan.search_depth;
+    let each = |&point| time.scaled(1.05) + method::preparation(&plan.run, point, false);
+    let load = if is_listed { points.iter().map(each).sum() } else { each(&largest).scaled(10.0) };
+    let expected = method::creation(&plan.run) + load;
+    let mut progress = Progress::announce(is_listed.then_some(points.len()), time, expected);
+
+    let rules = Rules { alternation: Alternation::Blocks, ..Rules::PLAIN };
+    let mut lab = Lab::new(&side, &resolved, largest, rules, interrupt)?;
+    let (sweep, error) = measure(&mut lab, plan, &mut progress);
+    let record = (!sweep.points.is_empty()).then(|| Record::Sweep(sweep.into()));
+    Ok(Outcome { record, error })
+}
+
+/// Where a search gives up, and what a throwaway server is sized for.
+fn clients_max() -> u32 {
+    (16 * topology::allowed_cpus().len() as u32).next_power_of_two().max(512)
+}
+
+/// The record has the points that were finished before any error.
+pub(super) fn measure(
+    executor: &mut impl Executor,
+    plan: &SweepPlan,
+    progress: &mut Progress,
+) -> (Sweep, Option<ExperimentError>) {
+    let mut sweeper = Sweeper { executor, plan, progress, sweep: Sweep::default() };
+    let error = sweeper.visit_all().err();
+    let mut sweep = sweeper.sweep;
+    let mut warnings = Warnings::default();
+    for SweepPoint { point, run } in &sweep.points {
+        warnings.add_run(&format!("at {point}"), run);
+    }
+    sweep.warnings.extend(warnings.finish());
+    sweep.stopped = error.as_ref().map(ToString::to_string);
+    (sweep, error)
+}
+
+struct Sweeper<'a, E> {
+    executor: &'a mut E,
+    plan: &'a SweepPlan,
+    progress: &'a mut Progress,
+    sweep: Sweep,
+}
+
+impl<E: Executor> Sweeper<'_, E> {
+    fn visit_all(&mut self) -> Result<(), ExperimentError> {
+        let SweepPlan { grid, search_clients, search_depth, .. } = self.plan;
+        if !search_clients && !search_depth {
+            return self.visit_grid();
+        }
+        let mut ends = Vec::new();
+        for point in grid.points() {
+            let mut end = (self.visit(point)?, true);
+            if *search_clients {
+                end = self.search(Axis::Clients, end.0)?;
+            }
+            if *search_depth {
+                // Where more clients were wanted and not to be had, depth stands in for them.
+                end = self.search(Axis::Pipeline, end.0)?;
+            }
+            ends.push(end);
+        }
+        let best = ends.iter().map(|&(index, _)| self.tps(index)).fold(0.0, f64::max);
+        let lightest = ends.into_iter().find(|&(index, _)| self.tps(index) >= KNEE_SHARE * best);
+        self.sweep.found = lightest.map(|(point, saturated)| {
+            let load = self.sweep.points[point].point;
+            Found { point, saturated, command: format!("rawbench {load} {}", self.plan.options) }
+        });
+        Ok(())
+    }
+
+    /// Curves run along the list that changes fastest.
+    fn visit_grid(&mut self) -> Result<(), ExperimentError> {
+        let grid = &self.plan.grid;
+        let (axis, length) = match (grid.rates.len(), grid.clients.len()) {
+            (length @ 2.., _) => (Axis::Rate, length),
+            (_, length @ 2..) => (Axis::Clients, length),
+            _ => (Axis::Pipeline, grid.pipelines.len()),
+        };
+        for points in grid.points().chunks(length) {
+            let first = self.sweep.points.len();
+            let outcome = points.iter().try_for_each(|&point| self.visit(point).map(drop));
+            self.add_curve(axis, (first..self.sweep.points.len()).collect());
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// From a point that has been measured. Gives the knee and true, or else the peak and false.
+    fn search(&mut self, axis: Axis, start: usize) -> Result<(usize, bool), ExperimentError> {
+        let mut visited = vec![start];
+        let outcome = self.climb(axis, &mut visited);
+        let end = self.add_curve(axis, visited).map_or((start, false), |curve| {
+            (curve.knee.unwrap_or(curve.peak), curve.knee.is_some())
+        });
+        outcome.map(|()| end)
+    }
+
+    /// Doubles the load until that stops paying. `visited` stays in the order of the load.
+    fn climb(&mut self, axis: Axis, visited: &mut Vec<usize>) -> Result<(), ExperimentError> {
+        let from = self.sweep.points[visited[0]].point;
+        let (first, limit) = match axis {
+            Axis::Clients => (from.clients, clients_max()),
+            _ => (from.pipeline, DEPTH_MAX),
+        };
+        let at = |value| match axis {
+            Axis::Clients => Point { clients: value, ..from },
+            _ => Point { pipeline: value, ..from },
+        };
+        let (mut value, mut knee) = (first, 0);
+        while visited.len() - knee <= FLAT_STEPS && 2 * value <= limit {
+            value *= 2;
+            match self.visit(at(value)) {
+                Err(error) if error.is_refusal() => {
+                    let text = format!("the search ended at {}: {error}", at(value));
+                    self.sweep.warnings.push(Warning::new("search_out_of_slots", text));
+                    break;
+                }
+                index => visited.push(index?),
+            }
+            let best = visited.iter().map(|&index| self.tps(index)).fold(0.0, f64::max);
+            knee = visited.iter().position(|&it| self.tps(it) >= KNEE_SHARE * best).unwrap_or(0);
+        }
+        // A doubling is coarse: the true knee may lie well before the one seen.
+        if axis == Axis::Clients && knee >= 2 && knee + 1 < visited.len() {
+            visited.insert(knee, self.visit(at(3 * (first << knee) / 4))?);
+        }
+        Ok(())
+    }
+
+    /// Gives the index of the new point.
+    fn visit(&mut self, point: Point) -> Result<usize, ExperimentError> {
+        let (executor, plan) = (&mut *self.executor, &self.plan.run);
+        self.progress.round(point, 0, 1);
+        executor.begin_round(0)?;
+        executor.open(&[0], point)?;
+        let warmths = warm::warm(executor, &[0], point.clients, plan.warmup)?;
+        let mut stretch = Stretch::measured(measured_time(plan));
+        if plan.warmup.longest() == Nanos::ZERO {
+            stretch.lead_in = Nanos::ZERO;
+        }
+        let mut measurement = executor.drive(0, stretch)?;
+        warmths.iter().for_each(|warmth| measurement.warmup.merge(&warmth.counts));
+        let run = executor.record(0, measurement);
+        executor.close()?;
+        self.progress.finish_point(point, format_args!("{:.0} tps", run.tps));
+        self.sweep.points.push(SweepPoint { point, run });
+        Ok(self.sweep.points.len() - 1)
+    }
+
+    fn add_curve(&mut self, axis: Axis, indexes: Vec<usize>) -> Option<&Curve> {
+        let points: Vec<_> = indexes.into_iter().map(|index| (index, self.tps(index))).collect();
+        self.sweep.curves.push(curve::describe(axis, &points)?);
+        self.sweep.curves.last()
+    }
+
+    fn tps(&self, index: usize) -> f64 {
+        self.sweep.points[index].run.tps
+    }
+}

@@ -1,0 +1,72 @@
+//! Adding up the stretches of one side.
+
+use crate::engine::Measurement;
+use crate::record::{Counts, Interval, Outage, Phase};
+use crate::time::Nanos;
+
+/// Measurements of the same load, laid end to end as if no time had passed between their windows.
+#[derive(Debug, Default)]
+pub struct Tally(Option<Measurement>);
+
+impl Tally {
+    pub fn add(&mut self, part: Measurement) {
+        let Some(total) = &mut self.0 else { return self.0 = Some(part) };
+        let offset = total.window;
+        total.window += part.window;
+        total.until_drained += part.until_drained;
+        total.transactions.merge(&part.transactions);
+        total.warmup.merge(&part.warmup);
+        total.latency.merge(&part.latency);
+        total.rows.merge(&part.rows);
+        total.breakdown.merge(&part.breakdown);
+        total.loops.iter_mut().zip(&part.loops).for_each(|(total, part)| total.merge(part));
+        total.other_cpu += part.other_cpu;
+        let step = |step: Interval| Interval { start_ns: offset + step.start_ns, ..step };
+        total.series.extend(part.series.into_iter().map(step));
+        let outage = |outage: Outage| Outage { start_ns: offset + outage.start_ns, ..outage };
+        total.outages.extend(part.outages.into_iter().map(outage));
+        for warning in part.warnings {
+            if total.warnings.iter().all(|known| known.code != warning.code) {
+                total.warnings.push(warning);
+            }
+        }
+    }
+
+    /// The number of transactions that the loops' CPU time was spent on, and that time.
+    pub fn client_work(&self) -> (u64, Nanos) {
+        self.0.as_ref().map_or((0, Nanos::ZERO), client_work)
+    }
+
+    pub fn take(&mut self) -> Measurement {
+        self.0.take().unwrap_or_default()
+    }
+}
+
+pub fn client_work(measurement: &Measurement) -> (u64, Nanos) {
+    let loops = || measurement.loops.iter();
+    (loops().map(|one| one.transactions).sum(), loops().map(|one| one.cpu_ns).sum())
+}
+
+/// Everything that ended, whether in the lead-in, the window or the drain.
+pub fn all_counts(measurement: &Measurement) -> Counts {
+    let mut counts = measurement.warmup;
+    counts.merge(&measurement.transactions);
+    Counts { drained: 0, ..counts }
+}
+
+/// Makes the time series one step. Thousands of slices would swamp a result file.
+pub fn fold_series(round: &mut Measurement) {
+    let mut step = Interval {
+        phase: Phase::Measure,
+        length_ns: round.window,
+        latency_ns: round.latency.summary(),
+        mean_lag_ns: round.breakdown.lag_ns.as_ref().and_then(|lag| lag.moments().mean()),
+        loops: round.loops.clone(),
+        ..Interval::default()
+    };
+    for part in round.series.iter().filter(|part| part.phase == Phase::Measure) {
+        step.transactions.merge(&part.transactions);
+        step.outage_ns += part.outage_ns;
+    }
+    round.series = vec![step];
+}

@@ -1,0 +1,180 @@
+use super::super::progress::Progress;
+use super::super::{Experiment, compare, prove};
+use super::stand_in::{CLIENT_CPU, StandIn, Turn};
+use super::{assert_says, parse, report};
+use crate::record::{Alternation, ClientBound, Compare, Conclusion, Point, Record, Unit};
+use crate::time::Nanos;
+
+const TWO: &str = "--variant a= --variant b= --random-seed 1";
+
+/// Only `-S` is taken for read-only.
+fn run(options: &str, stand_in: &mut StandIn) -> Compare {
+    let Experiment::Compare(plan) = parse(&format!("compare {options}")) else { unreachable!() };
+    let schedule = compare::schedule(&plan, !options.contains("-S"));
+    compare::measure(stand_in, &schedule, &plan.grid.points(), &mut Progress::default()).0
+}
+
+fn text(compare: Compare) -> String {
+    report(Record::Compare(compare.into()))
+}
+
+fn steady<const N: usize>(tps: [f64; N]) -> StandIn<'static> {
+    StandIn::new(move |turn| tps[turn.side])
+}
+
+#[test]
+fn each_variant_is_judged_against_the_first() {
+    let options = format!("-S -T 3 {TWO} --variant c= --variant d= -c 1,4");
+    let compare = run(&options, &mut steady([1e6, 1.03e6, 0.9e6, 1.005e6]));
+    let conclusions: Vec<_> = compare.points[1].comparisons.iter().map(|c| c.conclusion).collect();
+    assert_eq!(conclusions, [Conclusion::Faster, Conclusion::Slower, Conclusion::Same]);
+    let backend_cpu = compare.points[0].comparisons[1].backend_cpu.unwrap();
+    assert!((backend_cpu.change - 1.0 / 9.0).abs() < 1e-3, "{backend_cpu:?}");
+    let text = text(compare);
+    assert_says(&text, "+3.00% +3.00% to +3.00% faster");
+    assert_says(&text, "widened for 6 comparisons");
+}
+
+#[test]
+fn slices_fill_the_time_and_hold_fifty_latencies_of_the_slower_side() {
+    for (latency, shortest) in [(Nanos::micros(50), 20), (Nanos::millis(2), 100)] {
+        let mut stand_in = steady([1e5; 2]);
+        stand_in.latency = Some(latency);
+        let compare = run(&format!("-S -T 4 --rounds 4 {TWO}"), &mut stand_in);
+        assert_eq!(compare.points[0].slice_ns, Nanos::millis(shortest));
+        let measured: Nanos = stand_in.counted().map(|turn| turn.stretch.length).sum();
+        assert_eq!(measured, Nanos::secs(4));
+        assert!(stand_in.counted().all(|turn| turn.stretch.lead_in >= latency.scaled(10.0)));
+        assert!(compare.points[0].sides.iter().all(|side| side.run.series.len() == 4));
+    }
+}
+
+#[test]
+fn slow_transactions_cost_rounds_only_if_their_number_was_left_open() {
+    let rounds = |options: &str| {
+        let compare = run(&format!("-S -T 60 {TWO} {options}"), &mut steady([10.0; 2]));
+        compare.points[0].sides[0].rounds.len()
+    };
+    assert!((4..=6).contains(&rounds("")));
+    assert_eq!(rounds("--rounds 20"), 20);
+}
+
+#[test]
+fn writes_and_rates_get_long_blocks_one_side_at_a_time() {
+    for options in ["-N", "-S -R 100"] {
+        let mut stand_in = steady([100.0; 2]);
+        let compare = run(&format!("{options} {TWO}"), &mut stand_in);
+        assert_eq!(compare.method.alternation, Alternation::Blocks);
+        assert!(stand_in.sittings.iter().all(|sides| sides.len() == 1));
+        let firsts = stand_in.sittings.iter().step_by(2);
+        assert_eq!(firsts.filter(|sides| sides[0] == 0).count(), 3);
+        assert_says(&text(compare), "long blocks of 5 s in balanced random order");
+    }
+}
+
+#[test]
+fn a_round_warms_until_the_faults_have_died_down() {
+    let mut stand_in = steady([3e4; 2]);
+    stand_in.faults = |transactions| (5e3 * -(transactions as f64 / -5e3).exp_m1()) as u64;
+    let compare = run(&format!("-S -T 1 {TWO}"), &mut stand_in);
+    for round in compare.points[0].sides.iter().flat_map(|side| &side.rounds) {
+        assert!(round.backend.unwrap().page_faults < 0.005, "{round:?}");
+    }
+    assert_eq!(compare.warnings, []);
+
+    let compare = run(&format!("-S -T 1 {TWO} --warmup 0"), &mut stand_in);
+    assert_eq!(compare.warnings[0].code, "faults_unsettled");
+}
+
+#[test]
+fn faults_that_the_queries_cause_do_not_prolong_the_warm_up() {
+    let mut stand_in = steady([3e4; 2]);
+    stand_in.faults = |transactions| 2 * transactions;
+    run(&format!("-S -T 1 {TWO}"), &mut stand_in);
+    assert!(stand_in.turns.iter().all(|turn| turn.stretch.length < Nanos::secs(1)));
+}
+
+#[test]
+fn a_repeated_name_makes_the_build_the_unit() {
+    let options = format!("-S -T 2 {TWO} --variant a= --variant b=");
+    let compare = run(&options, &mut steady([1e6, 1.04e6, 1.03e6, 1.01e6]));
+    let [comparison] = &compare.points[0].comparisons[..] else { panic!("{compare:?}") };
+    assert_eq!((comparison.unit, comparison.conclusion), (Unit::Build, Conclusion::Inconclusive));
+    assert_says(&text(compare), "builds of each side");
+}
+
+#[test]
+fn a_client_that_is_the_limit_is_flagged() {
+    let flagged = |client_bound| {
+        let mut stand_in = steady([1e5; 2]);
+        stand_in.verdict.client_bound = client_bound;
+        stand_in.verdict.client_cost_at_most = Some(0.3);
+        text(run(&format!("-S -T 1 {TWO}"), &mut stand_in))
+    };
+    assert_says(&flagged(ClientBound::Yes), "same (client-bound)");
+    assert_says(&flagged(ClientBound::Partly), "by up to 30% at -c 1");
+    assert!(!flagged(ClientBound::No).contains("The client"));
+}
+
+#[test]
+fn an_interruption_keeps_the_finished_points() {
+    let mut stand_in = steady([1e5; 2]);
+    stand_in.interrupt_at_clients = Some(4);
+    let compare = run(&format!("-S -T 1 -c 1,2,4,8 {TWO}"), &mut stand_in);
+    assert_eq!((compare.points.len(), compare.method.comparisons), (2, 4));
+    assert_says(&text(compare), "Stopped early: interrupted by SIGINT.");
+}
+
+#[test]
+fn a_side_that_completes_nothing_stops_the_comparison() {
+    let compare = run(&format!("-N {TWO}"), &mut steady([100.0, 0.0]));
+    assert_says(&compare.stopped.unwrap(), "no transaction of b succeeded");
+}
+
+/// A machine that drifts by 20% and has bursts that halve its speed, with processes that differ
+/// by up to 2% from round to round. The variant is truly 3% slower.
+fn noisy(seed: u64) -> impl FnMut(&Turn) -> f64 {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let offsets: Vec<_> = (0..2 * 8).map(|_| 0.02 * (rng.f64() - rng.f64())).collect();
+    let (phase, mut burst_end) = (7.0 * rng.f64(), Nanos::ZERO);
+    move |turn| {
+        if rng.f64() < 0.02 {
+            burst_end = turn.start + Nanos::millis(rng.u64(10..150));
+        }
+        let burst = if turn.start < burst_end { 0.5 } else { 1.0 };
+        let drift = 0.2 * (phase + turn.start.as_secs_f64()).sin();
+        let offset = offsets[2 * turn.round as usize + turn.side];
+        [1e6, 0.97e6][turn.side] * burst * (drift + offset + 0.02 * (rng.f64() - 0.5)).exp()
+    }
+}
+
+#[test]
+fn the_interval_covers_the_truth_through_drift_bursts_and_offsets() {
+    const TRIALS: u64 = 300;
+    let (mut covered, mut widths) = (0, Vec::new());
+    for seed in 0..TRIALS {
+        let options = format!("-S -T 2 --rounds 8 {TWO} --random-seed {seed}");
+        let tps = run(&options, &mut StandIn::new(noisy(seed))).points[0].comparisons[0].tps;
+        covered += u32::from((tps.low..tps.high).contains(&-0.03));
+        widths.push(tps.high - tps.low);
+    }
+    assert!((276..=296).contains(&covered), "{covered} of {TRIALS}");
+    widths.sort_by(f64::total_cmp);
+    assert!(widths[widths.len() / 2] < 0.08, "the drift did not cancel: {widths:?}");
+}
+
+#[test]
+fn prove_doubles_the_clients_cpu_time() {
+    let proof = |server: Nanos| {
+        let Experiment::Prove(plan) = parse("prove -S -T 2") else { unreachable!() };
+        let mut stand_in =
+            StandIn::new(|turn| 1.0 / (server + CLIENT_CPU + turn.stretch.handicap).as_secs_f64());
+        let (schedule, point) = (prove::schedule(&plan), Point::of(&plan.run.load));
+        prove::measure(&mut stand_in, &schedule, point, &mut Progress::default()).unwrap()
+    };
+    let bound = proof(Nanos::ZERO);
+    assert_eq!((bound.conclusion, bound.handicap_ns), (Conclusion::Slower, CLIENT_CPU));
+    assert!((bound.tps.change + 0.5).abs() < 1e-3, "{:?}", bound.tps);
+    assert_says(&report(Record::Prove(bound.into())), "less than twofold headroom");
+    assert_says(&report(Record::Prove(proof(Nanos::micros(400)).into())), "is not the limit");
+}

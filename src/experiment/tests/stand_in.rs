@@ -1,0 +1,141 @@
+//! An executor that returns known numbers, in no time.
+
+use std::sync::LazyLock;
+
+use super::super::executor::Stretch;
+use super::super::lab::{Lab, Rules};
+use super::super::{Executor, Experiment, ExperimentError, SidePlan};
+use super::parse;
+use crate::engine::{EngineError, Measurement};
+use crate::interrupt::{Interrupt, Interrupted};
+use crate::record::{Activity, Distribution, Point, Run, Usage, Verdict};
+use crate::time::Nanos;
+
+pub const CLIENT_CPU: Nanos = Nanos::micros(10);
+
+/// What the model is asked.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    pub side: usize,
+    pub point: Point,
+    pub round: u32,
+    pub stretch: Stretch,
+    /// On the stand-in's own clock.
+    pub start: Nanos,
+}
+
+pub struct StandIn<'a> {
+    tps: Box<dyn FnMut(&Turn) -> f64 + 'a>,
+    pub latency: Option<Nanos>,
+    /// The faults that a side has taken after so many transactions on its connections.
+    pub faults: fn(u64) -> u64,
+    pub verdict: Verdict,
+    pub slots: u32,
+    pub interrupt_at_clients: Option<u32>,
+    pub turns: Vec<Turn>,
+    pub sittings: Vec<Vec<usize>>,
+    point: Option<Point>,
+    round: u32,
+    now: Nanos,
+    /// By side, since it was opened: the transactions, and the time under load.
+    work: [(u64, Nanos); 8],
+}
+
+/// A real run's record, for all that the schedules only pass on. Small histograms keep it quick.
+static SAMPLE: LazyLock<(Run, Measurement)> = LazyLock::new(|| {
+    let Experiment::Prove(plan) = parse("prove -S --null-server") else { unreachable!() };
+    let (point, side) = (Point::of(&plan.run.load), [SidePlan::lone(plan.run)]);
+    let resolved = Lab::resolve(&side, point, false).unwrap();
+    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, &Interrupt::default()).unwrap();
+    lab.open(&[0], point).unwrap();
+    let empty = Measurement { latency: Distribution::coarse(), ..Measurement::default() };
+    (Run { warnings: Vec::new(), ..lab.record(0, empty.clone()) }, empty)
+});
+
+impl<'a> StandIn<'a> {
+    pub fn new(tps: impl FnMut(&Turn) -> f64 + 'a) -> Self {
+        Self {
+            tps: Box::new(tps),
+            latency: None,
+            faults: |_| 0,
+            verdict: Verdict::default(),
+            slots: u32::MAX,
+            interrupt_at_clients: None,
+            turns: Vec::new(),
+            sittings: Vec::new(),
+            point: None,
+            round: 0,
+            now: Nanos::ZERO,
+            work: Default::default(),
+        }
+    }
+
+    pub fn counted(&self) -> impl Iterator<Item = &Turn> {
+        self.turns.iter().filter(|turn| turn.stretch.counts)
+    }
+}
+
+impl Executor for StandIn<'_> {
+    fn begin_round(&mut self, round: u32) -> Result<(), ExperimentError> {
+        self.round = round;
+        Ok(())
+    }
+
+    fn open(&mut self, sides: &[usize], point: Point) -> Result<(), ExperimentError> {
+        assert_eq!(self.point, None, "the last sitting was not closed");
+        if point.clients > self.slots {
+            let (connected, wanted) = (self.slots as usize, point.clients);
+            return Err(EngineError::Refused { connected, wanted, cause: "full".into() }.into());
+        }
+        self.sittings.push(sides.into());
+        (self.point, self.work) = (Some(point), Default::default());
+        Ok(())
+    }
+
+    fn drive(&mut self, side: usize, stretch: Stretch) -> Result<Measurement, ExperimentError> {
+        let point = self.point.unwrap();
+        assert!(self.sittings.last().unwrap().contains(&side));
+        if self.interrupt_at_clients == Some(point.clients) {
+            return Err(Interrupted::Sigint.into());
+        }
+        let turn = Turn { side, point, round: self.round, stretch, start: self.now };
+        let transactions = ((self.tps)(&turn) * stretch.length.as_secs_f64()).round() as u64;
+        self.turns.push(turn);
+        self.now += stretch.lead_in + stretch.length;
+        self.work[side].0 += transactions;
+        self.work[side].1 += stretch.length;
+
+        let mut measurement = SAMPLE.1.clone();
+        (measurement.window, measurement.until_drained) = (stretch.length, stretch.length);
+        measurement.transactions.succeeded = transactions;
+        self.latency.into_iter().for_each(|latency| measurement.latency.record(latency));
+        let cpu_ns = Nanos((CLIENT_CPU + stretch.handicap).0 * transactions);
+        measurement.loops.push(Activity { cpu_ns, transactions, ..Activity::default() });
+        Ok(measurement)
+    }
+
+    /// One backend, always busy.
+    fn usage(&self, side: usize) -> Option<Usage> {
+        let (transactions, cpu) = self.work[side];
+        let page_faults = (self.faults)(transactions);
+        Some(Usage { cpu, run_queue: None, context_switches: transactions, page_faults })
+    }
+
+    fn record(&mut self, _side: usize, total: Measurement) -> Run {
+        Run {
+            tps: total.tps(),
+            elapsed_s: total.window.as_secs_f64(),
+            transactions: total.transactions,
+            warmup: total.warmup,
+            latency_ns: total.latency,
+            series: total.series,
+            verdict: self.verdict.clone(),
+            ..SAMPLE.0.clone()
+        }
+    }
+
+    fn close(&mut self) -> Result<(), ExperimentError> {
+        self.point = None;
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! What a reader of an experiment's table should know.
+
+use std::collections::BTreeSet;
+
+use super::warm::fault_share;
+use crate::record::{Run, Side, Variant, Warning};
+
+/// Beyond this share of the backends' CPU time, page faults could move a result.
+const FAULT_SHARE_MAX: f64 = 0.02;
+const FLAGS_SHOWN: usize = 6;
+
+/// Keeps one warning of each code, with the places where it arose.
+#[derive(Debug, Default)]
+pub struct Warnings(Vec<(Warning, Vec<String>)>);
+
+impl Warnings {
+    pub fn add_run(&mut self, place: &str, run: &Run) {
+        let failures = (run.transactions.failed > 0).then(|| {
+            let (failed, ended) = (run.transactions.failed, run.transactions.ended());
+            let text = format!("{failed} of {ended} transactions failed, and tps leaves them out");
+            Warning::new("failed_transactions", text)
+        });
+        run.warnings.iter().cloned().chain(failures).for_each(|warning| self.add(place, warning));
+    }
+
+    pub fn add_side(&mut self, place: &str, side: &Side) {
+        self.add_run(place, &side.run);
+        let mut costs: Vec<_> = side.rounds.iter().filter_map(|round| round.backend).collect();
+        costs.sort_by(|a, b| fault_share(a).total_cmp(&fault_share(b)));
+        let median = costs.get(costs.len() / 2);
+        if let Some(cost) = median.filter(|cost| fault_share(cost) > FAULT_SHARE_MAX) {
+            let text = format!(
+                "backends took {:.2} page faults per transaction while measured; unless the \
+                 queries cause them, give a long --warmup or use huge pages",
+                cost.page_faults
+            );
+            self.add(place, Warning::new("faults_unsettled", text));
+        }
+    }
+
+    fn add(&mut self, place: &str, warning: Warning) {
+        match self.0.iter_mut().find(|(known, _)| known.code == warning.code) {
+            Some((_, places)) => places.push(place.into()),
+            None => self.0.push((warning, vec![place.into()])),
+        }
+    }
+
+    pub fn finish(self) -> impl Iterator<Item = Warning> {
+        self.0.into_iter().map(|(Warning { code, text }, places)| {
+            let others = match places.len() - 1 {
+                0 => String::new(),
+                1 => format!(" (and {})", places[1]),
+                more => format!(" (and in {more} other runs)"),
+            };
+            Warning { code, text: format!("{}{others}: {text}", places[0]) }
+        })
+    }
+}
+
+/// For the first variant that was configured otherwise than the first that tells.
+pub fn configure_flags(variants: &[Variant]) -> Option<Warning> {
+    let mut known =
+        variants.iter().filter_map(|it| Some((&it.name, flags(it.configure.as_ref()?))));
+    let (first, first_flags) = known.next()?;
+    let (other, other_flags) = known.find(|(_, flags)| *flags != first_flags)?;
+    let differing: Vec<_> = first_flags.symmetric_difference(&other_flags).cloned().collect();
+    let mut shown = differing[..differing.len().min(FLAGS_SHOWN)].join(" ");
+    if differing.len() > FLAGS_SHOWN {
+        shown += &format!(" and {} more", differing.len() - FLAGS_SHOWN);
+    }
+    let text = format!(
+        "the builds of {first} and {other} differ in configure flags, which is part of the \
+         change: {shown}"
+    );
+    Some(Warning::new("configure_flags", text))
+}
+
+/// Without those that only say where to install, in which any two builds differ.
+fn flags(configure: &str) -> BTreeSet<String> {
+    let is_place = |flag: &String| {
+        let name = flag.split('=').next().unwrap_or_default();
+        name.starts_with("--") && (name.ends_with("prefix") || name.ends_with("dir"))
+    };
+    let words = shlex::split(configure).unwrap_or_else(|| vec![configure.into()]);
+    words.into_iter().filter(|flag| !is_place(flag)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn warning(configures: [Option<&str>; 2]) -> Option<String> {
+        let variant = |(name, configure): (&str, Option<&str>)| Variant {
+            name: name.into(),
+            options: String::new(),
+            configure: configure.map(Into::into),
+        };
+        let variants: Vec<_> = ["a", "b"].into_iter().zip(configures).map(variant).collect();
+        configure_flags(&variants).map(|warning| warning.text)
+    }
+
+    #[test]
+    fn only_flags_that_change_the_code_are_warned_about() {
+        let plain = Some(" '--prefix=/a' 'CFLAGS=-O2 -g'");
+        assert_eq!(warning([plain, Some("'CFLAGS=-O2 -g' '--prefix=/b' '--libdir=/c'")]), None);
+        assert_eq!(warning([plain, None]), None);
+        let text = warning([plain, Some("'--enable-cassert' 'CFLAGS=-O2 -g'")]).unwrap();
+        assert!(text.ends_with("change: --enable-cassert"), "{text}");
+    }
+}
