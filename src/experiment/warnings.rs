@@ -7,6 +7,8 @@ use crate::record::{Run, Side, Variant, Warning};
 
 /// Beyond this share of the backends' CPU time, page faults could move a result.
 const FAULT_SHARE_MAX: f64 = 0.02;
+/// What differs from round to round either cancels or widens the interval.
+const IN_THE_INTERVAL: [&str; 3] = ["drift", "stall", "two_levels"];
 const FLAGS_SHOWN: usize = 6;
 
 /// Keeps one warning of each code, with the places where it arose.
@@ -25,6 +27,7 @@ impl Warnings {
 
     pub fn add_side(&mut self, place: &str, side: &Side) {
         self.add_run(place, &side.run);
+        self.0.retain(|(warning, _)| !IN_THE_INTERVAL.contains(&warning.code.as_str()));
         let mut costs: Vec<_> = side.rounds.iter().filter_map(|round| round.backend).collect();
         costs.sort_by(|a, b| fault_share(a).total_cmp(&fault_share(b)));
         let median = costs.get(costs.len() / 2);

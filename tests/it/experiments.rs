@@ -159,6 +159,12 @@ fn a_shared_datadir_takes_turns_and_survives_errors_and_ctrl_c() {
 }
 
 #[test]
+fn a_slice_ends_with_its_last_reply_and_not_with_the_drain_timeout() {
+    let line = "compare --null-server -S -T 2 --drain-timeout 3600 --variant a= --variant b=";
+    rawbench(words(line)).run().assert_success();
+}
+
+#[test]
 fn prove_handicaps_the_client_and_reports_its_ceiling() {
     let prove = rawbench(words("prove --null-server -S -c 4 -j 1 -T 1")).json().run();
     prove.assert_success().assert_stdout_has("Ceiling: on the null server");

@@ -7,6 +7,7 @@ use mio::Events;
 use super::{EventLoop, Link};
 use crate::engine::orders::{Abandoned, Finished, Pass, Report};
 use crate::plan::Load;
+use crate::record::Phase;
 use crate::time::Nanos;
 
 /// Where a loop stands in its pass. The default is between passes.
@@ -41,7 +42,11 @@ impl EventLoop<'_> {
             if self.cx.meter.boundary() != boundary {
                 self.handle_tick();
             }
-            if self.progress.admitting && self.woke >= self.cx.meter.timeline().window_end {
+            // A reply's timestamp can close the window after the waking, and leave nothing in
+            // flight to wake the loop again.
+            let is_over = self.cx.meter.phase() == Phase::Drain
+                || self.woke >= self.cx.meter.timeline().window_end;
+            if self.progress.admitting && is_over {
                 self.stop_admitting();
             }
             timed_out = self.woke >= self.progress.give_up_at && !self.is_done();

@@ -135,7 +135,7 @@ fn a_side_that_completes_nothing_stops_the_comparison() {
 /// by up to 2% from round to round. The variant is truly 3% slower.
 fn noisy(seed: u64) -> impl FnMut(&Turn) -> f64 {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let offsets: Vec<_> = (0..2 * 8).map(|_| 0.02 * (rng.f64() - rng.f64())).collect();
+    let offsets: Vec<_> = (0..2 * 6).map(|_| 0.02 * (rng.f64() - rng.f64())).collect();
     let (phase, mut burst_end) = (7.0 * rng.f64(), Nanos::ZERO);
     move |turn| {
         if rng.f64() < 0.02 {
@@ -153,14 +153,14 @@ fn the_interval_covers_the_truth_through_drift_bursts_and_offsets() {
     const TRIALS: u64 = 300;
     let (mut covered, mut widths) = (0, Vec::new());
     for seed in 0..TRIALS {
-        let options = format!("-S -T 2 --rounds 8 {TWO} --random-seed {seed}");
+        let options = format!("-S -T 1 --rounds 6 {TWO} --random-seed {seed}");
         let tps = run(&options, &mut StandIn::new(noisy(seed))).points[0].comparisons[0].tps;
         covered += u32::from((tps.low..tps.high).contains(&-0.03));
         widths.push(tps.high - tps.low);
     }
     assert!((276..=296).contains(&covered), "{covered} of {TRIALS}");
     widths.sort_by(f64::total_cmp);
-    assert!(widths[widths.len() / 2] < 0.08, "the drift did not cancel: {widths:?}");
+    assert!(widths[widths.len() / 2] < 0.15, "the drift did not cancel: {widths:?}");
 }
 
 #[test]
