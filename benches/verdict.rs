@@ -8,11 +8,12 @@
 
 mod common;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
+use common::situations::{Cgroup, ONE_ROW, arithmetic, rival_on};
 use common::support::{Database, Program, Running, Server, eventually};
 use common::{RAWBENCH, cpus, number_after};
 use rawbench::connect::Target;
@@ -38,8 +39,7 @@ const ROWS: &[Row] = &[
         name: "busy-process",
         right: (&["yes"], "starved of CPU"),
         run: |lab| {
-            let spin = ["-c", &lab.client_cpu, "sh", "-c", "while :; do :; done"];
-            let _rival = Program::new("taskset").args(spin).spawn();
+            let _rival = rival_on(cpus().0);
             let (_server, target) = lab.null_server("0");
             measure(lab.client("-S -c 32").against(&target))
         },
@@ -49,9 +49,7 @@ const ROWS: &[Row] = &[
         right: (&["yes"], "CPU quota"),
         run: |lab| {
             let group = Cgroup::with_tenth_of_a_cpu()?;
-            let join = r#"echo $$ > "$0/cgroup.procs" && exec "$@""#;
-            let shell = Program::new("sh").args(["-c", join]).arg(&group.0).arg(RAWBENCH);
-            measure(lab.aim(shell, &lab.client_cpu, "-S -c 8"))
+            measure(lab.aim(group.rawbench(), &lab.client_cpu, "-S -c 8"))
         },
     },
     Row {
@@ -125,12 +123,6 @@ const ROWS: &[Row] = &[
     },
 ];
 
-const ONE_ROW: &str = "update pgbench_branches set bbalance = bbalance + 1 where bid = 1;";
-
-fn arithmetic() -> String {
-    "\\set x random_zipfian(1, 1000000, 1.1) + random_gaussian(1, 1000, 4)\n".repeat(500)
-}
-
 /// PostgreSQL on one CPU, and another CPU for the client.
 struct Lab {
     db: Database,
@@ -170,28 +162,6 @@ impl Lab {
 
 fn measure(client: Program) -> io::Result<Value> {
     Ok(client.args(["-T", "2"]).json().run().assert_success().json())
-}
-
-struct Cgroup(PathBuf);
-
-impl Cgroup {
-    fn with_tenth_of_a_cpu() -> io::Result<Self> {
-        let (root, limit) = match Path::new("/sys/fs/cgroup/cpu").exists() {
-            true => ("/sys/fs/cgroup/cpu", "cpu.cfs_quota_us"),
-            false => ("/sys/fs/cgroup", "cpu.max"),
-        };
-        let group = Self(Path::new(root).join(format!("rawbench-{}", std::process::id())));
-        fs::create_dir(&group.0)?;
-        // Of the default period, 100 ms.
-        fs::write(group.0.join(limit), "10000")?;
-        Ok(group)
-    }
-}
-
-impl Drop for Cgroup {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.0);
-    }
 }
 
 /// Whether it was right nine times in ten, and never falsely `yes` or `no`.

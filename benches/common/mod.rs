@@ -3,6 +3,7 @@
 // Each benchmark uses a part of it.
 #![allow(dead_code)]
 
+pub mod situations;
 #[path = "../../tests/it/support/mod.rs"]
 pub mod support;
 
