@@ -13,5 +13,6 @@ mod fixtures;
 mod init;
 mod manual;
 mod null_server;
+mod results;
 mod support;
 mod temp_server;

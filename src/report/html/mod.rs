@@ -12,7 +12,7 @@ mod widgets;
 
 use self::markup::{Html, html};
 use super::saved::Saved;
-use crate::record::Record;
+use crate::record::{Record, ScriptText};
 
 const HEAD: &str = "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'>\n\
     <meta name='viewport' content='width=device-width, initial-scale=1'>\n\
@@ -48,11 +48,12 @@ fn write_result(out: &mut Html, saved: &Saved) {
         Record::Run(_) => "Merged run",
         Record::Sweep(_) => "Sweep",
         Record::Compare(_) => "Comparison",
-        Record::Prove(_) => "Proof of headroom",
+        Record::Prove(_) => "Test of headroom",
     };
     html!(out, "<header><h1>{}: {}</h1>", kind, saved.name);
     if let Some(run) = record.first_run() {
-        html!(out, "<p class='note'>{}</p>", run::setting(run));
+        let whose = if matches!(record, Record::Compare(_)) { "Baseline: " } else { "" };
+        html!(out, "<p class='note'>{}{}</p>", whose, run::setting(run));
     }
     html!(out, "</header>\n");
     match record {
@@ -71,9 +72,25 @@ fn write_result(out: &mut Html, saved: &Saved) {
     if let Some(run) = record.first_run() {
         machines::write(out, run);
     }
-    for script in record.first_run().iter().flat_map(|run| &run.plan.scripts) {
+    for script in scripts(record) {
         let title = format!("Script {}, weight {}", script.name, script.weight);
         widgets::folded(out, &title, &script.text);
     }
     html!(out, "<footer>Measured by rawbench {}</footer>", saved.file.rawbench);
+}
+
+/// Each one once. Only the variants of a comparison may have different ones.
+fn scripts(record: &Record) -> Vec<&ScriptText> {
+    let sides = match record {
+        Record::Compare(compare) => compare.points.first().map_or(&[][..], |point| &point.sides),
+        _ => &[],
+    };
+    let runs = record.first_run().into_iter().chain(sides.iter().map(|side| &side.run));
+    let mut scripts = Vec::new();
+    for script in runs.flat_map(|run| &run.plan.scripts) {
+        if !scripts.contains(&script) {
+            scripts.push(script);
+        }
+    }
+    scripts
 }

@@ -1,0 +1,101 @@
+//! The published schema, and the files of earlier releases.
+
+use std::fs;
+
+use boon::{Compiler, Schemas};
+use rawbench::record::ResultFile;
+use serde_json::{Value, json};
+
+use super::{SAMPLES, in_repository, pointers, sample, sample_path};
+use crate::support::{Database, Program, rawbench};
+
+const SCHEMA: &str = "docs/result.schema.json";
+
+fn validate(document: &Value) -> Result<(), String> {
+    let mut schemas = Schemas::new();
+    let path = in_repository(SCHEMA);
+    let schema = Compiler::new().compile(path.to_str().unwrap(), &mut schemas).unwrap();
+    schemas.validate(document, schema).map_err(|error| format!("{error:#}"))
+}
+
+/// Checks the command's file against the schema, and `report` against what the command printed.
+#[track_caller]
+fn check(command: Program) -> Value {
+    let output = command.json().run();
+    let result = output.assert_success().json();
+    validate(&result).unwrap_or_else(|error| panic!("{error}\n{output}"));
+    let again = rawbench(["report", "-"]).stdin(result.to_string()).run();
+    assert_eq!(again.assert_success().stdout, output.stdout);
+    result
+}
+
+fn words(line: &str) -> Program {
+    rawbench(line.split(' '))
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let current = serde_json::to_string_pretty(&ResultFile::schema()).unwrap() + "\n";
+    if std::env::var_os("RAWBENCH_UPDATE_SCHEMA").is_some() {
+        fs::write(in_repository(SCHEMA), &current).unwrap();
+    }
+    let published = fs::read_to_string(in_repository(SCHEMA)).unwrap();
+    assert!(published == current, "{SCHEMA} is stale; run scripts/update-schema");
+}
+
+#[test]
+fn the_schema_refuses_wrong_documents() {
+    for (pointer, value) in [("/tps", json!("fast")), ("/verdict/client_bound", json!("maybe"))] {
+        let mut run = sample("run");
+        *run.pointer_mut(pointer).unwrap() = value;
+        assert!(validate(&run).is_err(), "{pointer}");
+    }
+    assert!(validate(&json!({"format": 1, "rawbench": "0.1.0", "kind": "sweep"})).is_err());
+}
+
+#[test]
+fn runs_fit_the_schema_and_print_again_as_they_did() {
+    let db = Database::with_tables(1);
+    let options = "-c 2 -T 1 --warmup 0.2 -R 200 -L 500 -r -S -N --max-tries 2 --failures-detailed";
+    let mut run = check(db.rawbench(options.split(' ')));
+    check(db.rawbench(["--compat", "-t", "3"]));
+    check(words("--null-server -S -t 50 --pipeline 4"));
+
+    let first = run.to_string();
+    run["plan"]["rank"] = json!(1);
+    check(words("merge 0.json 1.json").file("0.json", first).file("1.json", run.to_string()));
+}
+
+#[test]
+fn experiments_fit_the_schema_and_print_again_as_they_did() {
+    let commands = [
+        ("sweep", "-c 1,2"),
+        ("compare", "--rounds 2 --variant a= --variant b=--describe"),
+        ("prove", "--rounds 2"),
+    ];
+    for (kind, options) in commands {
+        let line = format!("{kind} --null-server -S -T 1 --warmup 0.05 {options}");
+        assert_eq!(check(words(&line))["kind"], kind);
+    }
+}
+
+#[test]
+fn files_of_format_1_open_whole_and_print() {
+    for name in SAMPLES {
+        let old = sample(name);
+        validate(&old).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let read = |document: &Value| ResultFile::read(document.to_string().as_bytes()).unwrap();
+        let new = serde_json::to_value(read(&old)).unwrap();
+        assert!(read(&new) == read(&old), "{name}");
+        // Fields may be added, and a histogram may be compressed differently.
+        for pointer in pointers(&old).iter().filter(|pointer| !pointer.ends_with("/histogram")) {
+            let was = old.pointer(pointer).unwrap();
+            let is = new.pointer(pointer).unwrap_or_else(|| panic!("{name} lost {pointer}"));
+            assert!(was.is_object() || was.is_array() || was == is, "{name} changed {pointer}");
+        }
+        for format in ["text", "markdown", "csv"] {
+            let report = rawbench(["report", "--format", format]).arg(sample_path(name)).run();
+            assert!(report.assert_success().stdout.lines().count() > 1, "{report}");
+        }
+    }
+}

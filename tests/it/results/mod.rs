@@ -1,0 +1,38 @@
+//! Result files: printing them again, their pages, their schema, and damaged ones.
+
+mod damage;
+mod format;
+mod report;
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+/// Files that format 1's first release wrote. Users have such files, so these are never renewed.
+const SAMPLES: [&str; 5] = ["run", "merged", "sweep", "compare", "prove"];
+
+fn in_repository(path: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), path].iter().collect()
+}
+
+fn sample_path(name: &str) -> PathBuf {
+    in_repository(&format!("tests/samples/format-1/{name}.json"))
+}
+
+fn sample(name: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(sample_path(name)).unwrap()).unwrap()
+}
+
+/// The JSON pointer of every value below the root.
+fn pointers(value: &Value) -> Vec<String> {
+    let children: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(name, child)| (name.clone(), child)).collect(),
+        Value::Array(items) => (0..).map(|index: u32| index.to_string()).zip(items).collect(),
+        _ => Vec::new(),
+    };
+    let below = |(name, child): (String, &Value)| {
+        let rests = std::iter::once(String::new()).chain(pointers(child));
+        rests.map(move |rest| format!("/{name}{rest}"))
+    };
+    children.into_iter().flat_map(below).collect()
+}

@@ -1,0 +1,79 @@
+//! `rawbench report`: its pages and its tables of several files.
+
+use serde_json::Value;
+
+use super::{SAMPLES, pointers, sample, sample_path};
+use crate::support::rawbench;
+
+fn page(result: &Value) -> String {
+    let report = rawbench(["report", "-", "--html", "-"]).stdin(result.to_string()).run();
+    report.assert_success().stdout.clone()
+}
+
+#[test]
+fn each_kind_of_page_has_its_charts_and_needs_nothing_else() {
+    let expected: [&[&str]; 5] = [
+        &["class='warm-up'", "Latency spectrum", "p99.9", "Load per loop", "Wait events"],
+        &["Merged run", "<h3>Parts", "(rank 1, "],
+        &["Peak: ", "By number of clients", ">peak</text>"],
+        &["Change in throughput", "class='interval'", "in each round"],
+        &["The handicapped client wasted", "class='interval'"],
+    ];
+    for (name, wanted) in SAMPLES.into_iter().zip(expected) {
+        let page = page(&sample(name));
+        for text in wanted {
+            assert!(page.contains(text), "the page of {name} lacks {text}");
+        }
+        for text in ["<script", "<link", "src=", "url(", "@import", "NaN"] {
+            assert!(!page.contains(text), "the page of {name} has {text}");
+        }
+    }
+}
+
+#[test]
+fn whatever_a_file_says_stays_text() {
+    const MARKUP: &str = "=</pre></title></svg>'\"><script>";
+    /// Those whose values come from a fixed list, or are encoded.
+    const CODED: &str = "kind phase query_mode client_bound conclusion axis unit alternation \
+                         renewal warmup asked histogram sum sum_squares";
+    for name in SAMPLES {
+        let mut result = sample(name);
+        for pointer in pointers(&result) {
+            let is_coded = CODED.split(' ').any(|field| pointer.rsplit('/').next() == Some(field));
+            if let (Some(Value::String(text)), false) = (result.pointer_mut(&pointer), is_coded) {
+                text.insert_str(0, MARKUP);
+            }
+        }
+        let page = page(&result);
+        assert!(
+            page.contains("&#39;&quot;&gt;&lt;script&gt;") && !page.contains("<script"),
+            "{name}"
+        );
+
+        let table = rawbench(["report", "--format", "csv", "=a.json", "=a.json"]);
+        let csv = table.file("=a.json", result.to_string()).run().assert_success().stdout.clone();
+        let mut cells = csv.split([',', '\n']).map(|cell| cell.trim_start_matches('"'));
+        assert!(csv.contains("\n'=a.json,") && !cells.any(|cell| cell.starts_with('=')), "{csv}");
+    }
+}
+
+#[test]
+fn several_files_are_told_apart() {
+    let files = ["run", "merged", "compare"].map(sample_path);
+    let dir = tempfile::tempdir().unwrap();
+    let text = rawbench(["report", "--html", "all.html"]).args(&files).current_dir(&dir).run();
+    assert_eq!(text.assert_success().stdout.matches(".json <==\n").count(), 3);
+    let page = std::fs::read_to_string(dir.path().join("all.html")).unwrap();
+    assert_eq!(page.matches("<article").count(), 3);
+
+    let csv = rawbench(["report", "--format", "csv"]).args(&files).run();
+    let tables: Vec<_> = csv.assert_success().stdout.split("\n\n").collect();
+    assert!(tables.iter().all(|table| table.starts_with("file,clients,")), "{csv}");
+    assert_eq!((tables.len(), tables[0].lines().count()), (2, 3), "{csv}");
+}
+
+#[test]
+fn a_page_that_cannot_be_written_is_an_error() {
+    let report = rawbench(["report", "--html", "absent/r.html"]).arg(sample_path("run")).run();
+    report.assert_code(1).assert_stderr_has("could not write \"absent/r.html\"");
+}
