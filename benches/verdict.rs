@@ -15,7 +15,7 @@ use std::{fs, io, thread};
 
 use common::situations::{Cgroup, ONE_ROW, arithmetic, rival_on};
 use common::support::{Database, Program, Running, Server, eventually};
-use common::{RAWBENCH, cpus, number_after};
+use common::{NullServer, RAWBENCH, Transport, cpus, number_after};
 use rawbench::connect::Target;
 use serde_json::Value;
 
@@ -40,8 +40,8 @@ const ROWS: &[Row] = &[
         right: (&["yes"], "starved of CPU"),
         run: |lab| {
             let _rival = rival_on(cpus().0);
-            let (_server, target) = lab.null_server("0");
-            measure(lab.client("-S -c 32").against(&target))
+            let server = NullServer::start(Transport::Unix, &[cpus().1]);
+            measure(lab.client("-S -c 128").against(&server.target))
         },
     },
     Row {
@@ -84,7 +84,7 @@ const ROWS: &[Row] = &[
     Row {
         name: "pipelined",
         right: (&["no"], "server CPU"),
-        run: |lab| measure(lab.client("-S -c 8 --pipeline 16")),
+        run: |lab| measure(lab.client("-S -c 32 --pipeline 16")),
     },
     Row {
         name: "heavy-query",
@@ -117,7 +117,7 @@ const ROWS: &[Row] = &[
         name: "slow-network",
         right: (&["no"], "--pipeline"),
         run: |lab| {
-            let (_server, target) = lab.null_server("5");
+            let (_server, target) = lab.distant_server();
             measure(lab.client("-S -c 4").against(&target))
         },
     },
@@ -149,11 +149,12 @@ impl Lab {
         self.aim(Program::new(RAWBENCH), &self.client_cpu, options)
     }
 
-    fn null_server(&self, delay_ms: &str) -> (Running, Target) {
+    /// The null server, as if 10 ms away.
+    fn distant_server(&self) -> (Running, Target) {
         let port = common::support::free_port().to_string();
         let mut process = Program::new("taskset")
             .args(["-c", &self.server_cpu, RAWBENCH, "null-server", "-p", &port])
-            .args(["--delay", delay_ms])
+            .args(["--delay", "10"])
             .spawn();
         process.wait_for_stdout("listening on");
         (process, Target { port: Some(port), ..self.db.tcp_target() })

@@ -61,7 +61,8 @@ fn write_verdict(f: &mut Formatter<'_>, verdict: &Verdict) -> fmt::Result {
     verdict.reasons.iter().try_for_each(|reason| writeln!(f, "  {reason}"))?;
     match verdict.client_cost_at_most {
         Some(cost) if cost <= COST_SHOWN_MAX => {
-            let gain = 100.0 * cost / (1.0 - cost);
+            // A bound is not rounded down to nothing.
+            let gain = (100.0 * cost / (1.0 - cost)).max(0.1);
             let digits = usize::from(gain < 10.0);
             writeln!(f, "  a client that cost nothing would gain {gain:.digits$}% at most")?;
         }

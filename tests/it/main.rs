@@ -16,3 +16,4 @@ mod null_server;
 mod results;
 mod support;
 mod temp_server;
+mod verdict;

@@ -29,27 +29,28 @@ pub struct Bounds {
 impl Bounds {
     pub fn of(run: &Run, strain: &Strain, sharing: &Sharing) -> Self {
         let waits = run.observation.waits.as_ref().filter(|waits| waits.samples >= SAMPLES_MIN);
-        let unlocked = waits.map(|waits| unlocked_share(run, waits));
-        let crowding = crowding(run, sharing, unlocked.unwrap_or(1.0));
+        let leverage = waits.map(|waits| lock_leverage(run, waits));
+        let crowding = crowding(run, sharing, leverage.unwrap_or(1.0));
         // A lock held over a round trip makes all who queue for it wait for one connection's
-        // delays. Only the time outside such queues then dilutes the client's part.
-        let dilution = if may_hold_locks(run) { unlocked } else { Some(1.0) };
-        let held = dilution.map_or(1.0, |dilution| strain.held_at_most / dilution);
+        // delays.
+        let leverage = if may_hold_locks(run) { leverage } else { Some(1.0) };
+        let held = leverage.map_or(1.0, |leverage| strain.held_at_most * leverage);
         let has_shell = uses_command(run, "shell") || uses_command(run, "setshell");
-        let sees_all = strain.sees_wakeups && !has_shell && interrupt_bound_cpu(run).is_none();
-        let waited = waits.and_then(|waits| client_waits_at_most(run, waits)).zip(dilution);
+        let sees_all = !has_shell && interrupt_bound_cpu(run).is_none();
+        let waited = waits.and_then(|waits| Some(client_waits_at_most(run, waits)? * leverage?));
+        let besides = strain.unseen.map(|unseen| unseen + crowding);
         let gaps = [
             (has_shell, Gap::Shell),
-            (!strain.sees_wakeups, Gap::RunQueue),
-            (dilution.is_none(), Gap::Locks),
+            (strain.unseen != Some(0.0), Gap::RunQueue),
+            (leverage.is_none(), Gap::Locks),
         ];
         Self {
             schedule: missed_schedule(run).filter(|_| strain.saturated_time < 0.5),
             // The null server batches more as it falls behind, so its CPU is no fixed ceiling.
             server_cpu: server_cpu_share(run).filter(|_| !run.server.is_null()).map(|it| 1.0 - it),
-            by_loops: sees_all.then(|| held.min(strain.any_held) + crowding),
+            by_loops: besides.filter(|_| sees_all).map(|more| held.min(strain.any_held) + more),
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
-            by_waits: waited.map(|(share, dilution)| share / dilution + strain.stalled + crowding),
+            by_waits: waited.zip(besides).map(|(share, more)| share + strain.stalled + more),
             gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
         }
     }
@@ -104,7 +105,7 @@ pub fn interrupt_bound_cpu(run: &Run) -> Option<(usize, f64)> {
 }
 
 /// Whether transactions took several round trips each. Preparing statements takes a few as well.
-fn may_hold_locks(run: &Run) -> bool {
+pub fn may_hold_locks(run: &Run) -> bool {
     let awaits_each = run.plan.layout.depth.get() == 1 && !run.server.is_null();
     awaits_each
         && run.client.loops.iter().any(|figures| {
@@ -113,17 +114,25 @@ fn may_hold_locks(run: &Run) -> bool {
         })
 }
 
-/// The share of the backends' time outside lock queues. Somebody must hold the lock.
-fn unlocked_share(run: &Run, waits: &Waits) -> f64 {
-    (1.0 - waits.share_of_type("Lock")).max(1.0 / f64::from(run.plan.load.clients.get()))
+/// The mean number of backends that were queued for a lock.
+pub fn lock_queue(run: &Run, waits: &Waits) -> f64 {
+    waits.share_of_type("Lock") * f64::from(run.plan.load.clients.get())
+}
+
+/// How many times over a delay to a lock's holder can count. In a closed queueing network, a
+/// station with a mean population of Q magnifies its part of the cycle by (1 + Q)², until it
+/// alone sets the pace. Q is the queue plus the holder, who is there for about √queue of the time.
+fn lock_leverage(run: &Run, waits: &Waits) -> f64 {
+    let queue = lock_queue(run, waits);
+    (1.0 + queue + queue.sqrt()).powi(2).min(run.plan.load.clients.get().into())
 }
 
 /// What the server lost to loops that ran on its CPUs: no more than their share of those, than
 /// the time in which they ran, or than the time in which backends waited for a CPU.
-fn crowding(run: &Run, sharing: &Sharing, unlocked: f64) -> f64 {
+fn crowding(run: &Run, sharing: &Sharing, leverage: f64) -> f64 {
     let waiting = run.observation.backends.as_ref().and_then(|backends| {
         let all = backends.total().run_queue?.share_of(backends.wall_ns);
-        Some(all / backends.each.len().max(1) as f64 / unlocked)
+        Some(all / backends.each.len().max(1) as f64 * leverage)
     });
     sharing.client_share.min(sharing.client).min(waiting.unwrap_or(1.0))
 }

@@ -2,7 +2,7 @@
 
 use super::SATURATED;
 use super::sharing::Sharing;
-use crate::record::{Activity, LoopFigures, Phase, Run};
+use crate::record::{Activity, Distribution, LoopFigures, Phase, Run};
 
 /// Without a run-queue clock, the ends of this many intervals must show how promptly loops wake.
 const TICKS_MIN: usize = 5;
@@ -16,14 +16,17 @@ pub struct Strain {
     pub held: f64,
     /// The same, with no credit for a saturated loop, behind which a queue can hide.
     pub held_at_most: f64,
+    /// The part of `held` that is the loop's ordinary turns, without its stalls.
+    pub queued: f64,
     /// In which any connection at all can have waited for a loop.
     pub any_held: f64,
     /// In which a loop was kept from running for long spells.
     pub stalled: f64,
     /// In which a loop was saturated, other than by the server's taking its CPU.
     pub saturated_time: f64,
-    /// Whether the wait for a CPU after waking is part of these figures.
-    pub sees_wakeups: bool,
+    /// In which a loop may have been woken but not run, unknown to its clocks; `None` if there is
+    /// no telling. The other figures leave this out.
+    pub unseen: Option<f64>,
 }
 
 impl Strain {
@@ -37,10 +40,11 @@ impl Strain {
         }
         let length = |step: &[Activity]| step.iter().map(|it| it.wall_ns).max().unwrap_or_default();
         let window = steps.iter().map(|step| length(step)).sum();
-        let mut strain = Self {
-            sees_wakeups: ticks >= TICKS_MIN || totals.iter().all(|it| it.run_queue_ns.is_some()),
-            ..Self::default()
+        let unseen = match totals.iter().all(|activity| activity.run_queue_ns.is_some()) {
+            true => Some(0.0),
+            false => outlier_share(&run.latency_ns).filter(|_| ticks >= TICKS_MIN),
         };
+        let mut strain = Self { unseen, ..Self::default() };
         for step in steps {
             let loops = run.client.loops.iter().zip(step).filter(|(_, it)| it.wall_ns.0 > 0);
             let spells: Vec<_> = loops
@@ -55,12 +59,23 @@ impl Strain {
                 true => spell.away(),
                 false => spell.held(),
             });
+            strain.queued += worst(&|spell| spell.queued());
             strain.any_held += weight * spells.iter().map(Spell::away).sum::<f64>().min(1.0);
             strain.stalled += worst(&|spell| spell.stalled());
             strain.saturated_time += worst(&|spell| u8::from(spell.is_saturated()).into());
         }
         strain
     }
+}
+
+/// The share of all latency that lies far beyond the usual. A stall too rare for the timer to
+/// sample is in there.
+fn outlier_share(latency: &Distribution) -> Option<f64> {
+    let usual = 2.0 * latency.quantile(0.9)?.0 as f64;
+    let excess = latency.histogram().iter_recorded().map(|bucket| {
+        (bucket.value_iterated_to() as f64 - usual).max(0.0) * bucket.count_at_value() as f64
+    });
+    Some(excess.sum::<f64>() / (latency.moments().sum as f64).max(1.0))
 }
 
 /// One loop in one interval. Each figure is a share of that.
@@ -123,18 +138,22 @@ impl Spell<'_> {
         if self.activity.run_queue_ns.is_some() { 0.0 } else { lateness / self.ticks.max(1) as f64 }
     }
 
+    fn held(&self) -> f64 {
+        (self.queued() + self.stalled()).min(self.away())
+    }
+
     /// A reply waits for the turn of the loop in which it arrives, or on average for half a nap,
     /// and then for the next turn to reach the write.
-    fn held(&self) -> f64 {
+    fn queued(&self) -> f64 {
         let activity = self.activity;
         if activity.writes == 0 || self.run.plan.load.connect_per_transaction {
             return self.away();
         }
-        let turn = (activity.busy() + self.napping() / 2.0) / activity.wakeups.max(1) as f64;
+        let working = (activity.busy() - self.stalled()).max(self.cpu());
+        let turn = (working + self.napping() / 2.0) / activity.wakeups.max(1) as f64;
         let turnaround = activity.turnaround_ns.share_of(activity.wall_ns) / activity.writes as f64;
         let delay = turn + turnaround + self.unseen_wait();
-        let each = delay * self.round_trips() / f64::from(self.figures.clients.max(1));
-        (each + self.stalled()).min(self.away())
+        delay * self.round_trips() / f64::from(self.figures.clients.max(1))
     }
 
     /// How often that delay held up a whole connection. In a pipeline it holds up one slot.

@@ -84,7 +84,9 @@ impl Evidence<'_> {
         if bounds.lowest() < NEGLIGIBLE {
             return if bounds::kept_schedule(run) { Finding::Rate } else { Finding::Elsewhere };
         }
-        let server_waits = strain.held.min(bounds.lowest()) >= SERVER_WAITS;
+        // A server with a deep queue rides out short stalls, but not a quota's long ones.
+        let held = if sharing.out_of_quota { strain.held } else { strain.queued };
+        let server_waits = held.min(bounds.lowest()) >= SERVER_WAITS;
         if strain.saturated_time >= 0.5 && server_waits && !bounds::kept_schedule(run) {
             Finding::Saturated
         } else if bounds::interrupt_bound_cpu(run).is_some() {

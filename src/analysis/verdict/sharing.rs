@@ -6,6 +6,8 @@ use crate::time::Nanos;
 
 /// Client and server fill their CPUs when together they use this much of them.
 const FULL: f64 = 0.8;
+/// Less than this is background noise, not a server under load.
+const IDLE: f64 = 0.1;
 
 #[derive(Debug, Default)]
 pub struct Sharing {
@@ -73,11 +75,12 @@ impl Sharing {
         };
         let both = self.client + others;
         let is_full = both >= FULL * host.client_cpus.len() as f64;
-        // A client that was given only some of the CPUs was presumably kept from the server's.
-        let has_all_cpus = host.client_cpus.len() >= host.cpus.len();
+        // The server runs somewhere. If other CPUs are in use, it is presumably on those.
+        let all: Vec<_> = host.cpus.iter().map(|load| load.cpu).collect();
+        let is_here = used(host, &all).is_none_or(|used| used - both < IDLE);
         Self {
-            server_in_the_way: has_all_cpus,
-            is_full: is_full && has_all_cpus,
+            server_in_the_way: is_here,
+            is_full: is_full && is_here,
             client_share: if is_full { self.client / both } else { 0.0 },
             ..self
         }

@@ -71,7 +71,7 @@ fn lacking(gap: Gap) -> Words {
         ),
         Gap::RunQueue => (
             "this system does not tell how long a loop waits for a CPU, and the run was too short \
-             to sample that",
+             or too uneven to rule that out",
             "measure for longer (-T 10)",
         ),
     };
@@ -107,21 +107,21 @@ fn in_the_way(evidence: &Evidence) -> Words {
     if strain.saturated_time > 0.0 {
         let time = percent(strain.saturated_time);
         (format!("loop {index} was saturated for {time} of the run"), MORE_LOOPS)
-    } else if strain.stalled > strain.held / 2.0 && !is_local_rival {
-        let time = percent(strain.stalled);
-        (format!("loop {index} was kept from a CPU for up to {time} of the run"), OWN_CPUS)
-    } else if cost > 2.0 * strain.held && has_lock_queues(run) {
+    } else if bounds::may_hold_locks(run) && has_lock_queues(run) {
         (
             "backends queue for locks that are held while their holder waits for the client".into(),
             "send whole transactions (--pipeline 2), or spread them over more rows (a larger -s)",
         )
+    } else if strain.stalled > strain.held / 2.0 && !is_local_rival {
+        let time = percent(strain.stalled);
+        (format!("loop {index} was kept from a CPU for up to {time} of the run"), OWN_CPUS)
     } else {
         (format!("the client takes up to {} of each round trip", percent(cost)), MORE_IN_FLIGHT)
     }
 }
 
 fn has_lock_queues(run: &Run) -> bool {
-    run.observation.waits.as_ref().is_some_and(|waits| waits.share_of_type("Lock") > 0.5)
+    run.observation.waits.as_ref().is_some_and(|waits| bounds::lock_queue(run, waits) >= 1.0)
 }
 
 /// Names what limits a run that the client does not.
@@ -205,7 +205,9 @@ fn loop_evidence(run: &Run) -> Option<String> {
 fn server_evidence(run: &Run) -> Option<String> {
     let cpu = bounds::server_cpu_share(run)
         .map(|share| format!("used {} of the CPU time open to it", percent(share)));
-    let waits = run.observation.waits.as_ref().and_then(Waits::client_share);
+    // On full CPUs, most of what looks like waiting for the client is waiting for a CPU.
+    let waits = run.observation.waits.as_ref().filter(|_| !bounds::server_cpu_is_full(run));
+    let waits = waits.and_then(Waits::client_share);
     let waits =
         waits.map(|share| format!("waited for the client at most {} of the time", percent(share)));
     let facts: Vec<_> = cpu.into_iter().chain(waits).collect();

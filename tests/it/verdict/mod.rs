@@ -1,0 +1,24 @@
+//! The verdict and the warnings: their rules on saved records, and the observation behind them.
+//!
+//! The records are those of `cargo bench --bench verdict -- 1 --save=DIR`.
+
+mod observing;
+mod rules;
+mod warnings;
+
+use rawbench::analysis::assess;
+use rawbench::record::Run;
+
+fn saved(name: &str) -> Run {
+    let path = format!("{}/tests/it/verdict/records/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+/// A saved record, changed and then judged afresh.
+fn assessed(name: &str, change: impl FnOnce(&mut Run)) -> Run {
+    let mut run = saved(name);
+    run.verdict = Default::default();
+    change(&mut run);
+    assess(&mut run);
+    run
+}
