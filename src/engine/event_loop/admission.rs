@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::{EventLoop, Link};
 use crate::engine::client::{BATCH_LEN_MAX, Schedule};
+use crate::engine::coalescer::Coalescer;
 use crate::engine::pacer::Pacer;
 use crate::script::Rng;
 use crate::time::Nanos;
@@ -101,8 +102,9 @@ impl EventLoop<'_> {
             return open_loop.offer(index, room, in_flight, now);
         }
         // One write per reply would cost more than the pipeline saves, so refill at half.
+        let low_water = self.coalescer.as_ref().and_then(Coalescer::low_water);
         if room == 0
-            || in_flight > self.program.depth / 2
+            || in_flight > low_water.unwrap_or(self.program.depth / 2)
             || now >= self.cx.meter.timeline().window_end
         {
             return;
@@ -113,7 +115,7 @@ impl EventLoop<'_> {
             activity.refills += 1;
             activity.dry_refills += u64::from(in_flight == 0);
             if let Some(coalescer) = &mut self.coalescer {
-                coalescer.handle_refill(self.cx.last_latency, in_flight == 0);
+                coalescer.handle_refill(in_flight == 0);
             }
         }
         let schedule = Schedule { due: now, lag_busy: Nanos::ZERO };

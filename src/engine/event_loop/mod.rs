@@ -186,7 +186,7 @@ impl<'p> EventLoop<'p> {
             script_choice: outfit.streams.script_choice,
             open_loop: load.rate.map(open_loop),
             coalescer: (program.is_deep() && load.coalesce && load.rate.is_none())
-                .then(Coalescer::new),
+                .then(|| Coalescer::new(program.depth)),
             dialling: Dialling::new(outfit.connector, outfit.loops),
             progress: Progress::default(),
             woke: Nanos::ZERO,

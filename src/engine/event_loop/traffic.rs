@@ -31,8 +31,12 @@ impl EventLoop<'_> {
             Ok(None) => self.cx.clock.now(),
             Err(cause) => self.lose_connection(index, &cause),
         };
+        let ended = before - self.seats[index].client.in_flight();
+        if let Some(coalescer) = &mut self.coalescer {
+            coalescer.handle_replies(ended, self.cx.last_latency);
+        }
         if self.progress.handicap > Nanos::ZERO {
-            self.burn_cpu(before - self.seats[index].client.in_flight());
+            self.burn_cpu(ended);
         }
         self.serve(index, now);
     }
