@@ -4,6 +4,7 @@ mod capture;
 mod conclude;
 mod express;
 mod host;
+mod interpret;
 mod receive;
 mod remedy;
 mod send;
