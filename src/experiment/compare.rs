@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::lab::{Lab, Rules};
+use super::method::Division;
 use super::plan::measured_time;
 use super::progress::Progress;
 use super::rounds::Schedule;
@@ -14,6 +15,8 @@ use crate::plan::ServerPlan;
 use crate::record::{Alternation, Compare, ComparePoint, Comparison, Method, Point, Record};
 use crate::record::{Renewal, Variant, Warning};
 use crate::time::Nanos;
+
+const WRITING_BLOCK_MIN: Nanos = Nanos::secs(2);
 
 pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
@@ -37,7 +40,7 @@ pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, Experim
     };
     compare.variants = plan.sides.iter().enumerate().map(variant).collect();
     compare.warnings.extend(warnings::configure_flags(&compare.variants));
-    compare.warnings.extend(sliced_writes(writes, &schedule));
+    compare.warnings.extend(short_turns(&schedule.method, plan.sides.len()).filter(|_| writes));
     let record = (!compare.points.is_empty()).then(|| Record::Compare(compare.into()));
     Ok(Outcome { record, error })
 }
@@ -124,10 +127,16 @@ fn brief(Comparison { variant, tps, conclusion, .. }: &Comparison) -> String {
     format!("{variant} {:+.2}%, {conclusion}", 100.0 * tps.change)
 }
 
-fn sliced_writes(writes: bool, schedule: &Schedule) -> Option<Warning> {
-    (writes && schedule.method.alternation == Alternation::Slices).then(|| {
+/// For scripts that may write.
+fn short_turns(method: &Method, sides: usize) -> Option<Warning> {
+    if method.alternation == Alternation::Slices {
         let text = "the scripts may write; if they do, checkpoints and vacuum outlast a slice \
                     and are charged to the other side";
-        Warning::new("sliced_writes", text)
+        return Some(Warning::new("sliced_writes", text));
+    }
+    (Division::blocks(method, sides).turn < WRITING_BLOCK_MIN).then(|| {
+        let text = "the scripts may write, and blocks this short miss the cost of checkpoints \
+                    and vacuum; give a longer -T or fewer --rounds";
+        Warning::new("short_blocks", text)
     })
 }

@@ -9,7 +9,7 @@ use crate::plan::Load;
 /// One run for each of several loads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sweep {
-    /// The finished points, in the order of `curves`.
+    /// The finished points, in the order in which they were measured.
     pub points: Vec<SweepPoint>,
     /// The points, grouped so that only one option changes within a group.
     pub curves: Vec<Curve>,

@@ -28,7 +28,7 @@ Examples:
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:
-  rawbench compare -S -s 20 -c 1,16 --variant master=--temp-server=a/bin --variant patch=--temp-server=b/bin
+  rawbench compare -S -c 1,8 --variant a=--temp-server=a/bin --variant b=--temp-server=b/bin
   rawbench compare -S --temp-server --variant 'off=--set jit=off' --variant 'on=--set jit=on'
   rawbench compare -n --variant 'old=-f old.sql' --variant 'new=-f new.sql' mydb";
 

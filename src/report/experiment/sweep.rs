@@ -8,8 +8,11 @@ pub fn blocks(sweep: &Sweep) -> Vec<Block> {
     if let Some(SweepPoint { run, .. }) = sweep.points.first() {
         let points: Vec<_> = sweep.points.iter().map(|point| point.point).collect();
         let row = |point: &SweepPoint| row(&point.point, &points, &point.run);
+        // A search goes back for a point that it skipped.
+        let mut sorted: Vec<_> = sweep.points.iter().collect();
+        sorted.sort_by_key(|it| (it.point.pipeline, it.point.clients));
         blocks.push(heading(run, " per point"));
-        blocks.push(Block::Table(sweep.points.iter().map(row).collect()));
+        blocks.push(Block::Table(sorted.into_iter().map(row).collect()));
     }
     blocks.extend(sweep.curves.iter().filter_map(|curve| shape(curve, &sweep.points)));
     blocks.extend(sweep.found.iter().filter_map(|found| outcome(found, &sweep.points)).flatten());
