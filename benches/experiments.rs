@@ -10,7 +10,7 @@ mod common;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use common::situations::{Cgroup, ONE_ROW, arithmetic, rival_on};
+use common::situations::{Cgroup, HEAVY_QUERY, ONE_ROW, SLEEP, arithmetic, rival_on};
 use common::support::{Database, Program, Server, test_bindir};
 use common::{NullServer, RAWBENCH, Transport, cpus, number_after};
 use rawbench::analysis::Contrast;
@@ -214,12 +214,8 @@ fn prove(trial: &Trial) -> bool {
         Err(error) => println!("prove, quota: not run, as no cgroup could be made: {error}"),
     }
     row("pipelined", Same, client("-S -c 8 --pipeline 16"));
-    row(
-        "heavy-query",
-        Same,
-        client("-c 4").script("select count(*) from generate_series(1, 50000);"),
-    );
-    row("pg-sleep", Same, client("-c 8").script("select pg_sleep(0.01);"));
+    row("heavy-query", Same, client("-c 4").script(HEAVY_QUERY));
+    row("pg-sleep", Same, client("-c 8").script(SLEEP));
     row("one-row", Same, client("-c 16").script(ONE_ROW));
     row("low-rate", Same, client("-S -c 4 -R 500"));
     holds

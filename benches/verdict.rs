@@ -13,10 +13,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use common::situations::{Cgroup, ONE_ROW, arithmetic, rival_on};
-use common::support::{Database, Program, Running, Server, eventually};
+use common::situations::{Cgroup, HEAVY_QUERY, ONE_ROW, SLEEP, arithmetic, rival_on};
+use common::support::{Database, Program, Server, eventually};
 use common::{NullServer, RAWBENCH, Transport, cpus, number_after};
-use rawbench::connect::Target;
 use serde_json::Value;
 
 const ANSWERS: [&str; 4] = ["yes", "partly", "no", "unknown"];
@@ -89,14 +88,12 @@ const ROWS: &[Row] = &[
     Row {
         name: "heavy-query",
         right: (&["no"], "server CPU"),
-        run: |lab| {
-            measure(lab.client("-c 4").script("select count(*) from generate_series(1, 50000);"))
-        },
+        run: |lab| measure(lab.client("-c 4").script(HEAVY_QUERY)),
     },
     Row {
         name: "pg-sleep",
         right: (&["no"], "PgSleep"),
-        run: |lab| measure(lab.client("-c 8").script("select pg_sleep(0.01);")),
+        run: |lab| measure(lab.client("-c 8").script(SLEEP)),
     },
     Row {
         name: "one-row",
@@ -117,8 +114,8 @@ const ROWS: &[Row] = &[
         name: "slow-network",
         right: (&["no"], "--pipeline"),
         run: |lab| {
-            let (_server, target) = lab.distant_server();
-            measure(lab.client("-S -c 4").against(&target))
+            let server = NullServer::with_delay(Transport::Tcp, &[cpus().1], 10);
+            measure(lab.client("-S -c 4").against(&server.target))
         },
     },
 ];
@@ -147,17 +144,6 @@ impl Lab {
 
     fn client(&self, options: &str) -> Program {
         self.aim(Program::new(RAWBENCH), &self.client_cpu, options)
-    }
-
-    /// The null server, as if 10 ms away.
-    fn distant_server(&self) -> (Running, Target) {
-        let port = common::support::free_port().to_string();
-        let mut process = Program::new("taskset")
-            .args(["-c", &self.server_cpu, RAWBENCH, "null-server", "-p", &port])
-            .args(["--delay", "10"])
-            .spawn();
-        process.wait_for_stdout("listening on");
-        (process, Target { port: Some(port), ..self.db.tcp_target() })
     }
 }
 

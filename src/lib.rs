@@ -16,6 +16,7 @@ pub mod console;
 pub mod engine;
 pub mod experiment;
 pub mod interrupt;
+pub mod job;
 pub mod merge;
 pub mod observe;
 pub mod plan;

@@ -59,6 +59,10 @@ impl NullServer {
     pub const SCALE: &str = "10";
 
     pub fn start(transport: Transport, cpus: &[usize]) -> Self {
+        Self::with_delay(transport, cpus, 0)
+    }
+
+    pub fn with_delay(transport: Transport, cpus: &[usize], delay_ms: u32) -> Self {
         let socket_dir = tempfile::tempdir().unwrap();
         let host = match transport {
             Transport::Unix => socket_dir.path().to_str().unwrap(),
@@ -68,6 +72,7 @@ impl NullServer {
         let mut process = Program::new("taskset")
             .args(["-c", &cpu_list(cpus), RAWBENCH, "null-server", "-h", host, "-p", &port])
             .args(["-s", Self::SCALE, "-j", &cpus.len().to_string()])
+            .args(["--delay", &delay_ms.to_string()])
             .spawn();
         process.wait_for_stdout("listening on");
         let name = Some("postgres".to_owned());

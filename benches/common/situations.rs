@@ -7,6 +7,8 @@ use super::RAWBENCH;
 use super::support::{Program, Running};
 
 pub const ONE_ROW: &str = "update pgbench_branches set bbalance = bbalance + 1 where bid = 1;";
+pub const HEAVY_QUERY: &str = "select count(*) from generate_series(1, 50000);";
+pub const SLEEP: &str = "select pg_sleep(0.01);";
 
 pub fn arithmetic() -> String {
     "\\set x random_zipfian(1, 1000000, 1.1) + random_gaussian(1, 1000, 4)\n".repeat(500)

@@ -38,12 +38,11 @@ impl Connection {
             stream.into()
         };
         let (mut startup, mut prepare) = (Vec::new(), Vec::new());
-        let login = format!(
-            "\0\x03\0\0user\0{}\0database\0{}\0\0",
-            variable("PGUSER"),
-            variable("PGDATABASE")
+        let (user, database) = (variable("PGUSER"), variable("PGDATABASE"));
+        rawbench_protocol::startup::startup_message(
+            &mut startup,
+            [("user", &*user), ("database", &*database)],
         );
-        frontend::length_prefixed(&mut startup, |body| body.extend(login.bytes()));
         frontend::parse(&mut prepare, "s", b"SELECT abalance FROM pgbench_accounts WHERE aid = $1");
         frontend::sync(&mut prepare);
 

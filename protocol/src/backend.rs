@@ -67,8 +67,14 @@ impl SqlState {
     pub const UNDEFINED_TABLE: Self = Self(*b"42P01");
     pub const DUPLICATE_PREPARED_STATEMENT: Self = Self(*b"42P05");
     pub const TOO_MANY_CONNECTIONS: Self = Self(*b"53300");
+    pub const CANNOT_CONNECT_NOW: Self = Self(*b"57P03");
     /// Also stands for a missing or garbled code.
     pub const INTERNAL_ERROR: Self = Self(*b"XX000");
+
+    /// Whether the transaction lost to another, and may succeed if it is tried again.
+    pub fn is_conflict(self) -> bool {
+        matches!(self, Self::SERIALIZATION_FAILURE | Self::DEADLOCK_DETECTED)
+    }
 }
 
 impl fmt::Display for SqlState {

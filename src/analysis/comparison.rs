@@ -72,15 +72,14 @@ impl Pair<'_> {
                 (sides - ours + 2.0 * f64::from(units)) / sides
             }
         };
-        Some(Effort { units, time_s: (factor * self.method.time_ns.as_secs_f64()).ceil() as u64 })
+        let time = Side::measured_time(self.sides).as_secs_f64();
+        Some(Effort { units, time_s: (factor * time).round().max(1.0) as u64 })
     }
 
     fn client_influence(&self) -> (ClientBound, Option<f64>) {
         let verdicts = || self.baseline.iter().chain(self.variant).map(|side| &side.run.verdict);
-        let worst = [ClientBound::Yes, ClientBound::Partly, ClientBound::Unknown]
-            .into_iter()
-            .find(|&answer| verdicts().any(|verdict| verdict.client_bound == answer))
-            .unwrap_or(ClientBound::No);
+        let answers = verdicts().map(|verdict| verdict.client_bound);
+        let worst = answers.max_by_key(|answer| answer.severity()).unwrap_or_default();
         let cost = verdicts().filter_map(|verdict| verdict.client_cost_at_most).reduce(f64::max);
         (worst, cost.filter(|_| worst == ClientBound::Partly))
     }

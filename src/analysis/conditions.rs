@@ -44,13 +44,7 @@ fn assertions(run: &Run) -> Option<String> {
 fn warmup_capped(run: &Run) -> Option<String> {
     let Warmup::Auto(cap) = run.plan.warmup else { return None };
     let opened: Nanos = run.series.iter().find(|step| step.phase == Phase::Measure)?.start_ns;
-    (opened >= cap).then(|| {
-        format!(
-            "throughput or page faults had not settled when --warmup auto reached its cap of {} s; \
-             give a longer --warmup SECS",
-            cap.as_secs_f64()
-        )
-    })
+    (opened >= cap).then(|| super::warmup_capped(cap).text)
 }
 
 fn backends_not_pinned(run: &Run) -> Option<String> {

@@ -7,10 +7,13 @@ pub mod curve;
 mod steadiness;
 mod student;
 mod verdict;
+mod warmth;
 
 pub use comparison::comparisons;
 pub use contrast::Contrast;
-pub use steadiness::is_warm;
+pub use steadiness::CODES as UNSTEADY_CODES;
+pub use verdict::kept_schedule;
+pub use warmth::{is_warm, warmup_capped};
 
 use crate::record::Run;
 

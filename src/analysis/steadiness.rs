@@ -1,7 +1,7 @@
 //! Whether throughput held one level.
 
 use crate::plan::Length;
-use crate::record::{Interval, Phase, Run, Warning};
+use crate::record::{Phase, Run, Warning};
 use crate::time::Nanos;
 
 /// With fewer transactions to an interval, chance alone makes a run look unsteady.
@@ -140,29 +140,6 @@ fn drift(steps: &[Step], chance: f64) -> Option<Warning> {
     Some(Warning::new("drift", text))
 }
 
-/// Whether a warm-up with these intervals so far has settled: throughput is level, and backends
-/// have all but stopped faulting memory in, or do so at a constant rate.
-pub fn is_warm(warmup: &[Interval]) -> bool {
-    /// A fault takes a microsecond or so, and no transaction less than ten.
-    const FAULTS_PER_TRANSACTION: f64 = 0.02;
-    const FAULTS_PER_S: f64 = 100.0;
-    const TOLERANCE: f64 = 0.02;
-    let halves = |span: usize, figure: fn(&Interval) -> f64| {
-        let (earlier, later) = warmup[warmup.len().checked_sub(2 * span)?..].split_at(span);
-        Some([earlier, later].map(|half| mean(half.iter().map(figure))))
-    };
-    let faults = |interval: &Interval| interval.backend_faults_per_s.unwrap_or(0.0);
-    let (Some([before, tps]), Some([_, faulting])) = (halves(2, Interval::tps), halves(2, faults))
-    else {
-        return false;
-    };
-    let is_level = tps > 0.0 && (tps - before).abs() <= (TOLERANCE * tps).max(2.0 * tps.sqrt());
-    let few_faults = faulting <= (FAULTS_PER_TRANSACTION * tps).max(FAULTS_PER_S);
-    let constant_faults =
-        halves(4, faults).is_some_and(|[earlier, later]| later >= (1.0 - TOLERANCE) * earlier);
-    is_level && (few_faults || constant_faults)
-}
-
 fn times(seconds: impl Iterator<Item = f64>) -> String {
     let all: Vec<_> = seconds.map(|second| format!("{second:.0} s")).collect();
     match all.split_at_checked(TIMES_SHOWN) {
@@ -173,7 +150,7 @@ fn times(seconds: impl Iterator<Item = f64>) -> String {
     }
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
+pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / f64::max(count, 1.0)
 }

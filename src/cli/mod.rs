@@ -26,9 +26,8 @@ use self::null_server::NullServerOptions;
 use self::options::{BenchOptions, RunOptions};
 use self::ranks::RankOptions;
 use self::results::{MergeOptions, ReportOptions};
-use crate::commands::Job;
 use crate::console;
-use crate::report::pgbench;
+use crate::job::Job;
 
 const ABOUT: &str = "A PostgreSQL load generator that says whether the client was the limit";
 const EXAMPLES: &str = "\
@@ -153,7 +152,7 @@ impl MainOptions {
             console::set_program("pgbench");
         }
         if self.version {
-            return Ok(Job::Print(pgbench::version_line(compat)));
+            return Ok(Job::Version { compat });
         }
         if let Some(name) = self.show_script {
             return Ok(Job::ShowScript(name));

@@ -111,7 +111,7 @@ pub struct LoadOptions {
     #[arg(long, value_name = "LIST", value_parser = values::cpu_list)]
     pub cpus: Option<List<usize>>,
     /// Run N unpinned loops [default: one per client, up to the CPU count]
-    #[arg(short, long, value_name = "N", value_parser = values::positive)]
+    #[arg(short, long, value_name = "N", value_parser = values::loops)]
     pub jobs: Option<NonZeroU32>,
     /// Keep up to N transactions in flight on each connection [default: 1]
     #[arg(long, value_name = "N", value_parser = |text: &str| values::list(text, values::depth))]

@@ -52,6 +52,12 @@ impl RankOptions {
     /// `personalised` tells whether the command line held the placeholder.
     pub fn apply(&self, plan: &mut RunPlan, personalised: bool) -> Result<()> {
         let rank = self.rank()?;
+        let ids_end = (u64::from(rank) + 1) * u64::from(plan.load.clients.get());
+        ensure!(
+            ids_end < u32::MAX.into(),
+            "rank {rank} with {} clients each runs out of client ids; give a lower --rank",
+            plan.load.clients
+        );
         plan.load.rank = rank;
         if rank > 0 && matches!(plan.server, ServerPlan::External(_)) {
             plan.vacuum = Vacuum::Nothing;

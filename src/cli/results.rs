@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::commands::{MergePlan, ReportPlan};
-use crate::plan::Destination;
-use crate::report::Format;
+use crate::job::{MergePlan, ReportPlan};
+use crate::plan::{Destination, Format};
 
 const REPORT_EXAMPLES: &str = "\
 Examples:

@@ -12,6 +12,8 @@ use crate::time::Nanos;
 const INTEGER_MAX: u32 = i32::MAX as u32;
 /// Each transaction in flight takes memory, and no server gains from more.
 const DEPTH_MAX: u32 = 65_536;
+/// More threads than any system will start.
+const LOOPS_MAX: u32 = 1 << 22;
 /// Linux's own limit.
 const CPU_MAX: u32 = 8191;
 const AUTO_WARMUP_CAP: Nanos = Nanos::secs(60);
@@ -43,6 +45,10 @@ pub fn positive(text: &str) -> Result<NonZeroU32, String> {
 
 pub fn depth(text: &str) -> Result<NonZeroU32, String> {
     positive_up_to(text, DEPTH_MAX)
+}
+
+pub fn loops(text: &str) -> Result<NonZeroU32, String> {
+    positive_up_to(text, LOOPS_MAX)
 }
 
 pub fn fillfactor(text: &str) -> Result<u8, String> {
@@ -146,7 +152,7 @@ pub fn seed(text: &str) -> Result<u64, String> {
 }
 
 pub fn seed_from_time() -> u64 {
-    Nanos::from(std::time::UNIX_EPOCH.elapsed().unwrap_or_default()).as_micros()
+    crate::calendar::now().as_micros()
 }
 
 #[cfg(test)]

@@ -5,18 +5,11 @@ use anyhow::{Error, Result};
 use super::output::{self, Sink};
 use super::{Exit, show_error};
 use crate::console;
-use crate::experiment::{self, Experiment, ExperimentError, Outcome};
+use crate::experiment::{self, ExperimentError, Outcome};
 use crate::interrupt::Interrupt;
-use crate::plan::Destination;
-use crate::record::Record;
-use crate::report::{self, Format};
-
-#[derive(Debug)]
-pub struct ExperimentPlan {
-    pub experiment: Experiment,
-    pub format: Format,
-    pub json: Option<Destination>,
-}
+use crate::job::ExperimentPlan;
+use crate::plan::{Destination, Format};
+use crate::report;
 
 pub fn run(plan: &ExperimentPlan, interrupt: &Interrupt) -> Result<Exit> {
     let json = plan.json.as_ref().map(Sink::check).transpose()?;
@@ -26,7 +19,7 @@ pub fn run(plan: &ExperimentPlan, interrupt: &Interrupt) -> Result<Exit> {
     if let Some(record) = record {
         let wants_table = plan.json != Some(Destination::Stdout);
         if !wants_table || plan.format == Format::Csv {
-            show_warnings(&record);
+            record.warnings().iter().for_each(|warning| console::warning(&warning.text));
         }
         if wants_table {
             errors.extend(output::print(&report::render(&record, plan.format)).err());
@@ -39,15 +32,4 @@ pub fn run(plan: &ExperimentPlan, interrupt: &Interrupt) -> Result<Exit> {
         (false, true) => Exit::Incomplete,
         (false, false) => Exit::CouldNotStart,
     })
-}
-
-/// For output that has no place for them.
-fn show_warnings(record: &Record) {
-    let warnings = match record {
-        Record::Run(run) => &run.warnings,
-        Record::Sweep(sweep) => &sweep.warnings,
-        Record::Compare(compare) => &compare.warnings,
-        Record::Prove(prove) => &prove.warnings,
-    };
-    warnings.iter().for_each(|warning| console::warning(&warning.text));
 }

@@ -1,4 +1,4 @@
-//! What the program can be asked to do, and how each job ends.
+//! Doing each kind of job, and how it ends.
 
 mod experiment;
 mod null_server;
@@ -10,31 +10,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result};
 
-pub use self::experiment::ExperimentPlan;
-pub use self::results::{MergePlan, ReportPlan};
-use crate::connect::{Connector, Target};
+use crate::connect::Connector;
 use crate::console;
 use crate::interrupt::Interrupt;
-use crate::plan::RunPlan;
+use crate::job::Job;
+use crate::report::pgbench;
 use crate::script::Builtin;
-use crate::server::init::{self, InitPlan};
-use crate::server::null::NullOptions;
-
-#[derive(Debug)]
-pub enum Job {
-    Run(Box<RunPlan>),
-    Experiment(Box<ExperimentPlan>),
-    Init(InitPlan, Target),
-    NullServer(NullOptions),
-    Report(ReportPlan),
-    Merge(MergePlan),
-    ListScripts {
-        compat: bool,
-    },
-    ShowScript(String),
-    /// Text for standard output, such as the help.
-    Print(String),
-}
+use crate::server::init;
 
 /// How a job ended. The numbers are exit codes, which a signal's code outranks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +50,10 @@ fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
         Job::Init(plan, target) => {
             init::run(&plan, &Connector::resolve(&target, console::program(), interrupt)?)?
         }
-        Job::Print(text) => output::print(&text)?,
+        Job::Version { compat } => {
+            return Ok(exit(&[output::print(&pgbench::version_line(compat))]));
+        }
+        Job::Print(text) => return Ok(exit(&[output::print(&text)])),
         // These two go to stderr, as in pgbench.
         Job::ListScripts { compat } => {
             console::line("Available builtin scripts:");
@@ -83,6 +68,12 @@ fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
         }
     }
     Ok(Exit::Done)
+}
+
+/// Shows the errors of a job's last steps, which write its output.
+fn exit(steps: &[Result<()>]) -> Exit {
+    steps.iter().filter_map(|step| step.as_ref().err()).for_each(show_error);
+    if steps.iter().all(Result::is_ok) { Exit::Done } else { Exit::Incomplete }
 }
 
 fn show_error(error: &Error) {

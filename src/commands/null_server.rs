@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::{Exit, output};
+use super::{Exit, exit, output};
 use crate::interrupt::{CHECK_PERIOD, Interrupt};
 use crate::server::null::{NullOptions, NullServer};
 use crate::sys::files;
@@ -19,9 +19,6 @@ pub fn serve(options: &NullOptions, interrupt: &Interrupt) -> Result<Exit> {
     }
     let stats = server.stats();
     let (cpu, wall) = (stats.cpu.as_secs_f64(), started.elapsed().as_secs_f64());
-    output::print(&format!(
-        "transactions: {}\nCPU: {cpu:.3} s in {wall:.3} s\n",
-        stats.transactions
-    ))?;
-    Ok(Exit::Done)
+    let text = format!("transactions: {}\nCPU: {cpu:.3} s in {wall:.3} s\n", stats.transactions);
+    Ok(exit(&[output::print(&text)]))
 }

@@ -8,26 +8,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::output::{self, Sink};
-use super::{Exit, show_error};
+use super::{Exit, exit};
 use crate::console;
+use crate::job::{MergePlan, ReportPlan};
 use crate::merge::{self, Input};
-use crate::plan::Destination;
+use crate::plan::{Destination, Format};
 use crate::record::{ReadError, Record, ResultFile};
 use crate::report::saved::{self, Saved};
-use crate::report::{Format, html};
-
-#[derive(Debug)]
-pub struct ReportPlan {
-    pub files: Vec<PathBuf>,
-    pub format: Format,
-    pub html: Option<Destination>,
-}
-
-#[derive(Debug)]
-pub struct MergePlan {
-    pub files: Vec<PathBuf>,
-    pub json: Option<Destination>,
-}
+use crate::report::{harmless, html};
 
 pub fn report(plan: &ReportPlan) -> Result<Exit> {
     let results: Vec<_> = plan.files.iter().map(|path| read(path)).collect::<Result<_>>()?;
@@ -91,17 +79,15 @@ fn sink(destination: &Destination, inputs: &[PathBuf]) -> Result<Sink> {
 
 fn print(results: &[Saved], format: Format) -> Result<()> {
     for Saved { name, file } in results {
-        // An experiment's warnings are part of its report.
-        let Record::Run(run) = &file.record else { continue };
+        // An experiment's warnings are part of its report, unless that is CSV.
+        if format != Format::Csv && !matches!(file.record, Record::Run(_)) {
+            continue;
+        }
         let source = if results.len() > 1 { format!("{name}: ") } else { String::new() };
-        for warning in &run.warnings {
-            console::warning(format_args!("{source}{}", warning.text));
+        let stopped = file.record.stopped().map(|reason| format!("stopped early: {reason}"));
+        for text in file.record.warnings().iter().map(|warning| &warning.text).chain(&stopped) {
+            console::warning(harmless(&format!("{source}{text}")));
         }
     }
     output::print(&saved::render(results, format))
-}
-
-fn exit(steps: &[Result<()>]) -> Exit {
-    steps.iter().filter_map(|step| step.as_ref().err()).for_each(show_error);
-    if steps.iter().all(Result::is_ok) { Exit::Done } else { Exit::Incomplete }
 }

@@ -86,7 +86,7 @@ fn measure(
     let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
     let mut rig = Rig::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
 
-    let mut observer = Observer::start(&rig, server, &plan.observe).for_one_window();
+    let mut observer = Observer::start(&rig, server, &plan.observe);
     let mut progress = Progress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
@@ -107,7 +107,9 @@ fn measure(
 
 fn account_for_log(run: &mut Run, log: &LogOutcome) {
     if let Some(cpu_ns) = &mut run.client.cpu_ns_per_transaction {
-        *cpu_ns += log.cpu.0 as f64 / run.transactions.ended().max(1) as f64;
+        // The writer's time covers the drain too.
+        let executed = run.transactions.succeeded + run.transactions.failed;
+        *cpu_ns += log.cpu.0 as f64 / executed.max(1) as f64;
     }
     if log.lines_dropped > 0 {
         let text = format!(

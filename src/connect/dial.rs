@@ -15,8 +15,6 @@ use super::link::Link;
 use super::settings::SslMode;
 use super::{CancelKey, ConnectError, Connector, Stream};
 
-const CANNOT_CONNECT_NOW: SqlState = SqlState(*b"57P03");
-
 pub enum Progress {
     Pending { wake_at: Option<Instant> },
     Ready(Connection),
@@ -158,7 +156,8 @@ impl Dial {
             | Cause::TimedOut(_)
             | Cause::QueueFull(_)
             | Cause::Login(LoginError::WrongKind(_)) => {}
-            Cause::Login(LoginError::Rejected(error)) if error.code == CANNOT_CONNECT_NOW => {}
+            Cause::Login(LoginError::Rejected(error))
+                if error.code == SqlState::CANNOT_CONNECT_NOW => {}
             Cause::Tls(_) | Cause::Login(LoginError::Rejected(_)) if has_fallback => {
                 self.untried.push(Candidate { fallback: true, ..candidate.clone() });
             }

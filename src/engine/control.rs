@@ -171,6 +171,7 @@ impl<'a, 'w> Control<'a, 'w> {
         self.messages_dropped += finished.messages_dropped;
         self.unserved += finished.unserved;
         self.cut_off += finished.cut_off;
+        self.measurement.warmup.unsent += finished.warmup_unsent;
     }
 
     /// Takes in the loops' snapshots and passes on the intervals that they complete.
@@ -238,14 +239,12 @@ impl<'a, 'w> Control<'a, 'w> {
         let carried = warmup.begun - warmup.ended();
         warmup.begun -= carried;
         transactions.begun += carried;
+        warmup.unsent += self.measurement.warmup.unsent;
 
         let mut measurement = self.measurement;
         measurement.ending.aborted_clients = aborted_clients;
         measurement.outages = Outage::union(measurement.outages);
-        for interval in &mut measurement.series {
-            interval.outage_ns =
-                measurement.outages.iter().map(|outage| outage.overlap(interval)).sum();
-        }
+        Outage::mark(&measurement.outages, &mut measurement.series);
         let Timeline { window_start, window_end, .. } = self.timeline;
         Measurement {
             window_opened_since_epoch: self

@@ -15,13 +15,21 @@ pub struct Window {
     pub tick: Nanos,
     /// Whether the engine ends after this run, so that clients may disconnect as they finish.
     pub last: bool,
-    /// CPU time wasted per transaction, between its reply and the next request.
-    pub handicap: Nanos,
+    pub handicap: Handicap,
+}
+
+/// CPU time that the loops waste between replies and the next requests.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Handicap {
+    /// After the reply that ends a transaction.
+    pub per_transaction: Nanos,
+    /// Before each write, so also while a transaction holds locks.
+    pub per_write: Nanos,
 }
 
 impl Window {
     pub fn new(warmup: Warmup, length: Length) -> Self {
-        Self { warmup, length, tick: Nanos::secs(1), last: false, handicap: Nanos::ZERO }
+        Self { warmup, length, tick: Nanos::secs(1), last: false, handicap: Handicap::default() }
     }
 }
 

@@ -35,7 +35,7 @@ use self::announcer::Announcer;
 use self::control::Control;
 use self::event_loop::Outfit;
 use self::log::LogFeed;
-pub use self::measurement::{Measurement, Watcher, Window};
+pub use self::measurement::{Handicap, Measurement, Watcher, Window};
 use self::orders::{Order, Remote, Report};
 use self::program::Program;
 use self::seeds::Seeds;

@@ -19,7 +19,7 @@ pub struct Pass {
     pub quota: Option<u64>,
     /// Whether a client disconnects as soon as it is done.
     pub release_early: bool,
-    pub handicap: Nanos,
+    pub handicap: super::Handicap,
 }
 
 #[derive(Debug)]
@@ -97,6 +97,8 @@ pub struct Finished {
     pub unserved: usize,
     /// Clients that had lost their connection and still had no other.
     pub cut_off: usize,
+    /// Arrivals of the warm-up that were given up when the window opened.
+    pub warmup_unsent: u64,
     /// The backends that may still be at that work.
     pub to_cancel: Vec<Abandoned>,
     pub messages_dropped: u64,

@@ -48,13 +48,13 @@ impl Program {
         let mut named = Vec::new();
         let mut indexes = HashMap::new();
         // Any other kind of statement may change what later ones mean, or whether they parse.
-        let up_front = statements(&workload).all(|statement| {
+        let up_front = workload.statements().map(|(.., statement)| statement).all(|statement| {
             matches!(
                 statement.kind,
                 StatementKind::Begin | StatementKind::End | StatementKind::Data
             )
         });
-        for statement in statements(&workload) {
+        for statement in workload.statements().map(|(.., statement)| statement) {
             let sql = &statement.parameterized;
             let name = if load.compat { format!("P_{}", statement.id) } else { name_for(sql) };
             let described = load.compat || load.describe || statement.capture.is_some();
@@ -96,21 +96,10 @@ fn is_express(script: &Script) -> bool {
     ends_with_statement && steps.all(|step| matches!(step, Step::Set(_)))
 }
 
-/// In the order of their ids.
-fn statements(workload: &Workload) -> impl Iterator<Item = &Statement> {
-    let commands = workload.scripts.iter().flat_map(|script| &script.commands);
-    commands.filter_map(|command| match &command.step {
-        Step::Sql(statement) => Some(statement),
-        _ => None,
-    })
-}
-
 /// A name made from the SQL's FNV-1a hash. Behind a pooler a name can reach a backend that
 /// another client prepared, and then it must stand for the same statement.
 fn name_for(sql: &[u8]) -> String {
-    let hash = sql.iter().fold(0xcbf2_9ce4_8422_2325_u64, |hash, &byte| {
-        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-    });
+    let hash = crate::script::fnv1a_of_bytes(sql, 0);
     // Eleven characters, since the name travels with every execution.
     BASE64.encode(hash.to_be_bytes())
 }

@@ -30,6 +30,7 @@ pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, Experim
         alternation: schedule.method.alternation,
         restart: true,
         before_round: plan.before_round.clone(),
+        crews: 1,
     };
     let mut lab = Lab::new(&plan.sides, &resolved, largest, rules, interrupt)?;
     let (mut compare, error) = measure(&mut lab, &schedule, &points, &mut progress);

@@ -1,7 +1,7 @@
 //! What a schedule asks of the world.
 
 use super::ExperimentError;
-use crate::engine::Measurement;
+use crate::engine::{Handicap, Measurement};
 use crate::record::{Point, Run, Usage};
 use crate::time::Nanos;
 
@@ -32,7 +32,7 @@ pub trait Executor {
 pub struct Stretch {
     pub lead_in: Nanos,
     pub length: Nanos,
-    pub handicap: Nanos,
+    pub handicap: Handicap,
     /// False for a step of a warm-up.
     pub counts: bool,
 }
@@ -44,7 +44,8 @@ impl Stretch {
 
     /// The lead-in lets queues form and the CPUs' caches refill.
     pub fn measured(length: Nanos) -> Self {
-        let lead_in = length.scaled(0.25).min(Nanos::millis(100).max(length.scaled(0.05)));
-        Self { lead_in, length, handicap: Nanos::ZERO, counts: true }
+        let longest = length.scaled(0.05).clamp(Nanos::millis(100), Nanos::secs(10));
+        let lead_in = length.scaled(0.25).min(longest);
+        Self { lead_in, length, handicap: Handicap::default(), counts: true }
     }
 }

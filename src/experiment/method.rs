@@ -7,8 +7,11 @@ use crate::sys::topology;
 use crate::time::Nanos;
 
 const SLICE_MIN: Nanos = Nanos::millis(20);
-/// A slice holds at least this many median latencies, and this many transactions.
+/// A slice holds at least this many median and mean latencies, and this many transactions.
 const SLICE_LATENCIES: f64 = 50.0;
+/// It also lasts this many drains. Where a few slow transactions take most of the time, the drain
+/// shows how slow they are, and a slice that none of them ends in would miss them.
+const SLICE_DRAINS: f64 = 12.0;
 /// With fewer, Student's t is more than 60% wider than with many.
 const ROUNDS_MIN: u32 = 4;
 
@@ -45,6 +48,11 @@ impl Division {
         Self { rounds: method.rounds, turns: 1, turn }
     }
 
+    /// Of all the sides together.
+    pub fn time(&self, sides: usize) -> Nanos {
+        self.turn.scaled(f64::from(self.rounds) * f64::from(self.turns) * sides as f64)
+    }
+
     /// `samples` has a short measurement of each side. Where even one slice a round takes too
     /// long, rounds are given up if that is allowed, and otherwise the time is exceeded.
     pub fn slices(method: &Method, may_cut_rounds: bool, samples: &[Measurement]) -> Self {
@@ -63,7 +71,9 @@ impl Division {
 fn shortest_slice(sample: &Measurement) -> Nanos {
     let median = sample.latency.quantile(0.5).unwrap_or_default();
     let gap = Nanos(sample.until_drained.0 / sample.transactions.ended().max(1));
-    median.max(gap).scaled(SLICE_LATENCIES)
+    let mean = Nanos(sample.latency.moments().mean().unwrap_or(0.0) as u64);
+    let drain = sample.until_drained - sample.window;
+    median.max(mean).max(gap).scaled(SLICE_LATENCIES).max(drain.scaled(SLICE_DRAINS))
 }
 
 /// A rough guess at what one side spends on getting ready, each time it connects.

@@ -6,6 +6,7 @@
 mod compare;
 mod error;
 mod executor;
+mod handicap;
 mod lab;
 mod method;
 mod order;

@@ -67,7 +67,7 @@ impl Progress {
         self.finished += 1;
     }
 
-    fn line(&mut self, text: impl Display) {
+    pub fn line(&mut self, text: impl Display) {
         if let Some(shown_at) = &mut self.shown_at {
             *shown_at = Instant::now();
             console::note(text);

@@ -24,10 +24,11 @@ pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<Outcome, Experimen
     let expected = method::creation(&plan.run) + rounds + schedule.time_under_load() + CEILING_TIME;
     let mut progress = Progress::announce(Some(1), schedule.method.time_ns, expected);
 
-    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
     // On the same connections, whatever sets one backend apart from another cancels. Under a
     // rate it matters more that both sides get the same arrivals, from streams of their own.
-    lab.add_twin(point.rate.is_none());
+    let rules = Rules { crews: if point.rate.is_some() { 2 } else { 1 }, ..Rules::PLAIN };
+    let mut lab = Lab::new(&side, &resolved, point, rules, interrupt)?;
+    lab.add_twin();
     let mut prove = measure(&mut lab, &schedule, point, &mut progress)?;
     drop(lab);
     let scale = prove.normal.run.plan.layout.scale;

@@ -1,13 +1,14 @@
 //! Measuring several sides at one point, in rounds.
 
 use super::executor::Stretch;
+use super::handicap::Work;
 use super::method::Division;
 use super::order::Order;
 use super::progress::Progress;
 use super::tally::{self, Tally};
 use super::warm::{self, Warmth};
-use super::{Executor, ExperimentError};
-use crate::engine::Measurement;
+use super::{Executor, ExperimentError, warnings};
+use crate::engine::{Handicap, Measurement};
 use crate::plan::Warmup;
 use crate::record::{Alternation, Method, Point, Round, Side};
 use crate::script::Rng;
@@ -32,7 +33,7 @@ pub struct Schedule {
 pub struct Measured {
     pub sides: Vec<Side>,
     pub turn: Nanos,
-    /// The mean over the turns.
+    /// Per transaction, by the end.
     pub handicap: Nanos,
 }
 
@@ -53,14 +54,14 @@ impl Schedule {
             division: in_blocks.then(|| Division::blocks(&self.method, all.len())),
             turn_order: order.fork(),
             accounts: all.iter().map(|_| Account::default()).collect(),
-            handicaps: Vec::new(),
+            normal_work: Work::default(),
         };
         let mut round = 0;
         while round < series.rounds() {
             progress.round(point, round, series.rounds());
             executor.begin_round(round)?;
             for sides in order.draw(&all).chunks(if in_blocks { 1 } else { all.len() }) {
-                series.sit(executor, sides)?;
+                series.sit(executor, sides, progress)?;
             }
             round += 1;
         }
@@ -82,7 +83,8 @@ struct Series<'s> {
     division: Option<Division>,
     turn_order: Order,
     accounts: Vec<Account>,
-    handicaps: Vec<Nanos>,
+    /// Of the first side.
+    normal_work: Work,
 }
 
 #[derive(Default)]
@@ -90,6 +92,8 @@ struct Account {
     round: Tally,
     total: Tally,
     rounds: Vec<Round>,
+    /// Whether any round's warm-up ended before it had settled.
+    was_cold: bool,
     side: Option<Side>,
 }
 
@@ -103,17 +107,27 @@ impl Series<'_> {
         &mut self,
         executor: &mut impl Executor,
         sides: &[usize],
+        progress: &mut Progress,
     ) -> Result<(), ExperimentError> {
         executor.open(sides, self.point)?;
         let mut warmths = warm::warm(executor, sides, self.point.clients, self.schedule.warmup)?;
-        let mut sampled_work = (0, Nanos::ZERO);
         let division = match self.division {
             Some(division) => division,
             None => {
                 let samples = samples(executor, sides, &mut warmths)?;
-                sampled_work = tally::client_work(&samples[0]);
+                self.normal_work.add(&samples[0]);
                 let Schedule { method, may_cut_rounds, .. } = self.schedule;
-                *self.division.insert(Division::slices(method, *may_cut_rounds, &samples))
+                let division = Division::slices(method, *may_cut_rounds, &samples);
+                let time = division.time(sides.len());
+                if time > method.time_ns.scaled(1.2) {
+                    progress.line(format_args!(
+                        "transactions at {} are slow, so slices are long and it takes {:.0} s to \
+                         measure; --method blocks keeps to -T",
+                        self.point,
+                        time.as_secs_f64()
+                    ));
+                }
+                *self.division.insert(division)
             }
         };
 
@@ -121,9 +135,13 @@ impl Series<'_> {
         for _ in 0..division.turns {
             let order = if sides.len() > 1 { self.turn_order.draw(sides) } else { sides.into() };
             for side in order {
-                let handicap = self.handicap(side, sampled_work);
-                let stretch = Stretch { handicap, ..Stretch::measured(division.turn) };
-                self.accounts[side].round.add(executor.drive(side, stretch)?);
+                let stretch =
+                    Stretch { handicap: self.handicap(side), ..Stretch::measured(division.turn) };
+                let measurement = executor.drive(side, stretch)?;
+                if side == 0 {
+                    self.normal_work.add(&measurement);
+                }
+                self.accounts[side].round.add(measurement);
             }
         }
         for ((&side, before), warmth) in sides.iter().zip(before).zip(warmths) {
@@ -137,23 +155,17 @@ impl Series<'_> {
                 backend: warm::backend_cost(before, after, &round),
             };
             round.warmup.merge(&warmth.counts);
+            self.accounts[side].was_cold |= !warmth.is_settled;
             self.end_round(executor, side, figures, round)?;
         }
         executor.close()
     }
 
-    /// The first side's CPU time per transaction, from all that is known of it by now.
-    fn handicap(&mut self, side: usize, sampled_work: (u64, Nanos)) -> Nanos {
-        if side == 0 || !self.schedule.handicapped {
-            return Nanos::ZERO;
+    fn handicap(&self, side: usize) -> Handicap {
+        match side > 0 && self.schedule.handicapped {
+            true => self.normal_work.handicap(),
+            false => Handicap::default(),
         }
-        let normal = &self.accounts[0];
-        let work = [sampled_work, normal.total.client_work(), normal.round.client_work()];
-        let transactions: u64 = work.iter().map(|&(transactions, _)| transactions).sum();
-        let cpu: Nanos = work.iter().map(|&(_, cpu)| cpu).sum();
-        let handicap = Nanos(cpu.0.checked_div(transactions).unwrap_or(0));
-        self.handicaps.push(handicap);
-        handicap
     }
 
     fn end_round(
@@ -172,18 +184,23 @@ impl Series<'_> {
         account.total.add(round);
         account.rounds.push(figures);
         if account.rounds.len() == rounds as usize {
-            let run = executor.record(side, account.total.take());
+            let total = account.total.take();
+            let is_sliced = self.schedule.method.alternation == Alternation::Slices;
+            let long_drains = warnings::long_drains(&total).filter(|_| is_sliced);
+            let mut run = executor.record(side, total);
+            run.warnings.extend(long_drains);
+            run.warnings
+                .extend(warnings::capped(self.schedule.warmup).filter(|_| account.was_cold));
             account.side = Some(Side { variant, rounds: account.rounds.clone(), run });
         }
         Ok(())
     }
 
     fn finish(self) -> Measured {
-        let handicaps: Nanos = self.handicaps.iter().copied().sum();
         Measured {
             sides: self.accounts.into_iter().filter_map(|account| account.side).collect(),
             turn: self.division.map_or(Nanos::ZERO, |division| division.turn),
-            handicap: Nanos(handicaps.0 / self.handicaps.len().max(1) as u64),
+            handicap: self.normal_work.per_transaction(),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::executor::Stretch;
 use super::lab::{Lab, Rules};
 use super::plan::measured_time;
 use super::progress::Progress;
-use super::warnings::Warnings;
+use super::warnings::{self, Warnings};
 use super::{Executor, ExperimentError, Outcome, SidePlan, SweepPlan, method, warm};
 use crate::analysis::curve::{self, KNEE_SHARE};
 use crate::interrupt::Interrupt;
@@ -169,7 +169,9 @@ impl<E: Executor> Sweeper<'_, E> {
         }
         let mut measurement = executor.drive(0, stretch)?;
         warmths.iter().for_each(|warmth| measurement.warmup.merge(&warmth.counts));
-        let run = executor.record(0, measurement);
+        let mut run = executor.record(0, measurement);
+        let was_cold = warmths.iter().any(|warmth| !warmth.is_settled);
+        run.warnings.extend(warnings::capped(plan.warmup).filter(|_| was_cold));
         executor.close()?;
         self.progress.finish_point(point, format_args!("{:.0} tps", run.tps));
         self.sweep.points.push(SweepPoint { point, run });

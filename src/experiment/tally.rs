@@ -2,7 +2,6 @@
 
 use crate::engine::Measurement;
 use crate::record::{Counts, Interval, Outage, Phase};
-use crate::time::Nanos;
 
 /// Measurements of the same load, laid end to end as if no time had passed between their windows.
 #[derive(Debug, Default)]
@@ -32,19 +31,9 @@ impl Tally {
         }
     }
 
-    /// The number of transactions that the loops' CPU time was spent on, and that time.
-    pub fn client_work(&self) -> (u64, Nanos) {
-        self.0.as_ref().map_or((0, Nanos::ZERO), client_work)
-    }
-
     pub fn take(&mut self) -> Measurement {
         self.0.take().unwrap_or_default()
     }
-}
-
-pub fn client_work(measurement: &Measurement) -> (u64, Nanos) {
-    let loops = || measurement.loops.iter();
-    (loops().map(|one| one.transactions).sum(), loops().map(|one| one.cpu_ns).sum())
 }
 
 /// Everything that ended, whether in the lead-in, the window or the drain.

@@ -28,7 +28,7 @@ pub struct Warmth {
     pub last: Option<Measurement>,
     pub counts: Counts,
     cost: Option<BackendCost>,
-    is_settled: bool,
+    pub is_settled: bool,
 }
 
 /// Loads the sides in turn, in steps that double, and all of them for equally long.

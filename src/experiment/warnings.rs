@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::warm::fault_share;
+use crate::engine::Measurement;
+use crate::plan::Warmup;
 use crate::record::{Run, Side, Variant, Warning};
 
 /// Beyond this share of the backends' CPU time, page faults could move a result.
 const FAULT_SHARE_MAX: f64 = 0.02;
 /// What differs from round to round either cancels or widens the interval.
-const IN_THE_INTERVAL: [&str; 3] = ["drift", "stall", "two_levels"];
+const IN_THE_INTERVAL: [&str; 3] = crate::analysis::UNSTEADY_CODES;
+/// Beyond this share of the windows, the drains of slices hold work that tps should have counted.
+const DRAIN_SHARE_MAX: f64 = 0.1;
 const FLAGS_SHOWN: usize = 6;
 
 /// Keeps one warning of each code, with the places where it arose.
@@ -58,6 +62,25 @@ impl Warnings {
             Warning { code, text: format!("{}{others}: {text}", places[0]) }
         })
     }
+}
+
+/// For the total of a side's slices.
+pub fn long_drains(total: &Measurement) -> Option<Warning> {
+    let share = (total.until_drained - total.window).share_of(total.window);
+    (share > DRAIN_SHARE_MAX).then(|| {
+        let text = format!(
+            "transactions outlasted their slices by {:.0}% of the measured time, so tps may miss \
+             what the slow ones cost; compare with --method blocks, or with an ordinary run",
+            100.0 * share
+        );
+        Warning::new("long_drains", text)
+    })
+}
+
+/// For a side whose warm-up did not settle.
+pub fn capped(warmup: Warmup) -> Option<Warning> {
+    let Warmup::Auto(cap) = warmup else { return None };
+    Some(crate::analysis::warmup_capped(cap))
 }
 
 /// For the first variant that was configured otherwise than the first that tells.

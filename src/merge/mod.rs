@@ -3,7 +3,7 @@
 mod series;
 mod workload;
 
-use crate::record::{ClientBound, ClientFigures, Outage, Part, Run, Verdict, Warning};
+use crate::record::{ClientFigures, Outage, Part, Run, Verdict, Warning};
 use crate::record::{Observation, ServerKind, per_second};
 use crate::time::Nanos;
 
@@ -64,8 +64,7 @@ pub fn merge(mut inputs: Vec<Input>) -> Result<Run, MergeError> {
 
     let mut run = first.run.clone();
     rest.iter().for_each(|other| add(&mut run, &other.run));
-    let counts = run.transactions;
-    let counted = if run.plan.load.compat { counts.succeeded } else { counts.in_window() };
+    let counted = run.transactions.in_tps(run.plan.load.compat);
     run.started_at = whole.from.as_secs_f64();
     run.elapsed_s = whole.length().as_secs_f64();
     run.tps = per_second(counted, whole.length());
@@ -103,7 +102,7 @@ impl Input {
     }
 }
 
-fn find_pair(parts: &[Part], clash: fn(&Part, &Part) -> bool) -> Option<(&Part, &Part)> {
+fn find_pair(parts: &[Part], clash: impl Fn(&Part, &Part) -> bool) -> Option<(&Part, &Part)> {
     parts.iter().enumerate().find_map(|(index, one)| {
         parts[index + 1..].iter().find(|other| clash(one, other)).map(|other| (one, other))
     })
@@ -177,12 +176,7 @@ fn client_figures(inputs: &[Input]) -> ClientFigures {
 
 /// One box at its limit is enough to hold the total down.
 fn worst_verdict(inputs: &[Input]) -> Verdict {
-    let severity = |input: &&Input| match input.run.verdict.client_bound {
-        ClientBound::No => 0,
-        ClientBound::Unknown => 1,
-        ClientBound::Partly => 2,
-        ClientBound::Yes => 3,
-    };
+    let severity = |input: &&Input| input.run.verdict.client_bound.severity();
     let Some(worst) = inputs.iter().rev().max_by_key(severity) else { return Verdict::default() };
     let mut verdict = worst.run.verdict.clone();
     for reason in &mut verdict.reasons {
@@ -223,7 +217,20 @@ fn partial_overlap(inputs: &[Input], whole: Span, common: Span) -> Option<Warnin
 }
 
 fn shared_rank(parts: &[Part]) -> Option<Warning> {
-    find_pair(parts, |one, other| one.rank == other.rank).map(|(one, other)| {
+    let first_id = |part: &Part| u64::from(part.rank) * u64::from(part.clients);
+    let reaches =
+        |one: &Part, other: &Part| first_id(one) + u64::from(one.clients) > first_id(other);
+    find_pair(parts, |one, other| {
+        one.rank == other.rank || reaches(one, other) && reaches(other, one)
+    })
+    .map(|(one, other)| {
+        if one.rank != other.rank {
+            let text = format!(
+                "\"{}\" and \"{}\" shared client ids; give every rank the same -c",
+                one.file, other.file
+            );
+            return Warning::new("shared_rank", text);
+        }
         let streams = if one.seed == other.seed { " and drew the same random numbers" } else { "" };
         let text = format!(
             "\"{}\" and \"{}\" were both rank {}, so they shared client ids{streams}; give each \

@@ -30,9 +30,7 @@ pub fn merge(inputs: &[Input], window: Span) -> (Vec<Interval>, Vec<Outage>) {
         Outage::union(inputs.iter().flat_map(|input| input.outages_since(origin)).collect());
     let mut series: Vec<_> =
         phases.into_iter().flat_map(|(phase, span)| join(inputs, phase, span, origin)).collect();
-    for interval in &mut series {
-        interval.outage_ns = outages.iter().map(|outage| outage.overlap(interval)).sum();
-    }
+    Outage::mark(&outages, &mut series);
     (series, outages)
 }
 

@@ -8,6 +8,7 @@ use super::quota::Quota;
 use crate::plan::PinBackends;
 use crate::record::{BackendFigures, BackendLoad, Usage};
 use crate::run::{Rig, Server};
+use crate::server::null;
 use crate::sys::affinity;
 
 /// Processes proven to be this run's backends: the server named each at a client's login, and each
@@ -48,7 +49,8 @@ impl Backends {
 
     /// The threads of a local null server, which stand for its backends.
     pub(super) fn of_null_server(rig: &Rig) -> Option<Self> {
-        let threads = Process::threads_of(rig.server().listener_pid?, "null-server").into_iter();
+        let threads =
+            Process::threads_of(rig.server().listener_pid?, null::THREAD_NAME).into_iter();
         Self::new(threads.map(|process| Backend { process, loop_cpu: None }).collect())
     }
 

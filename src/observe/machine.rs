@@ -5,7 +5,7 @@ use std::fs;
 
 use super::system::{number_after, read};
 use crate::record::Machine;
-use crate::server::cluster::machine_memory_bytes;
+use crate::sys::memory;
 
 pub fn describe() -> Machine {
     let kernel = nix::sys::utsname::uname().ok().map(|name| {
@@ -24,7 +24,7 @@ pub fn describe() -> Machine {
         sockets: count("cpu", "topology/physical_package_id"),
         numa_nodes: count("node", "cpulist"),
         governors: distinct("cpu", "cpufreq/scaling_governor").into_iter().collect(),
-        memory_bytes: machine_memory_bytes(),
+        memory_bytes: memory::total_bytes(),
         huge_pages: number_after(&memory, "HugePages_Total:"),
         huge_page_bytes: number_after(&memory, "Hugepagesize:").map(|kb| kb * 1024),
         transparent_huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled")

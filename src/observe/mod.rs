@@ -19,10 +19,9 @@ use self::during::During;
 use self::host::{Host, HostReading};
 use self::view::View;
 use crate::engine::Watcher;
-pub use crate::plan::ObservePlan;
-pub use crate::record::Usage;
+use crate::plan::ObservePlan;
 use crate::record::{
-    Distribution, Interval, Observation, Phase, Placement, ServerKind, per_second,
+    Distribution, Interval, Observation, Phase, Placement, ServerKind, Usage, per_second,
 };
 use crate::run::{Rig, Server};
 use crate::time::Nanos;
@@ -43,7 +42,6 @@ pub struct Observer {
     backends: Option<Backends>,
     view: Option<View>,
     during: Option<During>,
-    has_one_window: bool,
     opening: Option<Opening>,
     /// Whether the current or latest window is one that is read.
     reads_window: bool,
@@ -98,7 +96,6 @@ impl Observer {
             during: plan.during.as_ref().map(|cmd| During::new(cmd, local_pids, rig.plan().length)),
             backends: if rig.server().is_null() { Backends::of_null_server(rig) } else { proven },
             view,
-            has_one_window: false,
             opening: None,
             reads_window: false,
             next_reading: Instant::now(),
@@ -107,11 +104,6 @@ impl Observer {
             last_faults: None,
             warmup: Vec::new(),
         }
-    }
-
-    /// Has the command of `--during` end with the first window, rather than at the finish.
-    pub fn for_one_window(self) -> Self {
-        Self { has_one_window: true, ..self }
     }
 
     pub fn backends(&self) -> Option<&Backends> {
@@ -189,7 +181,7 @@ impl Watcher for Observer {
             }
             Phase::Drain => {
                 self.close_window();
-                self.during.iter_mut().filter(|_| self.has_one_window).for_each(During::interrupt);
+                self.during.iter_mut().for_each(During::interrupt);
             }
         }
     }

@@ -1,11 +1,13 @@
 //! Validated options: everything below the command line works from these.
 
+mod format;
 mod load;
 mod observe;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+pub use format::Format;
 pub use load::{Layout, Length, Load, QueryMode, Warmup};
 pub use observe::{ObservePlan, PinBackends};
 

@@ -1,6 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::observation::add_known;
 use crate::time::Nanos;
 
 /// How one event loop spent a stretch of time.
@@ -46,8 +47,7 @@ impl Activity {
 
     /// Adds a later stretch of the same loop.
     pub fn merge(&mut self, other: &Self) {
-        self.run_queue_ns =
-            [self.run_queue_ns, other.run_queue_ns].into_iter().flatten().reduce(|a, b| a + b);
+        self.run_queue_ns = add_known(self.run_queue_ns, other.run_queue_ns);
         add_fields!(
             self,
             other,

@@ -52,7 +52,8 @@ pub struct Method {
     pub margin: f64,
     /// How many comparisons were planned. Their intervals hold together with 95% confidence.
     pub comparisons: u32,
-    /// Of the order of turns and, with the round's number added, of the scripts.
+    /// Of the order of turns. A point's scripts have the seed in its run's plan, plus the round's
+    /// number.
     pub seed: u64,
 }
 
@@ -108,6 +109,13 @@ pub struct Side {
     pub rounds: Vec<Round>,
     /// All its turns together.
     pub run: Run,
+}
+
+impl Side {
+    /// Of all the sides together. It exceeds the plan where slices had to be long.
+    pub fn measured_time<'a>(sides: impl IntoIterator<Item = &'a Self>) -> Nanos {
+        Nanos::from_secs_f64(sides.into_iter().map(|side| side.run.elapsed_s).sum())
+    }
 }
 
 /// One side's figures in one round.

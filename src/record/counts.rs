@@ -53,6 +53,18 @@ impl Counts {
         self.succeeded.saturating_sub(self.drained)
     }
 
+    /// The successes that make the tps. pgbench has no window: its run lasts until the last
+    /// transaction has ended.
+    pub fn in_tps(&self, compat: bool) -> u64 {
+        if compat { self.succeeded } else { self.in_window() }
+    }
+
+    /// Under `--compat`, only the failures that pgbench counts.
+    pub fn failed_as_shown(&self, compat: bool) -> u64 {
+        let Failures { aborted, cut_short, .. } = self.failures;
+        self.failed.saturating_sub(if compat { aborted + cut_short } else { 0 })
+    }
+
     /// Whether work is missing from the latencies, which makes the percentiles lower bounds.
     pub fn is_censored(&self) -> bool {
         self.unanswered > 0 || self.unsent > 0

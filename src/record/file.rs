@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::error::Category;
 
-use super::{Compare, Prove, Run, Sweep};
+use super::{Compare, Prove, Run, Sweep, Warning};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -33,6 +33,24 @@ pub enum Record {
 }
 
 impl Record {
+    pub fn warnings(&self) -> &[Warning] {
+        match self {
+            Self::Run(run) => &run.warnings,
+            Self::Sweep(sweep) => &sweep.warnings,
+            Self::Compare(compare) => &compare.warnings,
+            Self::Prove(prove) => &prove.warnings,
+        }
+    }
+
+    /// Why an experiment ended early, if it did.
+    pub fn stopped(&self) -> Option<&str> {
+        match self {
+            Self::Sweep(sweep) => sweep.stopped.as_deref(),
+            Self::Compare(compare) => compare.stopped.as_deref(),
+            Self::Run(_) | Self::Prove(_) => None,
+        }
+    }
+
     /// The run that stands for the rest in describing the scripts and the server.
     pub fn first_run(&self) -> Option<&Run> {
         match self {

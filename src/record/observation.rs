@@ -254,6 +254,6 @@ impl Sub for Usage {
     }
 }
 
-fn add_known(a: Option<Nanos>, b: Option<Nanos>) -> Option<Nanos> {
+pub(super) fn add_known(a: Option<Nanos>, b: Option<Nanos>) -> Option<Nanos> {
     a.into_iter().chain(b).reduce(Add::add)
 }

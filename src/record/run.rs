@@ -132,9 +132,12 @@ pub struct ServerFacts {
 }
 
 impl ServerFacts {
+    /// The null server's `server_version`.
+    pub const NULL_VERSION: &str = "18.0 (rawbench null server)";
+
     /// Whether it is the null server, in this process or another.
     pub fn is_null(&self) -> bool {
-        self.version.ends_with("(rawbench null server)")
+        self.version == Self::NULL_VERSION
     }
 }
 
@@ -181,6 +184,18 @@ pub enum ClientBound {
     /// The evidence is thin.
     #[default]
     Unknown,
+}
+
+impl ClientBound {
+    /// Higher is worse: of several verdicts, the highest stands for all.
+    pub fn severity(self) -> u8 {
+        match self {
+            Self::No => 0,
+            Self::Unknown => 1,
+            Self::Partly => 2,
+            Self::Yes => 3,
+        }
+    }
 }
 
 impl std::fmt::Display for ClientBound {

@@ -75,7 +75,14 @@ impl Outage {
         outages
     }
 
-    pub fn overlap(&self, interval: &Interval) -> Nanos {
+    /// Notes in each step how much of it these outages cover.
+    pub fn mark(outages: &[Self], series: &mut [Interval]) {
+        for interval in series {
+            interval.outage_ns = outages.iter().map(|outage| outage.overlap(interval)).sum();
+        }
+    }
+
+    fn overlap(&self, interval: &Interval) -> Nanos {
         self.end_ns().min(interval.end_ns()) - self.start_ns.max(interval.start_ns)
     }
 }

@@ -87,6 +87,11 @@ impl Point {
         Self { clients: load.clients.get(), pipeline: load.pipeline.get(), rate: load.rate }
     }
 
+    /// The load that was run, at the depth that the scripts allowed.
+    pub fn of_run(run: &Run) -> Self {
+        Self { pipeline: run.plan.layout.depth.get(), ..Self::of(&run.plan.load) }
+    }
+
     /// `None` is the rate of a closed loop.
     pub fn along(&self, axis: Axis) -> Option<f64> {
         match axis {

@@ -12,4 +12,8 @@ pub mod table;
 pub mod verdict;
 
 pub use experiment::render;
-pub use table::Format;
+
+/// A result file may come from anywhere, and must not steer the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ")
+}

@@ -42,10 +42,7 @@ struct Shown<'a> {
 
 impl Shown<'_> {
     fn failed(&self) -> u64 {
-        let failures = self.counts.failures;
-        let unknown_to_pgbench =
-            if self.load.compat { failures.aborted + failures.cut_short } else { 0 };
-        self.counts.failed.saturating_sub(unknown_to_pgbench)
+        self.counts.failed_as_shown(self.load.compat)
     }
 
     fn total(&self) -> u64 {
@@ -216,7 +213,7 @@ impl Lines<'_> {
             percent(shown.total(), total)
         )?;
         if shown.total() > 0 {
-            let counted = if shown.load.compat { counts.succeeded } else { counts.in_window() };
+            let counted = counts.in_tps(shown.load.compat);
             let tps = if counted == 0 { 0.0 } else { counted as f64 / run.elapsed_s };
             writeln!(
                 f,

@@ -57,7 +57,7 @@ impl Progress {
         };
         let tps = per_second(counts.succeeded, *length);
         let [mean, stddev] = [latency.mean(), latency.stddev()].map(|ns| ns.unwrap_or(0.0) / 1e6);
-        let failed = counts.failed - if load.compat { counts.failures.aborted } else { 0 };
+        let failed = counts.failed_as_shown(load.compat);
         let mut line = format!(
             "{label}: {time} s, {tps:.1} tps, lat {mean:.3} ms stddev {stddev:.3}, {failed} failed"
         );

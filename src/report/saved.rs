@@ -1,7 +1,8 @@
 //! Result files, printed again.
 
-use super::table::{Block, Cell, Format, Table};
+use super::table::{Block, Cell, Table};
 use super::{experiment, pgbench};
+use crate::plan::Format;
 use crate::record::{Record, ResultFile};
 
 /// A result, and the name of its file.
@@ -21,7 +22,7 @@ impl Saved {
             }
             _ => String::new(),
         };
-        banner + &experiment::render(record, Format::Text)
+        super::harmless(&(banner + &experiment::render(record, Format::Text)))
     }
 
     fn render(&self, format: Format) -> String {

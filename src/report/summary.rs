@@ -76,9 +76,7 @@ impl Summary<'_> {
             writeln!(f, "TLS: used")?;
         }
         if run.warmup.begun > 0 {
-            let steps =
-                run.series.iter().filter(|interval| interval.phase == crate::record::Phase::Warmup);
-            let length: Nanos = steps.map(|interval| interval.length_ns).sum();
+            let length = run.warmup_length();
             writeln!(
                 f,
                 "warm-up: {:.1} s and {} transactions, not counted",
@@ -195,9 +193,8 @@ impl Summary<'_> {
                 100.0 * figures.busy
             )?;
             let activity = &figures.activity;
-            if activity.naps > 0 {
+            if let Some(mean_us) = activity.nap_ns.as_micros().checked_div(activity.naps) {
                 let share = 100.0 * activity.nap_ns.share_of(activity.wall_ns);
-                let mean_us = activity.nap_ns.as_micros() / activity.naps;
                 write!(f, ", {share:.0}% napping ({} naps of {mean_us} us)", activity.naps)?;
             }
             writeln!(f)?;

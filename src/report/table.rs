@@ -1,30 +1,7 @@
 //! Tables, and the words around them, as plain text, Markdown or CSV.
 
-use std::str::FromStr;
-
 /// Mail programs fold longer lines.
 const TEXT_WIDTH: usize = 72;
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Format {
-    #[default]
-    Text,
-    Markdown,
-    Csv,
-}
-
-impl FromStr for Format {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "text" => Ok(Self::Text),
-            "markdown" => Ok(Self::Markdown),
-            "csv" => Ok(Self::Csv),
-            _ => Err("must be text, markdown or csv"),
-        }
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cell {
@@ -159,9 +136,9 @@ fn fold(text: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-/// A result file may come from anywhere, and must not steer the terminal.
+/// For text that must stay on its line.
 fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    super::harmless(text).replace(['\n', '\t'], " ")
 }
 
 fn markdown_text(text: &str) -> String {

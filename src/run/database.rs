@@ -4,7 +4,7 @@ use super::{Resolved, Server, SetupError};
 use crate::connect::Session;
 use crate::console;
 use crate::plan::Vacuum;
-use crate::record::{Partitioning, ServerFacts, ServerKind};
+use crate::record::{ServerFacts, ServerKind};
 use crate::server::tables;
 use crate::time::Nanos;
 
@@ -47,8 +47,7 @@ impl Database {
             tls: backend.tls,
             local: backend.loopback,
             listener_pid: backend.peer_pid,
-            partitioning: partitioning
-                .map(|found| Partitioning { method: found.method, count: found.count }),
+            partitioning,
         };
         Ok(Self { facts, scale })
     }
@@ -82,7 +81,8 @@ impl Database {
         resolved: &Resolved,
     ) -> Result<(), SetupError> {
         let is_throwaway = server.cluster().is_some_and(|cluster| cluster.is_throwaway());
-        if (resolved.plan.prewarm || is_throwaway) && server.kind() != ServerKind::Null {
+        let is_null = session.backend().server_version == ServerFacts::NULL_VERSION;
+        if (resolved.plan.prewarm || is_throwaway) && !is_null {
             tables::prewarm(session)?;
         }
         Ok(())

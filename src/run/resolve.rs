@@ -63,8 +63,7 @@ fn query_mode(
 }
 
 fn starts_pipeline(workload: &Workload) -> bool {
-    let mut commands = workload.scripts.iter().flat_map(|script| &script.commands);
-    commands.any(|command| matches!(command.step, Step::StartPipeline))
+    workload.commands().any(|(_, command)| matches!(command.step, Step::StartPipeline))
 }
 
 fn depth(plan: &RunPlan, workload: &Workload, warnings: &mut Vec<Warning>) -> NonZeroU32 {

@@ -76,13 +76,9 @@ impl Rig {
     }
 
     pub fn record(&self, measurement: Measurement) -> Run {
-        let counts = measurement.transactions;
-        // pgbench has no window: its run lasts until the last transaction has ended.
-        let (counted, elapsed) = match self.plan.load.compat {
-            true => (counts.succeeded, measurement.until_drained),
-            false => (counts.in_window(), measurement.window),
-        };
-        let tps = per_second(counted, elapsed);
+        let (counts, compat) = (measurement.transactions, self.plan.load.compat);
+        let elapsed = if compat { measurement.until_drained } else { measurement.window };
+        let tps = per_second(counts.in_tps(compat), elapsed);
         Run {
             transactions: counts,
             warmup: measurement.warmup,

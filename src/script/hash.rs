@@ -14,8 +14,13 @@ pub(super) fn murmur2(value: i64, seed: i64) -> i64 {
 
 /// 64-bit FNV-1a of the value's eight little-endian bytes.
 pub(super) fn fnv1a(value: i64, seed: i64) -> i64 {
-    let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
-    value.to_le_bytes().into_iter().fold(0xCBF2_9CE4_8422_2325 ^ seed as u64, step) as i64
+    fnv1a_of_bytes(&value.to_le_bytes(), seed as u64) as i64
+}
+
+#[inline]
+pub fn fnv1a_of_bytes(bytes: &[u8], seed: u64) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
+    bytes.iter().fold(0xCBF2_9CE4_8422_2325 ^ seed, step)
 }
 
 /// Where pgbench's pseudorandom permutation of `0..size` sends `value`.

@@ -30,6 +30,7 @@ pub use builtin::Builtin;
 pub use command::{Assignment, Capture, Command, Script, Shell, Sleep, Step};
 pub use error::{EvalError, ScriptError};
 pub use expr::{Env, Expr};
+pub use hash::fnv1a_of_bytes;
 pub use lint::Lint;
 pub use names::Slot;
 pub use rng::Rng;

@@ -48,7 +48,6 @@ pub struct Workload {
     defines: Vec<(String, String)>,
     /// For each script, the sum of the weights up to and including its own.
     cumulative_weights: Vec<u64>,
-    statement_count: usize,
 }
 
 impl Workload {
@@ -87,15 +86,7 @@ impl Workload {
         let mut mentioned: Vec<Slot> = mentioned.map(|(slot, _)| slot).collect();
         mentioned.sort_by_key(|&slot| names.name(slot));
         let (names, defines) = (Arc::new(names), defines.to_vec());
-        Ok(Workload {
-            scripts,
-            names,
-            mentioned,
-            defaults,
-            defines,
-            cumulative_weights,
-            statement_count,
-        })
+        Ok(Workload { scripts, names, mentioned, defaults, defines, cumulative_weights })
     }
 
     /// The index of the script to run next. Nothing is drawn when there is only one.
@@ -151,16 +142,12 @@ impl Workload {
         })
     }
 
-    /// The number of SQL commands, which is one more than the highest [`Statement::id`].
-    pub fn statement_count(&self) -> usize {
-        self.statement_count
-    }
-
-    pub(super) fn commands(&self) -> impl Iterator<Item = (&Script, &Command)> {
+    pub fn commands(&self) -> impl Iterator<Item = (&Script, &Command)> {
         self.scripts.iter().flat_map(|script| script.commands.iter().map(move |c| (script, c)))
     }
 
-    pub(super) fn statements(&self) -> impl Iterator<Item = (&Script, &Command, &Statement)> {
+    /// In the order of their ids.
+    pub fn statements(&self) -> impl Iterator<Item = (&Script, &Command, &Statement)> {
         self.commands().filter_map(|(script, command)| match &command.step {
             Step::Sql(statement) => Some((script, command, statement)),
             _ => None,

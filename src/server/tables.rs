@@ -4,6 +4,7 @@ use rawbench_protocol::backend::SqlState;
 
 use crate::connect::{Session, SessionError};
 use crate::console;
+use crate::record::Partitioning;
 
 /// The null server recognises this, and answers in the shape that pgbench's own query has.
 const PARTITIONING: &str = "\
@@ -28,12 +29,6 @@ const PAGES_PER_QUERY: u64 = 1 << 15;
 pub struct Tables {
     pub scale: u32,
     pub partitioning: Option<Partitioning>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Partitioning {
-    pub method: String,
-    pub count: u32,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 pub mod affinity;
 pub mod files;
+pub mod memory;
 pub mod stdout;
 pub mod thread;
 pub mod timer;

@@ -37,6 +37,8 @@ fn a_sweep_accounts_for_every_transaction_of_its_points() {
     };
     let counted: u64 = column(points, "run").as_array().unwrap().iter().flat_map(succeeded).sum();
     assert_eq!(counted, db.count("pgbench_history"));
+    let seeds = column(&column(&column(points, "run"), "plan"), "seed");
+    assert_ne!(seeds[0], seeds[1]);
     assert_report_repeats(&sweep, "text");
 }
 
@@ -114,7 +116,7 @@ fn throwaway_servers_are_filled_once_and_sized_alike() {
 
 #[test]
 fn servers_that_do_not_fit_together_are_refused() {
-    let half = rawbench::server::cluster::machine_memory_bytes().unwrap() >> 21;
+    let half = rawbench::sys::memory::total_bytes().unwrap() >> 21;
     let line = format!("compare -S --set shared_buffers={half}MB --variant a= --variant b=");
     with_temp_server(&line)
         .run()
@@ -175,4 +177,29 @@ fn prove_handicaps_the_client_and_reports_its_ceiling() {
             .map(|it| record[it].as_f64().unwrap());
     assert!(low <= change && change <= high && ceiling > 0.0 && handicap > 0.0, "{prove}");
     assert_report_repeats(&prove, "text");
+}
+
+#[test]
+fn prove_handicaps_a_script_that_ends_in_a_pause() {
+    let script =
+        "\\set x random_zipfian(1, 1000000, 1.1)\n".repeat(300) + "select 1;\n\\sleep 1 us";
+    let prove = rawbench(words("prove --null-server -c 4 -j 1 -T 2")).script(script).json().run();
+    let record = prove.assert_success().json();
+    let [normal, handicapped] = ["normal", "handicapped"]
+        .map(|side| record[side]["run"]["client"]["cpu_ns_per_transaction"].as_f64().unwrap());
+    assert!(handicapped > 1.2 * normal, "{prove}");
+}
+
+#[test]
+fn prove_sizes_its_server_for_both_clients() {
+    with_temp_server("prove -S -c 60 -R 2000 -T 1 --rounds 2 --warmup 0").run().assert_success();
+}
+
+#[test]
+fn a_table_shows_the_load_that_each_variant_ran() {
+    let line = "compare --null-server -S -T 1 --rounds 2 --warmup 0 --format markdown \
+                --variant 'a=-c 2' --variant 'b=-c 3 --pipeline 4'";
+    let compare = rawbench(words(line)).run();
+    let table = compare.assert_success().stdout.replace(' ', "");
+    assert!(table.contains("|2|1|a|") && table.contains("|3|4|b|"), "{compare}");
 }

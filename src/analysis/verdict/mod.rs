@@ -10,6 +10,7 @@ mod sharing;
 mod wording;
 
 use self::bounds::Bounds;
+pub use self::bounds::kept_schedule;
 use self::loops::Strain;
 use self::sharing::Sharing;
 use crate::record::{ClientBound, Run, Verdict};
@@ -114,8 +115,11 @@ fn unusable(run: &Run) -> Option<Gap> {
     }
 }
 
-/// Whether any script has the meta-command with this name.
+/// Whether any script may have the meta-command with this name. A mention inside SQL counts too,
+/// which can only move the answer away from `no`.
 fn uses_command(run: &Run, name: &str) -> bool {
     let command = format!("\\{name}");
-    run.plan.scripts.iter().any(|script| script.text.to_ascii_lowercase().contains(&command))
+    let lines = run.plan.scripts.iter().flat_map(|script| script.text.lines());
+    let mut uncommented = lines.filter(|line| !line.trim_start().starts_with("--"));
+    uncommented.any(|line| line.to_ascii_lowercase().contains(&command))
 }

@@ -11,11 +11,10 @@ use clap::Args;
 use self::given::Given;
 use super::options::LoadOptions;
 use super::values::{self, List};
-use crate::commands::ExperimentPlan;
 use crate::experiment::{ComparePlan, Experiment, Grid, Precision, ProvePlan, SweepPlan};
-use crate::plan::{Destination, RunPlan, ServerPlan};
+use crate::job::ExperimentPlan;
+use crate::plan::{Destination, Format, RunPlan, ServerPlan};
 use crate::record::Alternation;
-use crate::report::Format;
 
 const ROUNDS_MAX: u32 = 10_000;
 const POINTS_MAX: usize = 10_000;

@@ -1,6 +1,6 @@
 use super::*;
-use crate::commands::Job;
 use crate::experiment::SidePlan;
+use crate::job::Job;
 use crate::plan::Loops;
 use crate::record::Point;
 

@@ -149,8 +149,7 @@ impl Client<'_> {
         host: &mut impl Host,
     ) {
         let statements = &mut self.session.statements;
-        let is_conflict =
-            matches!(error.code(), SqlState::SERIALIZATION_FAILURE | SqlState::DEADLOCK_DETECTED);
+        let is_conflict = error.code().is_conflict();
         let has_failed = self.flight.front().is_some_and(|oldest| oldest.failure.is_some());
         match label.role {
             Role::Greeting(None) => return,

@@ -101,7 +101,8 @@ impl EventLoop<'_> {
         if let Some(open_loop) = &mut self.open_loop {
             return open_loop.offer(index, room, in_flight, now);
         }
-        // One write per reply would cost more than the pipeline saves, so refill at half.
+        // One write per reply would cost more than the pipeline saves, so refill at half,
+        // or later if the coalescer says so.
         let low_water = self.coalescer.as_ref().and_then(Coalescer::low_water);
         if room == 0
             || in_flight > low_water.unwrap_or(self.program.depth / 2)

@@ -1,6 +1,6 @@
 //! What a loop offers its clients.
 
-use rawbench_protocol::backend::{Fields, SqlState};
+use rawbench_protocol::backend::Fields;
 
 use crate::engine::client::{Abort, Host, Message, Outcome, ShellJob, Transaction};
 use crate::engine::log::{Entry, LogFeed};
@@ -114,9 +114,7 @@ impl Host for Context<'_> {
 
     fn sql_error(&mut self, error: Fields<'_>) {
         let code = error.code();
-        let expected =
-            matches!(code, SqlState::SERIALIZATION_FAILURE | SqlState::DEADLOCK_DETECTED);
-        if self.meter.sql_error(error) && self.load.continue_on_error && !expected {
+        if self.meter.sql_error(error) && self.load.continue_on_error && !code.is_conflict() {
             let text = error.to_diagnostic().to_string();
             self.say(Message::FirstError { sqlstate: code.to_string(), text });
         }

@@ -9,7 +9,6 @@ use super::{EventLoop, Link};
 use crate::connect::{Connector, Dial, Progress};
 use crate::engine::client::{Abort, Host};
 use crate::engine::orders::{Connected, Report};
-use crate::record::Outage;
 use crate::time::Nanos;
 
 /// Logins under way at the start, over all loops. More would only fill the listen backlog.
@@ -32,10 +31,6 @@ pub(super) struct Dialling {
     /// Whether the first connections are still being made. Any failure then ends the run.
     starting: bool,
     refusal: Option<String>,
-    /// Seats that are cut off, and since when there has been one.
-    cut_off: usize,
-    cut_off_since: Nanos,
-    outages: Vec<Outage>,
 }
 
 impl Dialling {
@@ -46,28 +41,7 @@ impl Dialling {
             under_way: 0,
             starting: true,
             refusal: None,
-            cut_off: 0,
-            cut_off_since: Nanos::ZERO,
-            outages: Vec::new(),
         }
-    }
-
-    pub fn cut_off(&self) -> usize {
-        self.cut_off
-    }
-
-    /// The outages of the pass that began at `origin`. One that goes on is split at `now`.
-    pub fn take_outages(&mut self, origin: Nanos, now: Nanos) -> Vec<Outage> {
-        if self.cut_off > 0 {
-            self.end_outage(now);
-        }
-        let relative = |outage: Outage| Outage { start_ns: outage.start_ns - origin, ..outage };
-        self.outages.drain(..).map(relative).collect()
-    }
-
-    fn end_outage(&mut self, now: Nanos) {
-        let start_ns = std::mem::replace(&mut self.cut_off_since, now);
-        self.outages.push(Outage { start_ns, length_ns: now - start_ns });
     }
 }
 
@@ -182,7 +156,7 @@ impl EventLoop<'_> {
             }
             self.mark_cut_off(index, true, now);
             let patience = load.drain_timeout.unwrap_or(REDIAL_PATIENCE);
-            if self.progress.quota.is_none() || now < self.dialling.cut_off_since + patience {
+            if self.progress.quota.is_none() || now < self.outages.since() + patience {
                 if !self.progress.admitting {
                     // Under -C a transaction waits, and the drain is no time to send it.
                     self.seats[index].client.handle_closed(now, &mut self.cx);
@@ -237,20 +211,9 @@ impl EventLoop<'_> {
     }
 
     fn mark_cut_off(&mut self, index: usize, cut_off: bool, now: Nanos) {
-        let dialling = &mut self.dialling;
         match (std::mem::replace(&mut self.seats[index].cut_off, cut_off), cut_off) {
-            (false, true) => {
-                if dialling.cut_off == 0 {
-                    dialling.cut_off_since = now;
-                }
-                dialling.cut_off += 1;
-            }
-            (true, false) => {
-                dialling.cut_off -= 1;
-                if dialling.cut_off == 0 {
-                    dialling.end_outage(now);
-                }
-            }
+            (false, true) => self.outages.handle_cut_off(now),
+            (true, false) => self.outages.handle_restored(now),
             _ => {}
         }
     }

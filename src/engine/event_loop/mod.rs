@@ -8,6 +8,7 @@ mod admission;
 mod context;
 mod dialling;
 mod errand;
+mod outages;
 mod pass;
 mod traffic;
 mod wire;
@@ -24,6 +25,7 @@ use mio::{Events, Poll, Token};
 use self::admission::OpenLoop;
 use self::context::Context;
 use self::dialling::Dialling;
+use self::outages::Outages;
 use self::pass::Progress;
 use self::wire::Wire;
 use super::client::Client;
@@ -115,6 +117,7 @@ struct EventLoop<'p> {
     open_loop: Option<OpenLoop>,
     coalescer: Option<Coalescer>,
     dialling: Dialling,
+    outages: Outages,
     progress: Progress,
     /// When the last poll returned.
     woke: Nanos,
@@ -155,8 +158,12 @@ impl<'p> EventLoop<'p> {
         };
         let seats: Vec<_> = (first_client..).zip(outfit.client_streams).map(seat).collect();
         let open_loop = |rate: f64| {
-            let share = rate.min(RATE_MAX) / outfit.loops as f64;
-            OpenLoop::new(share, outfit.streams.arrivals, seats.len())
+            // pgbench gives each thread the same rate, which overloads one with fewer clients.
+            let share = match load.compat {
+                true => 1.0 / outfit.loops as f64,
+                false => seats.len() as f64 / f64::from(load.clients.get()),
+            };
+            OpenLoop::new(rate.min(RATE_MAX) * share, outfit.streams.arrivals, seats.len())
         };
         Ok(Self {
             index: outfit.index,
@@ -188,6 +195,7 @@ impl<'p> EventLoop<'p> {
             coalescer: (program.is_deep() && load.coalesce && load.rate.is_none())
                 .then(|| Coalescer::new(program.depth)),
             dialling: Dialling::new(outfit.connector, outfit.loops),
+            outages: Outages::default(),
             progress: Progress::default(),
             woke: Nanos::ZERO,
             last_traffic: Nanos::ZERO,

@@ -5,10 +5,14 @@ use std::io;
 use mio::Events;
 
 use super::{EventLoop, Link};
+use crate::engine::Handicap;
 use crate::engine::orders::{Abandoned, Finished, Pass, Report};
 use crate::plan::Load;
 use crate::record::Phase;
 use crate::time::Nanos;
+
+/// A queue this short is part of a steady load, and goes on into the window.
+const WARMUP_QUEUE_KEPT: Nanos = Nanos::millis(50);
 
 /// Where a loop stands in its pass. The default is between passes.
 #[derive(Debug, Default)]
@@ -16,7 +20,7 @@ pub(super) struct Progress {
     /// Whether transactions may begin.
     pub admitting: bool,
     pub quota: Option<u64>,
-    pub handicap: Nanos,
+    pub handicap: Handicap,
     release_early: bool,
     /// Seats that are not finished.
     working: usize,
@@ -25,6 +29,7 @@ pub(super) struct Progress {
     silence_reported: bool,
     /// Clients that were still without an answer when the window closed.
     unserved: usize,
+    warmup_unsent: u64,
 }
 
 impl EventLoop<'_> {
@@ -37,6 +42,7 @@ impl EventLoop<'_> {
             let arrival = schedule.map_or(Nanos::NEVER, |open_loop| open_loop.deadline());
             self.turn(boundary.min(arrival).min(self.progress.give_up_at), events)?;
             if self.open_loop.is_some() {
+                self.drop_warmup_backlog();
                 self.dispatch();
             }
             if self.cx.meter.boundary() != boundary {
@@ -52,6 +58,16 @@ impl EventLoop<'_> {
             timed_out = self.woke >= self.progress.give_up_at && !self.is_done();
         }
         Ok(self.finish_pass(timed_out))
+    }
+
+    /// What an overloaded warm-up left unsent is not the window's to send.
+    fn drop_warmup_backlog(&mut self) {
+        if let Some(open_loop) = &mut self.open_loop
+            && self.cx.meter.phase() != Phase::Warmup
+        {
+            let oldest_kept = self.cx.meter.timeline().window_start - WARMUP_QUEUE_KEPT;
+            self.progress.warmup_unsent += open_loop.pacer.discard_until(oldest_kept);
+        }
     }
 
     fn is_done(&self) -> bool {
@@ -70,6 +86,7 @@ impl EventLoop<'_> {
             give_up_at: timeline.window_end + self.program.load.drain_patience(),
             silence_reported: false,
             unserved: 0,
+            warmup_unsent: 0,
         };
         (self.woke, self.last_traffic) = (now, now);
         self.cx.meter.start(timeline, now);
@@ -169,14 +186,14 @@ impl EventLoop<'_> {
     fn finish_pass(&mut self, timed_out: bool) -> Finished {
         let now = self.cx.clock.now();
         let unserved = self.progress.unserved.max(self.unserved());
-        let cut_off = self.dialling.cut_off();
+        let cut_off = self.outages.seats_cut_off();
         let to_cancel = self.abandon_work(now);
-        let outages = self.dialling.take_outages(self.cx.meter.timeline().start, now);
+        let outages = self.outages.take(self.cx.meter.timeline().start, now);
         let (last, breakdown) = self.cx.meter.finish(now);
         if let Some(log) = &mut self.cx.log {
             log.finish(self.cx.clock.since_epoch(now));
         }
-        self.progress = Progress::default();
+        let Progress { warmup_unsent, .. } = std::mem::take(&mut self.progress);
         self.seats.iter_mut().for_each(|seat| seat.finished = true);
         let messages_dropped = std::mem::take(&mut self.cx.messages_dropped);
         Finished {
@@ -186,6 +203,7 @@ impl EventLoop<'_> {
             timed_out,
             unserved,
             cut_off,
+            warmup_unsent,
             to_cancel,
             messages_dropped,
         }

@@ -5,7 +5,7 @@ use std::io;
 use mio::event::Event;
 
 use super::{EventLoop, Link};
-use crate::time::Nanos;
+use crate::time::{Clock, Nanos};
 
 /// Reads from one socket in one turn, so that a huge result does not starve the others.
 const READS_PER_TURN: usize = 8;
@@ -35,8 +35,8 @@ impl EventLoop<'_> {
         if let Some(coalescer) = &mut self.coalescer {
             coalescer.handle_replies(ended, self.cx.last_latency);
         }
-        if self.progress.handicap > Nanos::ZERO {
-            self.burn_cpu(ended);
+        if self.progress.handicap.per_transaction > Nanos::ZERO {
+            burn_cpu(&self.cx.clock, self.progress.handicap.per_transaction.scaled(ended as f64));
         }
         self.serve(index, now);
     }
@@ -69,12 +69,6 @@ impl EventLoop<'_> {
         Ok(arrival)
     }
 
-    /// Spends the handicap of these transactions, between their replies and the next requests.
-    fn burn_cpu(&self, transactions: usize) {
-        let until = self.cx.clock.now() + self.progress.handicap.scaled(transactions as f64);
-        while self.cx.clock.now() < until {}
-    }
-
     /// Follows up on anything that has happened to a seat.
     #[inline]
     pub(super) fn serve(&mut self, index: usize, now: Nanos) {
@@ -91,6 +85,9 @@ impl EventLoop<'_> {
         let seat = &mut self.seats[index];
         match &mut seat.link {
             Link::Up(wire) if !self.cx.out.is_empty() || wire.is_congested() => {
+                if self.progress.handicap.per_write > Nanos::ZERO {
+                    burn_cpu(&self.cx.clock, self.progress.handicap.per_write);
+                }
                 let now = self.cx.clock.now();
                 seat.client.handle_written(now);
                 self.last_traffic = now;
@@ -122,6 +119,12 @@ impl EventLoop<'_> {
         self.lose_connection(index, &cause);
         self.make_runnable(index);
     }
+}
+
+#[cold]
+fn burn_cpu(clock: &Clock, span: Nanos) {
+    let until = clock.now() + span;
+    while clock.now() < until {}
 }
 
 fn describe(error: &io::Error, mid_message: bool) -> String {

@@ -2,7 +2,8 @@
 
 use crate::experiment::ExperimentError;
 use crate::run::Server;
-use crate::server::cluster::{Cluster, machine_memory_bytes};
+use crate::server::cluster::Cluster;
+use crate::sys::memory;
 
 /// The rest is left to the system and the client.
 const MEMORY_SHARE: f64 = 0.9;
@@ -20,7 +21,7 @@ pub fn check_coexistence<'a>(
         }
     }
     let needed: u64 = clusters.iter().map(|cluster| memory_bytes(cluster, clients)).sum();
-    match machine_memory_bytes() {
+    match memory::total_bytes() {
         Some(machine) if clusters.len() > 1 && needed as f64 > MEMORY_SHARE * machine as f64 => {
             Err(ExperimentError::Memory { needed_mb: needed >> 20, machine_mb: machine >> 20 })
         }

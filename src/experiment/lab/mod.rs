@@ -25,11 +25,13 @@ pub struct Rules {
     /// Whether the servers that rawbench started are stopped after each sitting.
     pub restart: bool,
     pub before_round: Option<String>,
+    /// How many sets of clients are connected to each server at once.
+    pub crews: u32,
 }
 
 impl Rules {
     pub const PLAIN: Self =
-        Self { alternation: Alternation::Slices, restart: false, before_round: None };
+        Self { alternation: Alternation::Slices, restart: false, before_round: None, crews: 1 };
 }
 
 pub struct Lab {
@@ -40,6 +42,8 @@ pub struct Lab {
     rules: Rules,
     /// Every server is first tried with this many clients.
     largest: Point,
+    /// The points that have been begun.
+    points: u64,
     round: u32,
     interrupt: Interrupt,
 }
@@ -86,6 +90,7 @@ impl Lab {
         interrupt: &Interrupt,
     ) -> Result<Self, ExperimentError> {
         let room = resolved.iter().map(Room::of).fold(Room::default(), Room::union);
+        let room = Room { clients: room.clients.saturating_mul(rules.crews), ..room };
         let site = |(plan, resolved): (&SidePlan, _)| {
             let server = Server::create(resolved, room, interrupt).map_err(blame(plan))?;
             Ok::<_, ExperimentError>(Site::new(plan.clone(), server))
@@ -96,12 +101,21 @@ impl Lab {
         }
         let side = |index| Side { site: index, crew: index, observation: Observation::default() };
         let (crews, sides) = (BTreeMap::new(), (0..sites.len()).map(side).collect());
-        Ok(Self { crews, sides, sites, rules, largest, round: 0, interrupt: interrupt.clone() })
+        Ok(Self {
+            crews,
+            sides,
+            sites,
+            rules,
+            largest,
+            points: 0,
+            round: 0,
+            interrupt: interrupt.clone(),
+        })
     }
 
     /// Adds a side that puts the first one's load on the first one's server.
-    pub fn add_twin(&mut self, shares_connections: bool) {
-        let crew = if shares_connections { 0 } else { self.sides.len() };
+    pub fn add_twin(&mut self) {
+        let crew = if self.rules.crews == 1 { 0 } else { self.sides.len() };
         self.sides.push(Side { site: 0, crew, observation: Observation::default() });
     }
 
@@ -149,9 +163,15 @@ impl Lab {
         self.rules.alternation == Alternation::Exclusive && self.rules.before_round.is_some()
     }
 
+    /// With the same keys, a point would find what the one before it had just cached.
+    fn point_seed_offset(&self) -> u64 {
+        self.points.saturating_sub(1) << 32
+    }
+
     fn connect(&mut self, side: usize, point: Point) -> Result<Rig, SetupError> {
+        let seed_offset = self.point_seed_offset() + u64::from(self.round);
         let site = &mut self.sites[self.sides[side].site];
-        let resolved = site.resolve(point, self.round)?;
+        let resolved = site.resolve(point, seed_offset)?;
         site.wake(&resolved)?;
         site.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
         let mut rig = site.connect(&resolved, &self.interrupt)?;
@@ -172,6 +192,7 @@ impl Lab {
 
 impl Executor for Lab {
     fn begin_round(&mut self, round: u32) -> Result<(), ExperimentError> {
+        self.points += u64::from(round == 0);
         self.round = round;
         if self.hooks_each_side() {
             return Ok(());
@@ -238,7 +259,8 @@ impl Executor for Lab {
         let mut run = self.crew(side).rig.record(total);
         run.observation = std::mem::take(&mut self.sides[side].observation);
         run.plan.length = length;
-        run.plan.load.seed = self.sites[self.sides[side].site].plan.run.load.seed;
+        let seed = self.sites[self.sides[side].site].plan.run.load.seed;
+        run.plan.load.seed = seed.wrapping_add(self.point_seed_offset());
         analysis::assess(&mut run);
         run
     }

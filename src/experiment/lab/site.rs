@@ -47,9 +47,9 @@ impl Site {
     }
 
     /// The sides of a round draw the same random numbers, and each round draws others.
-    pub fn resolve(&self, point: Point, round: u32) -> Result<Resolved, SetupError> {
+    pub fn resolve(&self, point: Point, seed_offset: u64) -> Result<Resolved, SetupError> {
         let mut plan = self.plan.at(point);
-        plan.load.seed = plan.load.seed.wrapping_add(round.into());
+        plan.load.seed = plan.load.seed.wrapping_add(seed_offset);
         Resolved::new(plan)
     }
 
@@ -77,6 +77,10 @@ impl Site {
             (!self.has_been_tidied || is_dirty) && resolved.plan.vacuum != Vacuum::Nothing;
         if vacuums || self.is_cold {
             let mut session = self.server.connector.session()?;
+            if let Some(database) = &mut self.database {
+                // A restart has given the server another process.
+                database.facts.listener_pid = session.backend().peer_pid;
+            }
             if vacuums {
                 Database::vacuum(&mut session, &self.server, resolved)?;
             }

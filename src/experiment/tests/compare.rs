@@ -50,6 +50,24 @@ fn slices_fill_the_time_and_hold_fifty_latencies_of_the_slower_side() {
 }
 
 #[test]
+fn slices_outlast_the_rare_slow_transactions() {
+    let mut stand_in = steady([1e4; 2]);
+    (stand_in.latency, stand_in.drain) = (Some(Nanos::micros(50)), Nanos::millis(500));
+    let compare = run(&format!("-S -T 10 {TWO}"), &mut stand_in);
+    assert_eq!(compare.points[0].slice_ns, Nanos::secs(6));
+    assert_says(&text(compare), "48 s per point in 4 rounds");
+}
+
+#[test]
+fn a_kept_rate_points_to_the_latencies() {
+    let mut stand_in = steady([100.0; 2]);
+    stand_in.latency = Some(Nanos::millis(1));
+    let text = text(run(&format!("-S -R 100 {TWO}"), &mut stand_in));
+    assert_says(&text, "same (rate-bound)");
+    assert_says(&text, "p50 +0.00% (+0.00% to +0.00%)");
+}
+
+#[test]
 fn slow_transactions_cost_rounds_only_if_their_number_was_left_open() {
     let rounds = |options: &str| {
         let compare = run(&format!("-S -T 60 {TWO} {options}"), &mut steady([10.0; 2]));
@@ -167,8 +185,9 @@ fn the_interval_covers_the_truth_through_drift_bursts_and_offsets() {
 fn prove_doubles_the_clients_cpu_time() {
     let proof = |server: Nanos| {
         let Experiment::Prove(plan) = parse("prove -S -T 2") else { unreachable!() };
-        let mut stand_in =
-            StandIn::new(|turn| 1.0 / (server + CLIENT_CPU + turn.stretch.handicap).as_secs_f64());
+        let mut stand_in = StandIn::new(|turn| {
+            1.0 / (server + CLIENT_CPU + turn.stretch.handicap.per_transaction).as_secs_f64()
+        });
         let (schedule, point) = (prove::schedule(&plan), Point::of(&plan.run.load));
         prove::measure(&mut stand_in, &schedule, point, &mut Progress::default()).unwrap()
     };

@@ -5,9 +5,10 @@ mod stand_in;
 mod sweep;
 
 use super::Experiment;
-use crate::commands::Job;
+use crate::job::Job;
+use crate::plan::Format;
 use crate::record::{Record, ResultFile};
-use crate::report::{Format, render};
+use crate::report::render;
 
 fn parse(line: &str) -> Experiment {
     let words = shlex::split(&format!("rawbench {line}")).unwrap();

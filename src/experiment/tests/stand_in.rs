@@ -27,6 +27,7 @@ pub struct Turn {
 pub struct StandIn<'a> {
     tps: Box<dyn FnMut(&Turn) -> f64 + 'a>,
     pub latency: Option<Nanos>,
+    pub drain: Nanos,
     /// The faults that a side has taken after so many transactions on its connections.
     pub faults: fn(u64) -> u64,
     pub verdict: Verdict,
@@ -57,6 +58,7 @@ impl<'a> StandIn<'a> {
         Self {
             tps: Box::new(tps),
             latency: None,
+            drain: Nanos::ZERO,
             faults: |_| 0,
             verdict: Verdict::default(),
             slots: u32::MAX,
@@ -106,10 +108,11 @@ impl Executor for StandIn<'_> {
         self.work[side].1 += stretch.length;
 
         let mut measurement = SAMPLE.1.clone();
-        (measurement.window, measurement.until_drained) = (stretch.length, stretch.length);
+        (measurement.window, measurement.until_drained) =
+            (stretch.length, stretch.length + self.drain);
         measurement.transactions.succeeded = transactions;
         self.latency.into_iter().for_each(|latency| measurement.latency.record(latency));
-        let cpu_ns = Nanos((CLIENT_CPU + stretch.handicap).0 * transactions);
+        let cpu_ns = Nanos((CLIENT_CPU + stretch.handicap.per_transaction).0 * transactions);
         measurement.loops.push(Activity { cpu_ns, transactions, ..Activity::default() });
         Ok(measurement)
     }
@@ -122,7 +125,11 @@ impl Executor for StandIn<'_> {
     }
 
     fn record(&mut self, _side: usize, total: Measurement) -> Run {
+        let (point, mut plan) = (self.point.unwrap(), SAMPLE.0.plan.clone());
+        plan.load.clients = point.clients.try_into().unwrap();
+        (plan.layout.depth, plan.load.rate) = (point.pipeline.try_into().unwrap(), point.rate);
         Run {
+            plan,
             tps: total.tps(),
             elapsed_s: total.window.as_secs_f64(),
             transactions: total.transactions,

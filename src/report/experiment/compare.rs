@@ -1,8 +1,10 @@
 use super::{closing, estimate_data, interval, percent, point_cells, point_data};
 use super::{server, share, span, tps, workload};
+use crate::analysis::kept_schedule;
 use crate::record::{Alternation, ClientBound, Compare, ComparePoint, Comparison, Conclusion};
 use crate::record::{Effort, Estimate, Method, Point, Renewal, Side, Unit, Variant};
 use crate::report::table::{Block, Cell, Row, Table};
+use crate::time::Nanos;
 
 pub fn blocks(compare: &Compare) -> Vec<Block> {
     let mut blocks = Vec::new();
@@ -27,15 +29,32 @@ fn comparisons(compare: &Compare) -> impl Iterator<Item = (&ComparePoint, &Compa
 }
 
 fn points(compare: &Compare) -> Vec<Point> {
-    compare.points.iter().map(|point| point.point).collect()
+    let sides = compare.points.iter().flat_map(|point| &point.sides);
+    sides.map(|side| Point::of_run(&side.run)).collect()
+}
+
+/// A variant may have a load of its own.
+fn load_of(variant: &str, point: &ComparePoint) -> Point {
+    let side = point.sides.iter().find(|side| side.variant == variant);
+    side.map_or(point.point, |side| Point::of_run(&side.run))
+}
+
+/// Whether both sides kept the schedule of `-R`, so that their tps is only the rate.
+fn is_rate_bound(point: &ComparePoint, one: &Comparison) -> bool {
+    let mut sides =
+        point.sides.iter().filter(|side| [&one.baseline, &one.variant].contains(&&side.variant));
+    sides.all(|side| kept_schedule(&side.run))
 }
 
 /// A row for the baseline, and one for each other variant.
 fn throughput(compare: &Compare) -> Table {
     let points = points(compare);
-    let row = |point: &Point, name: &str, its_tps: f64, comparison: Option<&Comparison>| {
+    let row = |point: &ComparePoint, name: &str, its_tps: f64, comparison: Option<&Comparison>| {
         let conclusion = comparison.map(|comparison| match comparison.client_bound {
             ClientBound::Yes => format!("{} (client-bound)", comparison.conclusion),
+            _ if is_rate_bound(point, comparison) => {
+                format!("{} (rate-bound)", comparison.conclusion)
+            }
             _ => comparison.conclusion.to_string(),
         });
         let cells = vec![
@@ -45,10 +64,10 @@ fn throughput(compare: &Compare) -> Table {
             ("95% interval", Cell::optional(comparison.map(|one| interval(&one.tps)))),
             ("conclusion", Cell::text(conclusion.unwrap_or_default())),
         ];
-        [point_cells(point, &points), cells].concat()
+        [point_cells(&load_of(name, point), &points), cells].concat()
     };
     let mut rows = Vec::new();
-    for ComparePoint { point, comparisons, .. } in &compare.points {
+    for point @ ComparePoint { comparisons, .. } in &compare.points {
         rows.extend(comparisons.first().map(|c| row(point, &c.baseline, c.baseline_tps, None)));
         rows.extend(comparisons.iter().map(|c| row(point, &c.variant, c.variant_tps, Some(c))));
     }
@@ -60,7 +79,7 @@ fn costs(compare: &Compare) -> Table {
     let is_local = comparisons(compare).any(|(_, one)| one.backend_cpu.is_some());
     let change = |estimate: Option<Estimate>| Cell::optional(estimate.map(|it| percent(it.change)));
     let row = |(point, one): (&ComparePoint, &Comparison)| {
-        let mut row = point_cells(&point.point, &points);
+        let mut row = point_cells(&load_of(&one.variant, point), &points);
         row.push(("variant", Cell::text(&one.variant)));
         row.extend([("p50", change(one.p50)), ("p99", change(one.p99))]);
         if is_local {
@@ -89,7 +108,7 @@ pub fn data(compare: &Compare) -> Table {
             ("context_switches_change", change(one.context_switches)),
             ("client_bound", Cell::text(one.client_bound)),
         ];
-        [point_data(&point.point), sides, estimate_data(&one.tps), rest].concat()
+        [point_data(&load_of(&one.variant, point)), sides, estimate_data(&one.tps), rest].concat()
     };
     comparisons(compare).map(row).collect()
 }
@@ -102,8 +121,15 @@ fn notes(compare: &Compare) -> Vec<String> {
             _ => format!("for {} at {}", one.variant, point.point),
         };
         if one.conclusion == Conclusion::Inconclusive {
-            let remedy = remedy(one.to_settle, one.unit, &compare.method);
+            let remedy = remedy(one.to_settle, one.unit, Side::measured_time(&point.sides));
             notes.push(format!("Inconclusive {place}: {remedy}."));
+        }
+        if let (true, Some(p50), Some(p99)) = (is_rate_bound(point, one), one.p50, one.p99) {
+            let [p50, p99] =
+                [p50, p99].map(|it| format!("{} ({})", percent(it.change), interval(&it)));
+            notes.push(format!(
+                "The rate sets tps {place}, so judge by latency: p50 {p50}, p99 {p99}."
+            ));
         }
         match (one.client_bound, one.dilution) {
             (ClientBound::Yes, _) => bound.push(place),
@@ -127,11 +153,11 @@ fn notes(compare: &Compare) -> Vec<String> {
     notes
 }
 
-pub fn remedy(effort: Option<Effort>, unit: Unit, method: &Method) -> String {
+pub fn remedy(effort: Option<Effort>, unit: Unit, measured: Nanos) -> String {
     let Some(Effort { units, time_s }) = effort else {
         return "the results scatter too much for any practical length to settle it".into();
     };
-    let factor = time_s as f64 / method.time_ns.as_secs_f64();
+    let factor = time_s as f64 / measured.as_secs_f64();
     let how = match unit {
         Unit::Round => format!("-T {time_s} --rounds {units}"),
         Unit::Build => format!("{units} builds of each side and -T {time_s}"),
@@ -149,7 +175,8 @@ fn conditions(compare: &Compare, first: &ComparePoint) -> String {
     }
     let turns = range(points.iter().map(|point| point.slice_ns), span);
     let rounds = points.iter().flat_map(|point| &point.sides).map(|side| side.rounds.len());
-    text += &turn_taking(method, &turns, &range(rounds, |count| count.to_string()));
+    let time = range(points.iter().map(|point| Side::measured_time(&point.sides)), span);
+    text += &turn_taking(method, &turns, &time, &range(rounds, |count| count.to_string()));
     text += match method.renewal {
         Renewal::Restart => ", each on restarted servers.",
         Renewal::Command => ", each after --before-round and on new connections.",
@@ -168,13 +195,12 @@ fn conditions(compare: &Compare, first: &ComparePoint) -> String {
 }
 
 /// The start of a sentence that goes on to say what is new in a round.
-pub fn turn_taking(method: &Method, turns: &str, rounds: &str) -> String {
+pub fn turn_taking(method: &Method, turns: &str, time: &str, rounds: &str) -> String {
     let how = match method.alternation {
         Alternation::Slices => format!("slices of {turns}"),
         Alternation::Blocks => format!("long blocks of {turns}"),
         Alternation::Exclusive => format!("exclusive blocks of {turns}, one server at a time,"),
     };
-    let time = span(method.time_ns);
     format!("Method: {how} in balanced random order; {time} per point in {rounds} rounds")
 }
 

@@ -5,8 +5,9 @@ mod prove;
 mod sweep;
 
 use super::summary::Summary;
-use super::table::{Block, Cell, Format, Row, Table};
-use crate::record::{Estimate, Point, Record, Run, ServerKind, Warning};
+use super::table::{Block, Cell, Row, Table};
+use crate::plan::Format;
+use crate::record::{Estimate, Point, Record, Run, Warning};
 use crate::time::Nanos;
 
 /// All that is printed about a record.
@@ -34,9 +35,9 @@ pub fn blocks(record: &Record) -> Vec<Block> {
 /// The figures for programs: unrounded, and with the same columns whatever was varied.
 pub fn data(record: &Record) -> Table {
     match record {
-        Record::Run(run) => Table::from_iter([sweep::data_row(&Point::of(&run.plan.load), run)]),
+        Record::Run(run) => Table::from_iter([sweep::data_row(run)]),
         Record::Sweep(sweep) => {
-            sweep.points.iter().map(|point| sweep::data_row(&point.point, &point.run)).collect()
+            sweep.points.iter().map(|point| sweep::data_row(&point.run)).collect()
         }
         Record::Compare(compare) => compare::data(compare),
         Record::Prove(prove) => Table::from_iter([prove::data_row(prove)]),
@@ -74,9 +75,9 @@ fn workload(run: &Run) -> String {
 }
 
 fn server(run: &Run) -> String {
-    match run.server.kind {
-        ServerKind::Null => "the null server".into(),
-        _ => format!("PostgreSQL {}", run.server.version.split(' ').next().unwrap_or_default()),
+    match run.server.is_null() {
+        true => "the null server".into(),
+        false => format!("PostgreSQL {}", run.server.version.split(' ').next().unwrap_or_default()),
     }
 }
 

@@ -1,8 +1,9 @@
 use super::compare::{remedy, turn_taking};
 use super::{closing, estimate_data, interval, percent, point_data};
 use super::{server, share, span, tps, workload};
-use crate::record::{Conclusion, Point, Prove, Run, Unit};
+use crate::record::{Conclusion, Point, Prove, Run, Side, Unit};
 use crate::report::table::{Block, Cell, Row, Table};
+use crate::time::Nanos;
 
 pub fn blocks(prove: &Prove) -> Vec<Block> {
     let run = &prove.normal.run;
@@ -21,14 +22,23 @@ pub fn blocks(prove: &Prove) -> Vec<Block> {
     let conditions = format!(
         "Workload: {}, {}, on {}. {}, each on new connections.",
         workload(run),
-        Point::of(&run.plan.load),
+        Point::of_run(run),
         server(run),
-        turn_taking(&prove.method, &span(prove.slice_ns), &prove.normal.rounds.len().to_string()),
+        turn_taking(
+            &prove.method,
+            &span(prove.slice_ns),
+            &span(measured_time(prove)),
+            &prove.normal.rounds.len().to_string()
+        ),
     );
     let mut blocks = vec![Block::Table(Table::from_iter(rows))];
     blocks.extend([meaning(prove), ceiling(prove), conditions].map(Block::Paragraph));
     blocks.extend(closing(None, &prove.warnings));
     blocks
+}
+
+fn measured_time(prove: &Prove) -> Nanos {
+    Side::measured_time([&prove.normal, &prove.handicapped])
 }
 
 fn meaning(prove: &Prove) -> String {
@@ -44,7 +54,7 @@ fn meaning(prove: &Prove) -> String {
                                it eases contention or keeps a CPU from sleeping."
             .into(),
         Conclusion::Inconclusive => {
-            format!("Inconclusive: {}.", remedy(prove.to_settle, Unit::Round, &prove.method))
+            format!("Inconclusive: {}.", remedy(prove.to_settle, Unit::Round, measured_time(prove)))
         }
     }
 }
@@ -71,5 +81,5 @@ pub fn data_row(prove: &Prove) -> Row {
         ("ceiling_tps", Cell::optional(prove.ceiling_tps)),
         ("client_bound", Cell::text(run.verdict.client_bound)),
     ];
-    [point_data(&Point::of(&run.plan.load)), sides, estimate_data(&prove.tps), rest].concat()
+    [point_data(&Point::of_run(run)), sides, estimate_data(&prove.tps), rest].concat()
 }

@@ -6,8 +6,8 @@ use crate::time::Nanos;
 pub fn blocks(sweep: &Sweep) -> Vec<Block> {
     let mut blocks = Vec::new();
     if let Some(SweepPoint { run, .. }) = sweep.points.first() {
-        let points: Vec<_> = sweep.points.iter().map(|point| point.point).collect();
-        let row = |point: &SweepPoint| row(&point.point, &points, &point.run);
+        let points: Vec<_> = sweep.points.iter().map(|it| Point::of_run(&it.run)).collect();
+        let row = |point: &SweepPoint| row(&Point::of_run(&point.run), &points, &point.run);
         // A search goes back for a point that it skipped.
         let mut sorted: Vec<_> = sweep.points.iter().collect();
         sorted.sort_by_key(|it| (it.point.pipeline, it.point.clients));
@@ -21,7 +21,7 @@ pub fn blocks(sweep: &Sweep) -> Vec<Block> {
 }
 
 pub fn lone_run(run: &Run) -> Vec<Block> {
-    let point = Point::of(&run.plan.load);
+    let point = Point::of_run(run);
     let table = Table::from_iter([row(&point, &[point], run)]);
     let mut blocks = vec![heading(run, ""), Block::Table(table)];
     blocks.extend(run.verdict.reasons.iter().cloned().map(Block::Paragraph));
@@ -51,7 +51,7 @@ fn row(point: &Point, points: &[Point], run: &Run) -> Row {
     [point_cells(point, points), figures].concat()
 }
 
-pub fn data_row(point: &Point, run: &Run) -> Row {
+pub fn data_row(run: &Run) -> Row {
     let latency = run.latency_ns.summary();
     let nanos = |span: Option<Nanos>| Cell::optional(span.map(|span| span.0));
     let figures = vec![
@@ -62,9 +62,12 @@ pub fn data_row(point: &Point, run: &Run) -> Row {
         ("p999_ns", nanos(latency.p999)),
         ("max_ns", nanos(latency.max)),
         ("failed", Cell::figure(run.transactions.failed)),
+        // Either makes the percentiles lower bounds.
+        ("unanswered", Cell::figure(run.transactions.unanswered)),
+        ("unsent", Cell::figure(run.transactions.unsent)),
         ("client_bound", Cell::text(run.verdict.client_bound)),
     ];
-    [point_data(point), figures].concat()
+    [point_data(&Point::of_run(run)), figures].concat()
 }
 
 /// `None` for a single point, or for indexes that a damaged file has wrong.

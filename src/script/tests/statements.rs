@@ -49,7 +49,6 @@ fn substitutes_wherever_pgbench_does() {
 fn numbers_statements_across_scripts() {
     let workload = Workload::compile(&[source("a; \\set x 1\nb;"), source("c;")], &[]).unwrap();
     assert_eq!(Vec::from_iter(workload.statements().map(|(.., sql)| sql.id)), [0, 1, 2]);
-    assert_eq!(workload.statement_count(), 3);
 }
 
 #[test]

@@ -18,7 +18,7 @@ use nix::unistd::Pid;
 
 pub use self::error::ClusterError;
 use self::site::{Site, THROWAWAY_SUPERUSER, final_signal};
-pub use self::sizing::{Sizing, machine_memory_bytes};
+pub use self::sizing::Sizing;
 use crate::connect::Target;
 use crate::interrupt::Interrupt;
 

@@ -7,11 +7,9 @@ use std::path::Path;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use rawbench_protocol::backend::{Fields, SqlState, tag};
-use rawbench_protocol::frontend;
+use rawbench_protocol::{frontend, startup};
 
 use crate::interrupt::CHECK_PERIOD;
-
-const CANNOT_CONNECT_NOW: SqlState = SqlState(*b"57P03");
 
 fn pid_file_line(datadir: &Path, index: usize) -> Option<String> {
     let file = std::fs::read(datadir.join("postmaster.pid")).ok()?;
@@ -36,12 +34,7 @@ pub fn is_ready(datadir: &Path, socket: &Path, user: &str) -> bool {
 /// Any reply to a login will do, except that the server is still starting.
 fn answers(socket: &Path, user: &str) -> io::Result<bool> {
     let mut login = Vec::new();
-    frontend::length_prefixed(&mut login, |out| {
-        out.extend_from_slice(&[0, 3, 0, 0]);
-        for text in ["user", user, "database", "template1", ""] {
-            frontend::cstr(out, text.as_bytes());
-        }
-    });
+    startup::startup_message(&mut login, [("user", user), ("database", "template1")]);
     frontend::terminate(&mut login);
     let mut stream = UnixStream::connect(socket)?;
     stream.set_read_timeout(Some(CHECK_PERIOD * 20))?;
@@ -51,7 +44,9 @@ fn answers(socket: &Path, user: &str) -> io::Result<bool> {
     let _ = stream.read_to_end(&mut reply);
     Ok(match reply.as_slice() {
         [] => false,
-        [tag::ERROR_RESPONSE, _, _, _, _, body @ ..] => Fields(body).code() != CANNOT_CONNECT_NOW,
+        [tag::ERROR_RESPONSE, _, _, _, _, body @ ..] => {
+            Fields(body).code() != SqlState::CANNOT_CONNECT_NOW
+        }
         _ => true,
     })
 }

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 
 use super::account::Account;
 use super::log::Log;
-use super::sizing::{Sizing, machine_memory_bytes};
+use super::sizing::Sizing;
 use super::{ClusterError, ClusterPlan, binaries, probe};
 use crate::console;
 use crate::server::affinity;
@@ -138,7 +138,7 @@ fn settings(plan: &ClusterPlan, scratch: &Scratch) -> Vec<OsString> {
     let mut hba_file = OsString::from("hba_file=");
     hba_file.push(hba_path(scratch));
     let sockets = format!("unix_socket_directories=\"{}\"", scratch.socket_dir().display());
-    let sizing = Sizing::choose(plan.scale, plan.clients, machine_memory_bytes());
+    let sizing = Sizing::choose(plan.scale, plan.clients, crate::sys::memory::total_bytes());
     let sized = plan.datadir.is_none().then(|| sizing.settings()).into_iter().flatten();
     let chosen =
         sized.chain(plan.settings.clone()).map(|(name, value)| format!("{name}={value}").into());

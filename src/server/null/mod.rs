@@ -29,6 +29,8 @@ use super::affinity;
 use super::scratch::{self, Scratch};
 use crate::connect::Target;
 
+pub const THREAD_NAME: &str = "null-server";
+
 /// Keeps deadlines far from the end of the clock's range.
 const DELAY_MAX: Duration = Duration::from_secs(3600);
 const PRIVATE_PORT: u16 = 5432;
@@ -110,7 +112,7 @@ impl NullServer {
         let mut server = Self { address, workers: Vec::new() };
         affinity::start_on(options.cpus.as_deref(), || {
             for (worker, mailbox) in workers.into_iter().zip(mailboxes) {
-                let thread = thread::Builder::new().name("null-server".into());
+                let thread = thread::Builder::new().name(THREAD_NAME.into());
                 server.workers.push((mailbox, thread.spawn(|| worker.run())?));
             }
             Ok(())

@@ -37,6 +37,26 @@ fn a_rate_far_above_capacity_ends_on_time_and_accounts_for_every_arrival() {
 }
 
 #[test]
+fn the_backlog_of_the_warm_up_is_not_the_windows() {
+    let options = "--null-server -S -T 1 --warmup 1 -R 1e8";
+    let result = rawbench(words(options)).json().run().assert_success().json();
+    for part in ["warmup", "transactions"] {
+        let unsent = result[part]["unsent"].as_f64().unwrap();
+        assert!((0.9e8..1.1e8).contains(&unsent), "{part}: {unsent}");
+    }
+}
+
+#[test]
+fn loops_share_the_rate_by_their_clients() {
+    let options = "--null-server -S -c 3 -j 2 -T 2 -R 600 --random-seed 1";
+    let result = rawbench(words(options)).json().run().assert_success().json();
+    for figures in result["client"]["loops"].as_array().unwrap() {
+        let each = figures["transactions"].as_f64().unwrap() / figures["clients"].as_f64().unwrap();
+        assert!((330.0..470.0).contains(&each), "{figures}");
+    }
+}
+
+#[test]
 fn scripts_share_a_skipped_backlog_by_weight() {
     let options = "--null-server -b select@3 -b select@0 -b select -T 1 -R 1e7 -L 50";
     let result = rawbench(words(options)).json().run().assert_success().json();

@@ -4,9 +4,10 @@ use std::panic::catch_unwind;
 
 use fastrand::Rng;
 use rawbench::merge::{self, Input};
+use rawbench::plan::Format;
 use rawbench::record::{Record, ResultFile};
+use rawbench::report::html;
 use rawbench::report::saved::{self, Saved};
-use rawbench::report::{Format, html};
 use serde_json::{Value, json};
 
 use super::{SAMPLES, pointers, sample};

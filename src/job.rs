@@ -1,0 +1,48 @@
+//! What the program can be asked to do.
+
+use std::path::PathBuf;
+
+use crate::connect::Target;
+use crate::experiment::Experiment;
+use crate::plan::{Destination, Format, RunPlan};
+use crate::server::init::InitPlan;
+use crate::server::null::NullOptions;
+
+#[derive(Debug)]
+pub enum Job {
+    Run(Box<RunPlan>),
+    Experiment(Box<ExperimentPlan>),
+    Init(InitPlan, Target),
+    NullServer(NullOptions),
+    Report(ReportPlan),
+    Merge(MergePlan),
+    ListScripts {
+        compat: bool,
+    },
+    ShowScript(String),
+    Version {
+        compat: bool,
+    },
+    /// Text for standard output, such as the help.
+    Print(String),
+}
+
+#[derive(Debug)]
+pub struct ExperimentPlan {
+    pub experiment: Experiment,
+    pub format: Format,
+    pub json: Option<Destination>,
+}
+
+#[derive(Debug)]
+pub struct ReportPlan {
+    pub files: Vec<PathBuf>,
+    pub format: Format,
+    pub html: Option<Destination>,
+}
+
+#[derive(Debug)]
+pub struct MergePlan {
+    pub files: Vec<PathBuf>,
+    pub json: Option<Destination>,
+}

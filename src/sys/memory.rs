@@ -1,0 +1,13 @@
+//! How much memory there is.
+
+/// The machine's memory, or the container's limit if that is lower. Free memory would make the
+/// sizing differ from one run to the next.
+pub fn total_bytes() -> Option<u64> {
+    // SAFETY: sysconf takes a number and touches no memory of ours.
+    let sysconf = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok();
+    let physical = sysconf(libc::_SC_PHYS_PAGES)? * sysconf(libc::_SC_PAGESIZE)?;
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+        .into_iter()
+        .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
+    Some(limits.fold(physical, u64::min))
+}
