@@ -12,10 +12,10 @@ use common::{NullServer, RAWBENCH, Transport, number_after};
 /// about a tenth above the count on x86-64.
 const CASES: [(&str, f64); 5] = [
     ("-S", 2000.0),
-    ("-S --pipeline 64", 1000.0),
-    ("-b tpcb-like", 10000.0),
-    ("-b tpcb-like --pipeline 64", 4000.0),
-    ("-b range-scan --pipeline 64", 1500.0),
+    ("-S --pipeline 64", 650.0),
+    ("-b tpcb-like", 15400.0),
+    ("-b tpcb-like --pipeline 64", 5950.0),
+    ("-b range-scan --pipeline 64", 1070.0),
 ];
 const TRANSACTIONS: u32 = 6400;
 
@@ -23,7 +23,7 @@ fn main() -> ExitCode {
     let server = NullServer::start(Transport::Unix, &[common::cpus().1]);
     let instructions = |arguments: &str, transactions: u32| {
         let load =
-            format!("-n --no-observe  --no-coalesce --random-seed 1 -t {transactions} {arguments}");
+            format!("-n --no-observe --no-coalesce --random-seed 1 -t {transactions} {arguments}");
         let valgrind = Program::new("valgrind").args(["--tool=callgrind", "--separate-threads=no"]);
         // Only the loop's thread counts: the controlling one works by the clock.
         let valgrind = valgrind.arg("--toggle-collect=*EventLoop::turn").arg(RAWBENCH);

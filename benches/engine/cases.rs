@@ -267,7 +267,9 @@ fn progress_and_log(bench: &Bench) -> Vec<Finding> {
         let [_, rawbench] = bench.pair(32, &format!("-S --pipeline 64 {flag}"));
         rawbench.named(format!("rawbench {flag}").trim())
     });
-    let [plain, progress, logged] = bench.null().contest("null, depth 64, with output", entrants);
+    // Runs differ by more than the 2% that is looked for, so it takes many.
+    let arena = Arena { rounds: 3 * bench.settings.rounds, ..bench.null() };
+    let [plain, progress, logged] = arena.contest("null, depth 64, with output", entrants);
     vec![
         ("-P 1: CPU ÷ that without", progress.cpu_us / plain.cpu_us, AtMost(1.02)),
         ("-l: million tps", logged.tps / 1e6, AtLeast(1.0)),

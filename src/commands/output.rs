@@ -87,7 +87,10 @@ fn sibling(path: &Path) -> io::Result<NamedTempFile> {
         .permissions(permissions)
         .tempfile_in(directory);
     // The temporary name would only puzzle the user.
-    made.map_err(|error| error.kind().into())
+    made.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other("its directory does not exist"),
+        kind => kind.into(),
+    })
 }
 
 fn replace(path: &Path, text: &str) -> io::Result<()> {

@@ -13,6 +13,8 @@ const FIRST_STEP: Nanos = Nanos::millis(25);
 const FAULT_NS: f64 = 5_000.0;
 /// Faults that take less of the backends' CPU time than this cannot move a result.
 const FAULT_SHARE_SETTLED: f64 = 0.002;
+/// Waiting for that can take longer than the experiment. Once the patience is spent, this will do.
+const FAULT_SHARE_BEARABLE: f64 = 0.01;
 /// A backend plans a prepared statement anew for its first five executions.
 const TRANSACTIONS_PER_CLIENT: u64 = 10;
 /// After this long, faults that have stopped falling belong to the workload, and slow
@@ -69,7 +71,10 @@ impl Warmth {
         let is_late = spent >= PATIENCE;
         let is_steady = match (cost, self.cost) {
             (Some(cost), _) if fault_share(&cost) <= FAULT_SHARE_SETTLED => true,
-            (Some(cost), Some(before)) => is_late && cost.page_faults >= 0.9 * before.page_faults,
+            (Some(cost), Some(before)) => {
+                let is_constant = cost.page_faults >= 0.9 * before.page_faults;
+                is_late && (is_constant || fault_share(&cost) <= FAULT_SHARE_BEARABLE)
+            }
             (Some(_), None) => false,
             (None, _) => {
                 let before = self.last.as_ref().map_or(0.0, Measurement::tps);

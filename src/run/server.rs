@@ -10,7 +10,7 @@ use crate::interrupt::Interrupt;
 use crate::plan::{ServerPlan, TempServer};
 use crate::record::ServerKind;
 use crate::server::cluster::{Cluster, ClusterPlan};
-use crate::server::init::{self, InitPlan};
+use crate::server::init::{self, InitPlan, Step};
 use crate::server::null::{Listen, NullOptions, NullServer};
 use crate::sys::{files, topology};
 
@@ -113,7 +113,9 @@ impl Server {
         if let Some(scale) = unfilled.take() {
             let (bindir, sizing) = (cluster.bindir().display(), cluster.sizing());
             console::note(format_args!("started a throwaway server from {bindir}: {sizing}"));
-            init::run(&InitPlan { quiet: true, ..InitPlan::new(scale) }, &self.connector)?;
+            let mut plan = InitPlan { quiet: true, ..InitPlan::new(scale) };
+            plan.steps.retain(|&step| step != Step::DropTables);
+            init::run(&plan, &self.connector)?;
         }
         Ok(())
     }

@@ -23,14 +23,18 @@ const SIZES: &str = "\
            setting::bigint * pg_catalog.current_setting('block_size')::bigint \
     from pg_catalog.pg_settings where name = 'shared_buffers'";
 
-/// `None` unless the scripts use the table, and it fits into the server's buffers.
+/// `None` unless the scripts use the table. Of one that is larger than the server's buffers, only
+/// as much is read as fits; that takes the place of what they held, which does no harm where
+/// they hold most of the table or the built-in scripts read all parts of it alike.
 pub fn query(session: &mut Session, resolved: &Resolved) -> Option<String> {
     let mut scripts = resolved.plan.scripts.iter();
     scripts.find(|script| String::from_utf8_lossy(&script.text).contains(TABLE))?;
     session.query(HAS_KEY).ok()?.pop()?;
     let sizes = session.query(SIZES).ok()?.pop()?;
     let number = |column: usize| sizes.get(column)?.as_ref()?.parse::<u64>().ok();
-    let (rows, buffer_bytes) = (number(0)?, number(1)?);
+    let (all_rows, fitting_rows) = (number(0)?, number(1)? / BYTES_PER_ROW);
+    let is_uniform = resolved.plan.scripts.iter().all(|script| script.builtin);
+    let rows = all_rows.min(fitting_rows);
     let statement = |first: u64| {
         let last = rows.min(first + ROWS_PER_STATEMENT - 1);
         format!(
@@ -39,5 +43,5 @@ pub fn query(session: &mut Session, resolved: &Resolved) -> Option<String> {
         )
     };
     let firsts = (1..=rows).step_by(ROWS_PER_STATEMENT as usize);
-    (rows.saturating_mul(BYTES_PER_ROW) <= buffer_bytes).then(|| firsts.map(statement).collect())
+    (is_uniform || all_rows / 2 <= fitting_rows).then(|| firsts.map(statement).collect())
 }
