@@ -3,7 +3,7 @@
 //!     cargo bench --bench experiments -- [ITEM[=SECS[xCOUNT]]]... [--OPTION=VALUE]...
 //!
 //! `planted=20x5` makes five comparisons with `-T 20`. Options are passed on to rawbench. All
-//! items together take about an hour.
+//! items together take about 75 minutes.
 
 mod common;
 
@@ -23,6 +23,8 @@ const IDENTICAL: &str = "-S --variant a= --variant b=";
 type Item = (&'static str, u32, u32, fn(&Trial) -> bool);
 
 const ITEMS: &[Item] = &[
+    ("one-server", 60, 1, |trial| half_width(&on_one_server(trial)[0].0) <= 0.01),
+    ("one-server-winners", 4, 20, |trial| few_winners(&on_one_server(trial))),
     ("reconnect", 60, 1, |trial| half_width(&reconnecting(trial, IDENTICAL)[0].0) <= 0.01),
     ("reconnect-winners", 4, 20, |trial| few_winners(&reconnecting(trial, IDENTICAL))),
     ("restart", 60, 1, |trial| reported(restarting(trial, ""))),
@@ -70,11 +72,11 @@ impl Trial {
             other => panic!("{other:?}"),
         };
         println!(
-            "{}{label}: {}, {conclusion}; {:.0} tps, -T {}, {} rounds, {:.0} s in all",
+            "{}{label}: {}, {conclusion}; {:.0} tps, {:.0} s measured, {} rounds, {:.0} s in all",
             self.name,
             shown(&tps),
             side.run.tps,
-            self.seconds,
+            2.0 * side.run.elapsed_s,
             side.rounds.len(),
             began.elapsed().as_secs_f64()
         );
@@ -132,6 +134,12 @@ fn on_two_servers(trial: &Trial, servers: &[Instance; 2], options: &str) -> Prog
     let variants = words.iter_mut().filter(|word| word.starts_with("a=") || word.starts_with("b="));
     variants.zip(servers).for_each(|(word, server)| *word += &format!(" {}", server.options()));
     trial.compare("-n -U postgres").args(words)
+}
+
+/// Two running instances differ a little. One does not differ from itself.
+fn on_one_server(trial: &Trial) -> Vec<Finding> {
+    let server = Instance::start();
+    trial.repeat(|| trial.compare(&format!("-n -U postgres {IDENTICAL} {}", server.options())))
 }
 
 fn reconnecting(trial: &Trial, options: &str) -> Vec<Finding> {
@@ -193,31 +201,33 @@ fn prove(trial: &Trial) -> bool {
     let (client_cpu, server_cpu) = cpus();
     let server = Server::builder().set("fsync", "on").cpus(&[server_cpu]).start();
     let db = server.database().init(1);
-    let aim = |program, options: &str| {
+    // Slow transactions need long slices, which cancel less noise, so their rows get more time.
+    let patient = &Trial { seconds: 6 * trial.seconds, options: trial.options.clone(), ..*trial };
+    let aim = |trial: &Trial, program, options: &str| {
         let line = format!("prove -n --cpus {client_cpu} {options}");
         trial.command(program, &line).against(&db.target())
     };
-    let client = |options| aim(Program::new(RAWBENCH), options);
+    let client = |trial, options| aim(trial, Program::new(RAWBENCH), options);
     let mut holds = true;
     let mut row = |name: &str, expected, program| {
         holds &= trial.run(&format!(", {name} (should be {expected})"), program).1 == expected;
     };
 
-    row("set-heavy", Slower, client("-c 8").script(arithmetic() + "select 1;"));
+    row("set-heavy", Slower, client(trial, "-c 8").script(arithmetic() + "select 1;"));
     {
         let (_rival, null) =
             (rival_on(client_cpu), NullServer::start(Transport::Unix, &[server_cpu]));
-        row("busy-process", Slower, client("-S -c 32").against(&null.target));
+        row("busy-process", Slower, client(trial, "-S -c 128").against(&null.target));
     }
     match Cgroup::with_tenth_of_a_cpu() {
-        Ok(group) => row("quota", Slower, aim(group.rawbench(), "-S -c 8")),
+        Ok(group) => row("quota", Slower, aim(trial, group.rawbench(), "-S -c 8")),
         Err(error) => println!("prove, quota: not run, as no cgroup could be made: {error}"),
     }
-    row("pipelined", Same, client("-S -c 8 --pipeline 16"));
-    row("heavy-query", Same, client("-c 4").script(HEAVY_QUERY));
-    row("pg-sleep", Same, client("-c 8").script(SLEEP));
-    row("one-row", Same, client("-c 16").script(ONE_ROW));
-    row("low-rate", Same, client("-S -c 4 -R 500"));
+    row("pipelined", Same, client(patient, "-S -c 32 --pipeline 16"));
+    row("heavy-query", Same, client(patient, "-c 4").script(HEAVY_QUERY));
+    row("pg-sleep", Same, client(trial, "-c 8").script(SLEEP));
+    row("one-row", Same, client(patient, "-c 16").script(ONE_ROW));
+    row("low-rate", Same, client(trial, "-S -c 4 -R 500"));
     holds
 }
 
