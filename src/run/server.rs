@@ -114,6 +114,7 @@ impl Server {
             let (bindir, sizing) = (cluster.bindir().display(), cluster.sizing());
             console::note(format_args!("started a throwaway server from {bindir}: {sizing}"));
             let mut plan = InitPlan { quiet: true, ..InitPlan::new(scale) };
+            // A new cluster has no tables, and dropping them would print a notice for each.
             plan.steps.retain(|&step| step != Step::DropTables);
             init::run(&plan, &self.connector)?;
         }
