@@ -25,110 +25,112 @@ struct Row {
     name: &'static str,
     /// The right answers, and words that the reasons or the advice must hold.
     right: (&'static [&'static str], &'static str),
-    run: fn(&Lab) -> io::Result<Value>,
+    run: fn(&Testbed) -> io::Result<Value>,
 }
 
 const ROWS: &[Row] = &[
     Row {
         name: "set-heavy",
         right: (&["yes"], "loop 0 is saturated"),
-        run: |lab| measure(lab.client("-c 8").script(arithmetic() + "select 1;")),
+        run: |testbed| measure(testbed.client("-c 8").script(arithmetic() + "select 1;")),
     },
     Row {
         name: "busy-process",
         right: (&["yes"], "starved of CPU"),
-        run: |lab| {
+        run: |testbed| {
             let _rival = rival_on(cpus().0);
             let server = NullServer::start(Transport::Unix, &[cpus().1]);
-            measure(lab.client("-S -c 128").against(&server.target))
+            measure(testbed.client("-S -c 128").against(&server.target))
         },
     },
     Row {
         name: "quota",
         right: (&["yes"], "CPU quota"),
-        run: |lab| {
+        run: |testbed| {
             let group = Cgroup::with_tenth_of_a_cpu()?;
-            measure(lab.aim(group.rawbench(), &lab.client_cpu, "-S -c 8"))
+            measure(testbed.aim(group.rawbench(), &testbed.client_cpu, "-S -c 8"))
         },
     },
     Row {
         name: "uneven-loops",
         right: (&["yes", "partly"], "loop 0 "),
-        run: |lab| {
+        run: |testbed| {
             let (heavy, idle) = (arithmetic(), "\\sleep 20 ms");
             let script = format!("\\if :client_id < 4\n{heavy}\\else\n{idle}\n\\endif\nselect 1;");
-            let both = format!("{},{}", lab.client_cpu, lab.server_cpu);
-            measure(lab.aim(Program::new(RAWBENCH), &both, "-c 8").script(script))
+            let both = format!("{},{}", testbed.client_cpu, testbed.server_cpu);
+            measure(testbed.aim(Program::new(RAWBENCH), &both, "-c 8").script(script))
         },
     },
     Row {
         name: "one-client",
         right: (&["partly"], "of each round trip"),
-        run: |lab| measure(lab.client("-c 1").script("select 1;")),
+        run: |testbed| measure(testbed.client("-c 1").script("select 1;")),
     },
     Row {
         name: "shared-cpu",
         right: (&["partly"], "share of them"),
-        run: |lab| measure(lab.aim(Program::new(RAWBENCH), &lab.server_cpu, "-S -c 8")),
+        run: |testbed| measure(testbed.aim(Program::new(RAWBENCH), &testbed.server_cpu, "-S -c 8")),
     },
     Row {
         name: "held-lock",
         right: (&["partly"], "locks that are held"),
-        run: |lab| {
+        run: |testbed| {
             let script = format!("begin;\n{ONE_ROW}\n{}commit;", "select 1;\n".repeat(20));
-            let client = lab.client("-c 16").env("PGOPTIONS", "-c synchronous_commit=off");
+            let client = testbed.client("-c 16").env("PGOPTIONS", "-c synchronous_commit=off");
             measure(client.script(script))
         },
     },
     Row {
         name: "pipelined",
         right: (&["no"], "server CPU"),
-        run: |lab| measure(lab.client("-S -c 32 --pipeline 16")),
+        run: |testbed| measure(testbed.client("-S -c 32 --pipeline 16")),
     },
     Row {
         name: "heavy-query",
         right: (&["no"], "server CPU"),
-        run: |lab| measure(lab.client("-c 4").script(HEAVY_QUERY)),
+        run: |testbed| measure(testbed.client("-c 4").script(HEAVY_QUERY)),
     },
     Row {
         name: "pg-sleep",
         right: (&["no"], "PgSleep"),
-        run: |lab| measure(lab.client("-c 8").script(SLEEP)),
+        run: |testbed| measure(testbed.client("-c 8").script(SLEEP)),
     },
     Row {
         name: "one-row",
         right: (&["no"], "a lock"),
-        run: |lab| measure(lab.client("-c 16").script(ONE_ROW)),
+        run: |testbed| measure(testbed.client("-c 16").script(ONE_ROW)),
     },
     Row {
         name: "unseen-server",
         right: (&["no"], "the server or the network"),
-        run: |lab| measure(lab.client("-S -c 128 --no-observe").against(&lab.db.tcp_target())),
+        run: |testbed| {
+            measure(testbed.client("-S -c 128 --no-observe").against(&testbed.db.tcp_target()))
+        },
     },
     Row {
         name: "low-rate",
         right: (&["no"], "the rate is the limit"),
-        run: |lab| measure(lab.client("-S -c 4 -R 500")),
+        run: |testbed| measure(testbed.client("-S -c 4 -R 500")),
     },
     Row {
         name: "slow-network",
         right: (&["no"], "--pipeline"),
-        run: |lab| {
+        run: |testbed| {
             let server = NullServer::with_delay(Transport::Tcp, &[cpus().1], 10);
-            measure(lab.client("-S -c 4").against(&server.target))
+            measure(testbed.client("-S -c 4").against(&server.target))
         },
     },
 ];
 
 /// PostgreSQL on one CPU, and another CPU for the client.
-struct Lab {
+struct Testbed {
     db: Database,
     _server: Server,
     client_cpu: String,
     server_cpu: String,
 }
 
-impl Lab {
+impl Testbed {
     fn start() -> Self {
         let (client_cpu, server_cpu) = cpus();
         let builder = Server::builder().set("max_connections", "150").set("fsync", "on");
@@ -152,11 +154,11 @@ fn measure(client: Program) -> io::Result<Value> {
 }
 
 /// Whether it was right nine times in ten, and never falsely `yes` or `no`.
-fn run_row(lab: &Lab, row: &Row, repeats: usize, save: Option<&str>) -> io::Result<bool> {
+fn run_row(testbed: &Testbed, row: &Row, repeats: usize, save: Option<&str>) -> io::Result<bool> {
     let (answers, words) = row.right;
     let (mut tally, mut right, mut has_false, mut costs) = ([0; 4], 0, false, Vec::new());
     for _ in 0..repeats {
-        let result = (row.run)(lab)?;
+        let result = (row.run)(testbed)?;
         let verdict = &result["verdict"];
         let answer = verdict["client_bound"].as_str().unwrap();
         tally[ANSWERS.iter().position(|known| *known == answer).unwrap()] += 1;
@@ -179,10 +181,10 @@ fn run_row(lab: &Lab, row: &Row, repeats: usize, save: Option<&str>) -> io::Resu
 
 /// The CPU time of the threads that are not loops, which includes their ordinary work, and of the
 /// observer's backend.
-fn cost_of_observing(lab: &Lab) -> bool {
-    let client = lab.client("-S -c 128 -T 12").spawn();
+fn cost_of_observing(testbed: &Testbed) -> bool {
+    let client = testbed.client("-S -c 128 -T 12").spawn();
     let find = "select pid from pg_stat_activity where application_name = 'rawbench observer'";
-    let backend = eventually("the observer", || lab.db.rows(find).concat().pop());
+    let backend = eventually("the observer", || testbed.db.rows(find).concat().pop());
     let cpu_ns = |task: &Path| {
         number_after(&fs::read_to_string(task.join("schedstat")).unwrap(), "").unwrap()
     };
@@ -218,14 +220,14 @@ fn main() -> ExitCode {
         }
     }
     let is_chosen = |name: &str| filter.split(',').any(|part| name.contains(part));
-    let lab = Lab::start();
+    let testbed = Testbed::start();
     println!("| Row | Answer | Right | {} | Cost at most |", ANSWERS.join(" | "));
     println!("{}|", "|---".repeat(8));
     let mut holds = true;
     for row in ROWS.iter().filter(|row| is_chosen(row.name)) {
-        let outcome = run_row(&lab, row, repeats, save);
+        let outcome = run_row(&testbed, row, repeats, save);
         holds &= outcome.inspect_err(|error| eprintln!("{}: {error}", row.name)).unwrap_or(false);
     }
-    holds &= !is_chosen("cost") || cost_of_observing(&lab);
+    holds &= !is_chosen("cost") || cost_of_observing(&testbed);
     if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -13,7 +13,7 @@ use crate::record::{ClientBound, Record, Run, Warning};
 use crate::report::histogram_log::HistogramLog;
 use crate::report::progress::Progress;
 use crate::report::{pgbench, summary::Summary};
-use crate::run::{Database, Resolved, Rig, Server, Start};
+use crate::run::{Database, Resolved, Runner, Server, Start};
 use crate::{analysis, console};
 
 pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
@@ -84,20 +84,21 @@ fn measure(
         plan.output.histogram_log.as_deref().map(HistogramLog::create).transpose()?;
     let start_log = |log| LogWriter::start(log, &plan.load, layout.loops.len());
     let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
-    let mut rig = Rig::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
+    let mut runner =
+        Runner::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
 
-    let mut observer = Observer::start(&rig, server, &plan.observe);
+    let mut observer = Observer::start(&runner, server, &plan.observe);
     let mut progress = Progress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
     let start = Start::wait(plan, interrupt)?;
-    let measurement = rig
+    let measurement = runner
         .measure(Window { last: true, ..Window::new(start.warmup, plan.length) }, &mut watchers)?;
     console::clear_status();
-    let mut run = rig.record(measurement);
+    let mut run = runner.record(measurement);
     run.observation = observer.finish();
     run.warnings.extend(start.warning);
-    drop(rig);
+    drop(runner);
 
     let log = log.map(LogWriter::finish).unwrap_or_default();
     account_for_log(&mut run, &log);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::endpoint::Endpoint;
-use super::keyring::Keyring;
+use super::scram_keys::ScramKeyCache;
 use super::settings::{Environment, Password, Settings, SslMode};
 use super::{CancelKey, ConnectError, Session, Target, cancel, prompt, tls};
 use crate::interrupt::Interrupt;
@@ -23,7 +23,7 @@ pub(super) struct Shared {
     pub(super) hosts: Vec<Vec<Arc<Endpoint>>>,
     /// `None` if TLS will never be tried.
     pub(super) tls: Option<tls::Client>,
-    pub(super) keyring: Keyring,
+    pub(super) scram_keys: ScramKeyCache,
     pub(super) interrupt: Interrupt,
     prompted: Mutex<bool>,
     typed_password: OnceLock<Password>,
@@ -62,7 +62,7 @@ impl Connector {
             settings,
             hosts,
             tls,
-            keyring: Keyring::default(),
+            scram_keys: ScramKeyCache::default(),
             interrupt: interrupt.clone(),
             prompted: Mutex::new(false),
             typed_password: OnceLock::new(),

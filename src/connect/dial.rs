@@ -10,7 +10,7 @@ use rawbench_protocol::login::{Greeting, LoginError, SessionKind};
 
 use super::endpoint::Endpoint;
 use super::error::{Attempts, Cause};
-use super::greeter::Greeter;
+use super::handshake::Handshake;
 use super::link::Link;
 use super::settings::SslMode;
 use super::{CancelKey, ConnectError, Connector, Stream};
@@ -76,7 +76,7 @@ struct Attempt {
     candidate: Candidate,
     deadline: Option<Instant>,
     link: Link,
-    greeter: Option<Greeter>,
+    handshake: Option<Handshake>,
 }
 
 impl Dial {
@@ -110,7 +110,7 @@ impl Dial {
                     return Ok(Progress::Pending { wake_at });
                 }
                 Ok(Some(connection)) => {
-                    self.notices = attempt.greeter.map(|it| it.notices).unwrap_or_default();
+                    self.notices = attempt.handshake.map(|it| it.notices).unwrap_or_default();
                     self.untried.clear();
                     return Ok(Progress::Ready(connection));
                 }
@@ -132,7 +132,7 @@ impl Dial {
         Some(Box::new(Attempt {
             deadline: settings.connect_timeout.map(|timeout| Instant::now() + timeout),
             link: Link::new(candidate.endpoint.clone(), encrypt),
-            greeter: None,
+            handshake: None,
             candidate,
         }))
     }
@@ -175,11 +175,11 @@ impl Attempt {
     ) -> Result<Option<Connection>, Cause> {
         let Candidate { endpoint, wanted, .. } = &self.candidate;
         if let Some(stream) = self.link.advance(&connector.shared, registry, token)? {
-            let greeter = match &mut self.greeter {
-                Some(greeter) => greeter,
-                vacant => vacant.insert(Greeter::new(connector, endpoint, stream, *wanted)?),
+            let handshake = match &mut self.handshake {
+                Some(handshake) => handshake,
+                vacant => vacant.insert(Handshake::new(connector, endpoint, stream, *wanted)?),
             };
-            if let Some(greeting) = greeter.advance(stream, &connector.shared.keyring)? {
+            if let Some(greeting) = handshake.advance(stream, &connector.shared.scram_keys)? {
                 let backend = self.backend(connector, greeting);
                 return Ok(self.link.take_stream().map(|stream| Connection { stream, backend }));
             }
@@ -194,7 +194,7 @@ impl Attempt {
     }
 
     fn wake_at(&self) -> Option<Instant> {
-        let keys_at = self.greeter.as_ref().and_then(Greeter::wake_at);
+        let keys_at = self.handshake.as_ref().and_then(Handshake::wake_at);
         [self.deadline, self.link.retry_at(), keys_at].into_iter().flatten().min()
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::announcer::Announcer;
 use super::collector::{Collector, Joined};
 use super::measurement::{Measurement, Watcher, Window};
-use super::orders::{Abandoned, Finished, Order, Pass, Report};
+use super::orders::{Abandoned, Finished, Order, Report, RunOrder};
 use super::timeline::Timeline;
 use super::{Engine, EngineError};
 use crate::console;
@@ -58,7 +58,7 @@ impl<'a, 'w> Control<'a, 'w> {
             Timeline { start, window_start, window_end: window_start + length, tick: window.tick };
         // pgbench's clients leave as they finish, and behind a pooler others wait for that.
         let release_early = window.last && (engine.program.load.compat || engine.unanswered > 0);
-        let pass = Pass { timeline, quota, release_early, handicap: window.handicap };
+        let pass = RunOrder { timeline, quota, release_early, handicap: window.handicap };
         engine.broadcast(|| Order::Run(pass));
         Self {
             announcer: Announcer::new(&engine.program.load),
@@ -151,7 +151,7 @@ impl<'a, 'w> Control<'a, 'w> {
                  press Ctrl-C or give --drain-timeout",
             )),
             Report::Finished(index, finished) => self.handle_finished(index, *finished),
-            Report::Connected(..) | Report::ErrandDone(_) | Report::Broken(_) => {}
+            Report::Connected(..) | Report::WarmupQueryDone(_) | Report::Broken(_) => {}
         }
     }
 

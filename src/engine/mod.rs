@@ -8,7 +8,6 @@ mod client;
 mod coalescer;
 mod collector;
 mod control;
-mod errand;
 mod event_loop;
 mod handoff;
 pub mod log;
@@ -22,6 +21,7 @@ mod reports;
 mod seeds;
 mod shell;
 mod timeline;
+mod warmup_query;
 
 use std::io;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ use mio::Poll;
 
 use self::announcer::Announcer;
 use self::control::Control;
-use self::event_loop::Outfit;
+use self::event_loop::LoopSetup;
 use self::log::LogFeed;
 pub use self::measurement::{Handicap, Measurement, Watcher, Window};
 use self::orders::{Order, Remote, Report};
@@ -59,7 +59,7 @@ pub enum EngineError {
     #[error("an event loop could not run: {0}; try fewer loops or clients")]
     System(#[from] io::Error),
     #[error("the query that warms new backends failed: {0}; --warmup 0 leaves it out")]
-    Errand(String),
+    WarmupQuery(String),
     #[error("an event loop ended unexpectedly; this is a bug in rawbench")]
     LoopDied,
 }
@@ -139,7 +139,7 @@ impl Engine {
             let remote = Remote { orders: sender, waker };
             let (snapshots_out, snapshots) = handoff::channel();
             let load = &engine.program.load;
-            let outfit = Outfit {
+            let setup = LoopSetup {
                 index,
                 loops,
                 cpu,
@@ -164,7 +164,7 @@ impl Engine {
             };
             let thread = thread::Builder::new()
                 .name(format!("loop {index}"))
-                .spawn(|| event_loop::run(outfit))?;
+                .spawn(|| event_loop::run(setup))?;
             let facts = LoopFacts { cpu, clients: ids.end - ids.start, backend_pids: Vec::new() };
             engine.loops.push(LoopHandle { facts, remote, snapshots, thread });
         }

@@ -13,7 +13,7 @@ use crate::time::Nanos;
 
 /// One run of the load, as a loop sees it.
 #[derive(Debug, Clone, Copy)]
-pub struct Pass {
+pub struct RunOrder {
     pub timeline: Timeline,
     /// Transactions per client after the warm-up.
     pub quota: Option<u64>,
@@ -24,9 +24,9 @@ pub struct Pass {
 
 #[derive(Debug)]
 pub enum Order {
-    Run(Pass),
+    Run(RunOrder),
     /// Run this query once on every connection.
-    Errand(Arc<str>),
+    WarmupQuery(Arc<str>),
     /// End the warm-up at this moment.
     OpenWindow(Nanos),
     /// Begin nothing from `at` on, and wait this long for what is in flight.
@@ -70,7 +70,7 @@ pub enum Report {
     /// The loop with this index has made its connections, or given up.
     Connected(usize, Box<Connected>),
     Finished(usize, Box<Finished>),
-    ErrandDone(io::Result<()>),
+    WarmupQueryDone(io::Result<()>),
     Broken(io::Error),
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::lab::{Lab, Rules};
+use super::live::{LiveExecutor, Rules};
 use super::method::Division;
 use super::plan::measured_time;
 use super::progress::Progress;
@@ -20,7 +20,7 @@ const WRITING_BLOCK_MIN: Nanos = Nanos::secs(2);
 
 pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
-    let resolved = Lab::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1)?;
+    let resolved = LiveExecutor::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1)?;
     let writes = resolved.iter().any(|side| !side.workload.is_read_only());
     let schedule = schedule(plan, writes);
     let expected = expected_time(plan, &schedule, &points);
@@ -30,14 +30,14 @@ pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, Experim
         alternation: schedule.method.alternation,
         restart: true,
         before_round: plan.before_round.clone(),
-        crews: 1,
+        client_sets: 1,
     };
-    let mut lab = Lab::new(&plan.sides, &resolved, largest, rules, interrupt)?;
-    let (mut compare, error) = measure(&mut lab, &schedule, &points, &mut progress);
+    let mut executor = LiveExecutor::new(&plan.sides, &resolved, largest, rules, interrupt)?;
+    let (mut compare, error) = measure(&mut executor, &schedule, &points, &mut progress);
     let variant = |(index, side): (usize, &SidePlan)| Variant {
         name: side.name.clone(),
         options: side.options.clone(),
-        configure: lab.configure_flags(index),
+        configure: executor.configure_flags(index),
     };
     compare.variants = plan.sides.iter().enumerate().map(variant).collect();
     compare.warnings.extend(warnings::configure_flags(&compare.variants));

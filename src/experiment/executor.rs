@@ -5,7 +5,7 @@ use crate::engine::{Handicap, Measurement};
 use crate::record::{Point, Run, Usage};
 use crate::time::Nanos;
 
-/// A round is `begin_round` and then one or more sittings. A sitting is `open`, any number of
+/// A round is `begin_round` and then, for all sides or for each in turn: `open`, any number of
 /// calls to `drive`, perhaps `record`, and `close`. Sides are named by their index.
 pub trait Executor {
     /// Rounds count from 0 at each point.
@@ -14,8 +14,8 @@ pub trait Executor {
     /// Connects these sides, in this order, to servers that are ready.
     fn open(&mut self, sides: &[usize], point: Point) -> Result<(), ExperimentError>;
 
-    /// A stretch that a fault or a signal cuts short is an error.
-    fn drive(&mut self, side: usize, stretch: Stretch) -> Result<Measurement, ExperimentError>;
+    /// A turn that a fault or a signal cuts short is an error.
+    fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError>;
 
     /// What the side's backends have used so far, if they can be seen.
     fn usage(&self, side: usize) -> Option<Usage>;
@@ -29,7 +29,7 @@ pub trait Executor {
 
 /// One side's load, from a standing start to the end of its drain.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Stretch {
+pub struct Turn {
     pub lead_in: Nanos,
     pub length: Nanos,
     pub handicap: Handicap,
@@ -37,7 +37,7 @@ pub struct Stretch {
     pub counts: bool,
 }
 
-impl Stretch {
+impl Turn {
     pub fn warming(length: Nanos) -> Self {
         Self { length, ..Self::default() }
     }

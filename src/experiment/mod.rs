@@ -1,13 +1,13 @@
 //! `sweep`, `compare` and `prove`: schedules of engine runs.
 //!
-//! A schedule knows only the [`Executor`] trait. [`lab::Lab`] implements it with servers and
+//! A schedule knows only the [`Executor`] trait. [`live::LiveExecutor`] implements it with servers and
 //! engines, and the tests with known numbers.
 
 mod compare;
 mod error;
 mod executor;
 mod handicap;
-mod lab;
+mod live;
 mod method;
 mod order;
 mod plan;

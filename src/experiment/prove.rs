@@ -1,7 +1,7 @@
 //! `rawbench prove`: the normal client against one that spends twice the CPU.
 
-use super::executor::Stretch;
-use super::lab::{Lab, Rules};
+use super::executor::Turn;
+use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
 use super::progress::Progress;
 use super::rounds::Schedule;
@@ -19,18 +19,18 @@ const CEILING_TIME: Nanos = Nanos::secs(1);
 pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
     let (point, schedule) = (Point::of(&plan.run.load), schedule(plan));
     let side = [SidePlan::lone(plan.run.clone())];
-    let resolved = Lab::resolve(&side, point, false)?;
+    let resolved = LiveExecutor::resolve(&side, point, false)?;
     let rounds = method::preparation(&plan.run, point, false).scaled(schedule.method.rounds.into());
     let expected = method::creation(&plan.run) + rounds + schedule.time_under_load() + CEILING_TIME;
     let mut progress = Progress::announce(Some(1), schedule.method.time_ns, expected);
 
     // On the same connections, whatever sets one backend apart from another cancels. Under a
     // rate it matters more that both sides get the same arrivals, from streams of their own.
-    let rules = Rules { crews: if point.rate.is_some() { 2 } else { 1 }, ..Rules::PLAIN };
-    let mut lab = Lab::new(&side, &resolved, point, rules, interrupt)?;
-    lab.add_twin();
-    let mut prove = measure(&mut lab, &schedule, point, &mut progress)?;
-    drop(lab);
+    let rules = Rules { client_sets: if point.rate.is_some() { 2 } else { 1 }, ..Rules::PLAIN };
+    let mut executor = LiveExecutor::new(&side, &resolved, point, rules, interrupt)?;
+    executor.add_twin();
+    let mut prove = measure(&mut executor, &schedule, point, &mut progress)?;
+    drop(executor);
     let scale = prove.normal.run.plan.layout.scale;
     prove.ceiling_tps = ceiling(&plan.run, scale, interrupt).ok().filter(|&tps| tps > 0.0);
     Ok(Outcome { record: Some(Record::Prove(prove.into())), error: None })
@@ -92,9 +92,9 @@ fn ceiling(plan: &RunPlan, scale: u32, interrupt: &Interrupt) -> Result<f64, Exp
     let point = Point { rate: None, ..Point::of(&plan.load) };
     let (server, observe) = (ServerPlan::Null, ObservePlan::default());
     let side = [SidePlan::lone(RunPlan { server, observe, scale: Some(scale), ..plan.clone() })];
-    let resolved = Lab::resolve(&side, point, false)?;
-    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
-    lab.begin_round(0)?;
-    lab.open(&[0], point)?;
-    Ok(lab.drive(0, Stretch::measured(CEILING_TIME))?.tps())
+    let resolved = LiveExecutor::resolve(&side, point, false)?;
+    let mut executor = LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
+    executor.begin_round(0)?;
+    executor.open(&[0], point)?;
+    Ok(executor.drive(0, Turn::measured(CEILING_TIME))?.tps())
 }

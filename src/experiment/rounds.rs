@@ -1,6 +1,6 @@
 //! Measuring several sides at one point, in rounds.
 
-use super::executor::Stretch;
+use super::executor::Turn;
 use super::handicap::Work;
 use super::method::Division;
 use super::order::Order;
@@ -61,7 +61,7 @@ impl Schedule {
             progress.round(point, round, series.rounds());
             executor.begin_round(round)?;
             for sides in order.draw(&all).chunks(if in_blocks { 1 } else { all.len() }) {
-                series.sit(executor, sides, progress)?;
+                series.connect_and_measure(executor, sides, progress)?;
             }
             round += 1;
         }
@@ -103,7 +103,7 @@ impl Series<'_> {
     }
 
     /// Connects these sides, warms them, and gives them their turns of one round.
-    fn sit(
+    fn connect_and_measure(
         &mut self,
         executor: &mut impl Executor,
         sides: &[usize],
@@ -135,9 +135,8 @@ impl Series<'_> {
         for _ in 0..division.turns {
             let order = if sides.len() > 1 { self.turn_order.draw(sides) } else { sides.into() };
             for side in order {
-                let stretch =
-                    Stretch { handicap: self.handicap(side), ..Stretch::measured(division.turn) };
-                let measurement = executor.drive(side, stretch)?;
+                let turn = Turn { handicap: self.handicap(side), ..Turn::measured(division.turn) };
+                let measurement = executor.drive(side, turn)?;
                 if side == 0 {
                     self.normal_work.add(&measurement);
                 }
@@ -214,7 +213,7 @@ fn samples(
     let sample = |(&side, warmth): (&usize, &mut Warmth)| match warmth.last.take() {
         Some(step) => Ok(step),
         None => executor
-            .drive(side, Stretch::warming(SAMPLE))
+            .drive(side, Turn::warming(SAMPLE))
             .inspect(|step| warmth.counts.merge(&tally::all_counts(step))),
     };
     sides.iter().zip(warmths).map(sample).collect()

@@ -1,7 +1,7 @@
 //! `rawbench sweep`: one run at each of several loads, listed or searched for.
 
-use super::executor::Stretch;
-use super::lab::{Lab, Rules};
+use super::executor::Turn;
+use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
 use super::progress::Progress;
 use super::warnings::{self, Warnings};
@@ -24,7 +24,8 @@ pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<Outcome, Experimen
         ..largest
     };
     let side = [SidePlan::lone(plan.run.clone())];
-    let resolved = Lab::resolve(&side, room, plan.search_depth || plan.grid.pipelines.len() > 1)?;
+    let resolved =
+        LiveExecutor::resolve(&side, room, plan.search_depth || plan.grid.pipelines.len() > 1)?;
 
     let time = measured_time(&plan.run);
     let is_listed = !plan.search_clients && !plan.search_depth;
@@ -34,8 +35,8 @@ pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<Outcome, Experimen
     let mut progress = Progress::announce(is_listed.then_some(points.len()), time, expected);
 
     let rules = Rules { alternation: Alternation::Blocks, ..Rules::PLAIN };
-    let mut lab = Lab::new(&side, &resolved, largest, rules, interrupt)?;
-    let (sweep, error) = measure(&mut lab, plan, &mut progress);
+    let mut executor = LiveExecutor::new(&side, &resolved, largest, rules, interrupt)?;
+    let (sweep, error) = measure(&mut executor, plan, &mut progress);
     let record = (!sweep.points.is_empty()).then(|| Record::Sweep(sweep.into()));
     Ok(Outcome { record, error })
 }
@@ -163,11 +164,11 @@ impl<E: Executor> Sweeper<'_, E> {
         executor.begin_round(0)?;
         executor.open(&[0], point)?;
         let warmths = warm::warm(executor, &[0], point.clients, plan.warmup)?;
-        let mut stretch = Stretch::measured(measured_time(plan));
+        let mut turn = Turn::measured(measured_time(plan));
         if plan.warmup.longest() == Nanos::ZERO {
-            stretch.lead_in = Nanos::ZERO;
+            turn.lead_in = Nanos::ZERO;
         }
-        let mut measurement = executor.drive(0, stretch)?;
+        let mut measurement = executor.drive(0, turn)?;
         warmths.iter().for_each(|warmth| measurement.warmup.merge(&warmth.counts));
         let mut run = executor.record(0, measurement);
         let was_cold = warmths.iter().any(|warmth| !warmth.is_settled);

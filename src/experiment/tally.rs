@@ -1,4 +1,4 @@
-//! Adding up the stretches of one side.
+//! Adding up the turns of one side.
 
 use crate::engine::Measurement;
 use crate::record::{Counts, Interval, Outage, Phase};

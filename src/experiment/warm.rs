@@ -1,6 +1,6 @@
 //! Getting new backends past their slow start.
 
-use super::executor::Stretch;
+use super::executor::Turn;
 use super::tally::all_counts;
 use super::{Executor, ExperimentError};
 use crate::engine::Measurement;
@@ -47,7 +47,7 @@ pub fn warm(
         spent += step;
         for (&side, warmth) in sides.iter().zip(&mut all) {
             let before = executor.usage(side);
-            let measurement = executor.drive(side, Stretch::warming(step))?;
+            let measurement = executor.drive(side, Turn::warming(step))?;
             let cost = backend_cost(before, executor.usage(side), &measurement);
             warmth.take_in(measurement, cost, spent, clients);
         }

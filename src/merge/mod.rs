@@ -32,7 +32,7 @@ pub struct Input {
     pub run: Run,
 }
 
-/// A stretch of time since the Unix epoch.
+/// A span of time since the Unix epoch.
 #[derive(Debug, Clone, Copy)]
 struct Span {
     from: Nanos,

@@ -7,7 +7,7 @@ use super::process::Process;
 use super::quota::Quota;
 use crate::plan::PinBackends;
 use crate::record::{BackendFigures, BackendLoad, Usage};
-use crate::run::{Rig, Server};
+use crate::run::{Runner, Server};
 use crate::server::null;
 use crate::sys::affinity;
 
@@ -29,16 +29,16 @@ struct Backend {
 impl Backends {
     /// For a server that rawbench started or that is reached by a Unix socket. Over TCP the
     /// proof takes a connection: see [`Observer::backends`](super::Observer::backends).
-    pub fn find(rig: &Rig, server: &Server) -> Option<Self> {
+    pub fn find(runner: &Runner, server: &Server) -> Option<Self> {
         let own = server.cluster().and_then(|cluster| cluster.postmaster_pid()?.try_into().ok());
-        Self::children_of(own.or(rig.server().listener_pid)?, rig)
+        Self::children_of(own.or(runner.server().listener_pid)?, runner)
     }
 
-    pub(super) fn children_of(postmaster: i32, rig: &Rig) -> Option<Self> {
-        if rig.plan().load.connect_per_transaction || rig.server().is_null() {
+    pub(super) fn children_of(postmaster: i32, runner: &Runner) -> Option<Self> {
+        if runner.plan().load.connect_per_transaction || runner.server().is_null() {
             return None;
         }
-        let each = rig.engine.loops().flat_map(|facts| {
+        let each = runner.engine.loops().flat_map(|facts| {
             facts.backend_pids.iter().map(|&pid| {
                 let process = Process::find(pid).filter(|found| found.parent == postmaster)?;
                 Some(Backend { process, loop_cpu: facts.cpu })
@@ -48,9 +48,9 @@ impl Backends {
     }
 
     /// The threads of a local null server, which stand for its backends.
-    pub(super) fn of_null_server(rig: &Rig) -> Option<Self> {
+    pub(super) fn of_null_server(runner: &Runner) -> Option<Self> {
         let threads =
-            Process::threads_of(rig.server().listener_pid?, null::THREAD_NAME).into_iter();
+            Process::threads_of(runner.server().listener_pid?, null::THREAD_NAME).into_iter();
         Self::new(threads.map(|process| Backend { process, loop_cpu: None }).collect())
     }
 

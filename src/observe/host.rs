@@ -3,7 +3,7 @@
 use super::quota::Quota;
 use super::system::{clock_tick, read};
 use crate::record::{CpuLoad, HostLoad};
-use crate::run::Rig;
+use crate::run::Runner;
 use crate::sys::topology;
 use crate::time::Nanos;
 
@@ -21,8 +21,8 @@ pub struct HostReading {
 }
 
 impl Host {
-    pub fn of(rig: &Rig) -> Self {
-        let pinned: Option<Vec<_>> = rig.engine.loops().map(|facts| facts.cpu).collect();
+    pub fn of(runner: &Runner) -> Self {
+        let pinned: Option<Vec<_>> = runner.engine.loops().map(|facts| facts.cpu).collect();
         let allowed = || topology::allowed_cpus().iter().map(|cpu| cpu.number).collect();
         Self {
             client_cpus: pinned.unwrap_or_else(allowed),

@@ -23,7 +23,7 @@ use crate::plan::ObservePlan;
 use crate::record::{
     Distribution, Interval, Observation, Phase, Placement, ServerKind, Usage, per_second,
 };
-use crate::run::{Rig, Server};
+use crate::run::{Runner, Server};
 use crate::time::Nanos;
 use crate::{analysis, console};
 
@@ -32,9 +32,9 @@ const READING_SHARE_MAX: f64 = 0.005;
 /// Shorter intervals get no fault rate, for the same reason.
 const FAULT_INTERVAL_MIN: Nanos = Nanos::millis(200);
 
-/// Follows any number of [`Rig::measure`] calls, and adds up what happened in their windows. As
+/// Follows any number of [`Runner::measure`] calls, and adds up what happened in their windows. As
 /// it completes each interval, it goes first among the watchers. [`finish`](Self::finish) it
-/// while the rig is still connected.
+/// while the runner is still connected.
 #[derive(Debug)]
 pub struct Observer {
     observation: Observation,
@@ -64,15 +64,15 @@ struct Opening {
 
 impl Observer {
     /// Opens its connection after the clients have theirs, and pins the backends if asked.
-    pub fn start(rig: &Rig, server: &Server, plan: &ObservePlan) -> Self {
-        let pids = match rig.plan().load.connect_per_transaction {
+    pub fn start(runner: &Runner, server: &Server, plan: &ObservePlan) -> Self {
+        let pids = match runner.plan().load.connect_per_transaction {
             true => Vec::new(),
-            false => rig.engine.loops().flat_map(|facts| facts.backend_pids.clone()).collect(),
+            false => runner.engine.loops().flat_map(|facts| facts.backend_pids.clone()).collect(),
         };
-        let view = (plan.server_view && !rig.server().is_null())
+        let view = (plan.server_view && !runner.server().is_null())
             .then(|| View::open(server.connector.clone(), pids.clone()));
-        let proven = Backends::find(rig, server)
-            .or_else(|| Backends::children_of(view.as_ref()?.postmaster()?, rig));
+        let proven = Backends::find(runner, server)
+            .or_else(|| Backends::children_of(view.as_ref()?.postmaster()?, runner));
         let placement = plan.pin_backends.map(|asked| {
             let pinned = proven.as_ref().map_or(Err(PinError::NotLocal), |found| found.pin(asked));
             Placement { asked, obstacle: pinned.err().map(|obstacle| obstacle.to_string()) }
@@ -88,19 +88,26 @@ impl Observer {
                 server_machine: (proven.is_some() || server.kind() != ServerKind::External)
                     .then(|| machine.clone()),
                 client_machine: Some(machine),
-                notes: blind_spots(rig, proven.is_some()),
+                notes: blind_spots(runner, proven.is_some()),
                 placement,
                 ..Observation::default()
             },
-            host: Host::of(rig),
-            during: plan.during.as_ref().map(|cmd| During::new(cmd, local_pids, rig.plan().length)),
-            backends: if rig.server().is_null() { Backends::of_null_server(rig) } else { proven },
+            host: Host::of(runner),
+            during: plan
+                .during
+                .as_ref()
+                .map(|cmd| During::new(cmd, local_pids, runner.plan().length)),
+            backends: if runner.server().is_null() {
+                Backends::of_null_server(runner)
+            } else {
+                proven
+            },
             view,
             opening: None,
             reads_window: false,
             next_reading: Instant::now(),
             transactions: 0,
-            follows_faults: !rig.server().is_null(),
+            follows_faults: !runner.server().is_null(),
             last_faults: None,
             warmup: Vec::new(),
         }
@@ -205,11 +212,11 @@ impl Watcher for Observer {
     }
 }
 
-fn blind_spots(rig: &Rig, has_backends: bool) -> Vec<String> {
+fn blind_spots(runner: &Runner, has_backends: bool) -> Vec<String> {
     let reason = match () {
-        () if has_backends || rig.server().is_null() => return Vec::new(),
-        () if rig.plan().load.connect_per_transaction => "with -C none lasts long enough",
-        () if !rig.server().local => "the server is on another machine",
+        () if has_backends || runner.server().is_null() => return Vec::new(),
+        () if runner.plan().load.connect_per_transaction => "with -C none lasts long enough",
+        () if !runner.server().local => "the server is on another machine",
         () if !cfg!(target_os = "linux") => "only Linux shows them",
         () => "they could not be proven to be processes of this machine",
     };

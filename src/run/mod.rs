@@ -3,19 +3,19 @@
 //! 1. [`Resolved::new`] compiles the scripts and lays out the loops.
 //! 2. [`Server::start`] finds or starts the server.
 //! 3. [`Database::inspect`] and [`Database::tidy`] read and prepare the tables.
-//! 4. [`Rig::connect`] connects the clients.
-//! 5. [`Rig::measure`] makes load, as often as wanted, and [`Rig::record`] writes it up.
+//! 4. [`Runner::connect`] connects the clients.
+//! 5. [`Runner::measure`] makes load, as often as wanted, and [`Runner::record`] writes it up.
 
 mod database;
 mod loops;
 mod resolve;
-mod rig;
+mod runner;
 mod server;
 mod start;
 
 pub use database::Database;
 pub use resolve::Resolved;
-pub use rig::Rig;
+pub use runner::Runner;
 pub use server::{Room, Server};
 pub use start::Start;
 

@@ -1,6 +1,6 @@
 //! Upper bounds on the client's cost, each from 0 to 1.
 
-use super::loops::Strain;
+use super::loops::LoopDelay;
 use super::sharing::Sharing;
 use super::{Gap, NEGLIGIBLE, SATURATED, uses_command};
 use crate::plan::Length;
@@ -27,30 +27,30 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn of(run: &Run, strain: &Strain, sharing: &Sharing) -> Self {
+    pub fn of(run: &Run, delay: &LoopDelay, sharing: &Sharing) -> Self {
         let waits = run.observation.waits.as_ref().filter(|waits| waits.samples >= SAMPLES_MIN);
         let leverage = waits.map(|waits| lock_leverage(run, waits));
         let crowding = crowding(run, sharing, leverage.unwrap_or(1.0));
         // A lock held over a round trip makes all who queue for it wait for one connection's
         // delays.
         let leverage = if may_hold_locks(run) { leverage } else { Some(1.0) };
-        let held = leverage.map_or(1.0, |leverage| strain.held_at_most * leverage);
+        let held = leverage.map_or(1.0, |leverage| delay.held_at_most * leverage);
         let has_shell = uses_command(run, "shell") || uses_command(run, "setshell");
         let sees_all = !has_shell && interrupt_bound_cpu(run).is_none();
         let waited = waits.and_then(|waits| Some(client_waits_at_most(run, waits)? * leverage?));
-        let besides = strain.unseen.map(|unseen| unseen + crowding);
+        let besides = delay.unseen.map(|unseen| unseen + crowding);
         let gaps = [
             (has_shell, Gap::Shell),
-            (strain.unseen != Some(0.0), Gap::RunQueue),
+            (delay.unseen != Some(0.0), Gap::RunQueue),
             (leverage.is_none(), Gap::Locks),
         ];
         Self {
-            schedule: missed_schedule(run).filter(|_| strain.saturated_time < 0.5),
+            schedule: missed_schedule(run).filter(|_| delay.saturated_time < 0.5),
             // The null server batches more as it falls behind, so its CPU is no fixed ceiling.
             server_cpu: server_cpu_share(run).filter(|_| !run.server.is_null()).map(|it| 1.0 - it),
-            by_loops: besides.filter(|_| sees_all).map(|more| held.min(strain.any_held) + more),
+            by_loops: besides.filter(|_| sees_all).map(|more| held.min(delay.any_held) + more),
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
-            by_waits: waited.zip(besides).map(|(share, more)| share + strain.stalled + more),
+            by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
             gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
         }
     }

@@ -11,7 +11,7 @@ const STREAMING_READS: f64 = 4.0;
 
 /// Each figure is a share of the window.
 #[derive(Debug, Default)]
-pub struct Strain {
+pub struct LoopDelay {
     /// An estimate, on the high side, of the time that a connection waited for its loop.
     pub held: f64,
     /// The same, with no credit for a saturated loop, behind which a queue can hide.
@@ -20,7 +20,7 @@ pub struct Strain {
     pub queued: f64,
     /// In which any connection at all can have waited for a loop.
     pub any_held: f64,
-    /// In which a loop was kept from running for long spells.
+    /// In which a loop was kept from running for long periods.
     pub stalled: f64,
     /// In which a loop was saturated, other than by the server's taking its CPU.
     pub saturated_time: f64,
@@ -29,7 +29,7 @@ pub struct Strain {
     pub unseen: Option<f64>,
 }
 
-impl Strain {
+impl LoopDelay {
     pub fn of(run: &Run, sharing: &Sharing) -> Self {
         let totals: Vec<_> = run.client.loops.iter().map(|figures| figures.activity).collect();
         let measured = run.series.iter().filter(|interval| interval.phase == Phase::Measure);
@@ -44,27 +44,28 @@ impl Strain {
             true => Some(0.0),
             false => outlier_share(&run.latency_ns).filter(|_| ticks >= TICKS_MIN),
         };
-        let mut strain = Self { unseen, ..Self::default() };
+        let mut delay = Self { unseen, ..Self::default() };
         for step in steps {
             let loops = run.client.loops.iter().zip(step).filter(|(_, it)| it.wall_ns.0 > 0);
-            let spells: Vec<_> = loops
-                .map(|(figures, activity)| Spell { run, sharing, figures, activity, ticks })
+            let intervals: Vec<_> = loops
+                .map(|(figures, activity)| LoopInterval { run, sharing, figures, activity, ticks })
                 .collect();
             let weight = length(step).share_of(window);
-            let worst = |figure: &dyn Fn(&Spell) -> f64| {
-                weight * spells.iter().map(figure).fold(0.0, f64::max)
+            let worst = |figure: &dyn Fn(&LoopInterval) -> f64| {
+                weight * intervals.iter().map(figure).fold(0.0, f64::max)
             };
-            strain.held += worst(&|spell| spell.held());
-            strain.held_at_most += worst(&|spell| match spell.busy() >= SATURATED {
-                true => spell.away(),
-                false => spell.held(),
+            delay.held += worst(&|interval| interval.held());
+            delay.held_at_most += worst(&|interval| match interval.busy() >= SATURATED {
+                true => interval.away(),
+                false => interval.held(),
             });
-            strain.queued += worst(&|spell| spell.queued());
-            strain.any_held += weight * spells.iter().map(Spell::away).sum::<f64>().min(1.0);
-            strain.stalled += worst(&|spell| spell.stalled());
-            strain.saturated_time += worst(&|spell| u8::from(spell.is_saturated()).into());
+            delay.queued += worst(&|interval| interval.queued());
+            delay.any_held +=
+                weight * intervals.iter().map(LoopInterval::away).sum::<f64>().min(1.0);
+            delay.stalled += worst(&|interval| interval.stalled());
+            delay.saturated_time += worst(&|interval| u8::from(interval.is_saturated()).into());
         }
-        strain
+        delay
     }
 }
 
@@ -79,7 +80,7 @@ fn outlier_share(latency: &Distribution) -> Option<f64> {
 }
 
 /// One loop in one interval. Each figure is a share of that.
-struct Spell<'a> {
+struct LoopInterval<'a> {
     run: &'a Run,
     sharing: &'a Sharing,
     figures: &'a LoopFigures,
@@ -88,7 +89,7 @@ struct Spell<'a> {
     ticks: usize,
 }
 
-impl Spell<'_> {
+impl LoopInterval<'_> {
     fn cpu(&self) -> f64 {
         self.activity.cpu_ns.share_of(self.activity.wall_ns)
     }
@@ -110,7 +111,7 @@ impl Spell<'_> {
         self.cpu() >= SATURATED || self.sharing.out_of_quota || starved
     }
 
-    /// Spells that may be long enough to hold up every connection: another process on the CPU, a
+    /// Periods that may be long enough to hold up every connection: another process on the CPU, a
     /// quota, a hypervisor. A wait for a CPU that nothing else used is only the time to wake it.
     fn stalled(&self) -> f64 {
         let host = self.run.observation.host.as_ref();

@@ -11,7 +11,7 @@ mod wording;
 
 use self::bounds::Bounds;
 pub use self::bounds::kept_schedule;
-use self::loops::Strain;
+use self::loops::LoopDelay;
 use self::sharing::Sharing;
 use crate::record::{ClientBound, Run, Verdict};
 
@@ -55,15 +55,15 @@ enum Gap {
 /// All that the rules derive from a record.
 struct Evidence<'r> {
     run: &'r Run,
-    strain: Strain,
+    delay: LoopDelay,
     sharing: Sharing,
     bounds: Bounds,
 }
 
 pub fn judge(run: &Run) -> Verdict {
     let sharing = Sharing::of(run);
-    let strain = Strain::of(run, &sharing);
-    let evidence = Evidence { bounds: Bounds::of(run, &strain, &sharing), run, strain, sharing };
+    let delay = LoopDelay::of(run, &sharing);
+    let evidence = Evidence { bounds: Bounds::of(run, &delay, &sharing), run, delay, sharing };
     let finding = evidence.finding();
     let client_bound = match finding {
         Finding::Thin(_) => ClientBound::Unknown,
@@ -78,7 +78,7 @@ pub fn judge(run: &Run) -> Verdict {
 
 impl Evidence<'_> {
     fn finding(&self) -> Finding {
-        let Self { run, strain, sharing, bounds } = self;
+        let Self { run, delay, sharing, bounds } = self;
         if let Some(gap) = unusable(run) {
             return Finding::Thin(gap);
         }
@@ -86,15 +86,15 @@ impl Evidence<'_> {
             return if bounds::kept_schedule(run) { Finding::Rate } else { Finding::Elsewhere };
         }
         // A server with a deep queue rides out short stalls, but not a quota's long ones.
-        let held = if sharing.out_of_quota { strain.held } else { strain.queued };
+        let held = if sharing.out_of_quota { delay.held } else { delay.queued };
         let server_waits = held.min(bounds.lowest()) >= SERVER_WAITS;
-        if strain.saturated_time >= 0.5 && server_waits && !bounds::kept_schedule(run) {
+        if delay.saturated_time >= 0.5 && server_waits && !bounds::kept_schedule(run) {
             Finding::Saturated
         } else if bounds::interrupt_bound_cpu(run).is_some() {
             Finding::Interrupts
         } else if sharing.is_full && sharing.client_share >= NEGLIGIBLE {
             Finding::Competing
-        } else if let Some(gap) = bounds.gap.filter(|_| strain.held < NEGLIGIBLE) {
+        } else if let Some(gap) = bounds.gap.filter(|_| delay.held < NEGLIGIBLE) {
             Finding::Thin(gap)
         } else {
             Finding::InTheWay

@@ -101,19 +101,19 @@ fn saturated(evidence: &Evidence) -> Words {
 }
 
 fn in_the_way(evidence: &Evidence) -> Words {
-    let Evidence { run, strain, bounds, .. } = evidence;
+    let Evidence { run, delay, bounds, .. } = evidence;
     let (index, cost) = (busiest(run).map_or(0, |(index, _)| index), bounds.lowest());
     let is_local_rival = evidence.sharing.server_in_the_way && run.plan.load.clients.get() == 1;
-    if strain.saturated_time > 0.0 {
-        let time = percent(strain.saturated_time);
+    if delay.saturated_time > 0.0 {
+        let time = percent(delay.saturated_time);
         (format!("loop {index} was saturated for {time} of the run"), MORE_LOOPS)
     } else if bounds::may_hold_locks(run) && has_lock_queues(run) {
         (
             "backends queue for locks that are held while their holder waits for the client".into(),
             "send whole transactions (--pipeline 2), or spread them over more rows (a larger -s)",
         )
-    } else if strain.stalled > strain.held / 2.0 && !is_local_rival {
-        let time = percent(strain.stalled);
+    } else if delay.stalled > delay.held / 2.0 && !is_local_rival {
+        let time = percent(delay.stalled);
         (format!("loop {index} was kept from a CPU for up to {time} of the run"), OWN_CPUS)
     } else {
         (format!("the client takes up to {} of each round trip", percent(cost)), MORE_IN_FLIGHT)

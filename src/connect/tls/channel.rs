@@ -90,37 +90,37 @@ impl Channel {
 
     /// Reads the socket once and decrypts the records that are complete.
     fn receive(&mut self, socket: &mut Socket) -> io::Result<Received> {
-        let mut wire = Wire { socket, received: None };
-        match self.connection.read_tls(&mut wire) {
+        let mut socket_io = SocketIo { socket, received: None };
+        match self.connection.read_tls(&mut socket_io) {
             Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
             _ => {}
         }
         let state = self.connection.process_new_packets();
         let state = state.map_err(|error| io::Error::other(TlsError::from(error)))?;
-        wire.received.filter(|_| !state.peer_has_closed()).ok_or_else(closed)
+        socket_io.received.filter(|_| !state.peer_has_closed()).ok_or_else(closed)
     }
 
     fn flush(&mut self, socket: &mut Socket) -> io::Result<()> {
-        let mut wire = Wire { socket, received: None };
-        while self.connection.wants_write() && self.connection.write_tls(&mut wire)? > 0 {}
+        let mut socket_io = SocketIo { socket, received: None };
+        while self.connection.wants_write() && self.connection.write_tls(&mut socket_io)? > 0 {}
         Ok(())
     }
 }
 
 /// The socket as rustls wants it, noting how the read went.
-struct Wire<'a> {
+struct SocketIo<'a> {
     socket: &'a mut Socket,
     received: Option<Received>,
 }
 
-impl Read for Wire<'_> {
+impl Read for SocketIo<'_> {
     fn read(&mut self, buf: &mut [u8]) -> io::Result<usize> {
         let received = self.received.insert(self.socket.receive(buf)?);
         if received.would_block { Err(ErrorKind::WouldBlock.into()) } else { Ok(received.len) }
     }
 }
 
-impl Write for Wire<'_> {
+impl Write for SocketIo<'_> {
     fn write(&mut self, record: &[u8]) -> io::Result<usize> {
         self.socket.send(record)
     }

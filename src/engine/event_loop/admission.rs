@@ -12,26 +12,26 @@ use crate::time::Nanos;
 /// Arrivals handled in one turn, so that a backlog does not keep the loop from reading.
 const ARRIVALS_PER_TURN: usize = 1024;
 
-/// The schedule, and the seats that can take its arrivals.
+/// The schedule, and the slots that can take its arrivals.
 pub(super) struct OpenLoop {
     pub pacer: Pacer,
-    /// Seats with nothing in flight. They take turns, so that every connection is used.
-    idle: SeatQueue,
-    /// Seats with room behind other transactions, for when none is idle.
-    occupied: SeatQueue,
-    /// Per seat, since when it has had room; never, if it has none.
+    /// Slots with nothing in flight. They take turns, so that every connection is used.
+    idle: SlotQueue,
+    /// Slots with room behind other transactions, for when none is idle.
+    occupied: SlotQueue,
+    /// Per slot, since when it has had room; never, if it has none.
     free_since: Vec<Nanos>,
 }
 
-/// A queue that holds each seat once at most.
-struct SeatQueue {
+/// A queue that holds each slot once at most.
+struct SlotQueue {
     order: VecDeque<usize>,
     queued: Vec<bool>,
 }
 
-impl SeatQueue {
-    fn new(seats: usize) -> Self {
-        Self { order: VecDeque::with_capacity(seats), queued: vec![false; seats] }
+impl SlotQueue {
+    fn new(slots: usize) -> Self {
+        Self { order: VecDeque::with_capacity(slots), queued: vec![false; slots] }
     }
 
     fn push(&mut self, index: usize) {
@@ -46,19 +46,19 @@ impl SeatQueue {
 }
 
 impl OpenLoop {
-    pub fn new(per_second: f64, arrivals: Rng, seats: usize) -> Self {
+    pub fn new(per_second: f64, arrivals: Rng, slots: usize) -> Self {
         Self {
             pacer: Pacer::new(per_second, arrivals),
-            idle: SeatQueue::new(seats),
-            occupied: SeatQueue::new(seats),
-            free_since: vec![Nanos::NEVER; seats],
+            idle: SlotQueue::new(slots),
+            occupied: SlotQueue::new(slots),
+            free_since: vec![Nanos::NEVER; slots],
         }
     }
 
-    /// When the loop must wake for the schedule. While every seat is busy, a reply wakes it.
+    /// When the loop must wake for the schedule. While every slot is busy, a reply wakes it.
     pub fn deadline(&self) -> Nanos {
-        let has_seat = !self.idle.order.is_empty() || !self.occupied.order.is_empty();
-        if has_seat { self.pacer.due() } else { Nanos::NEVER }
+        let has_slot = !self.idle.order.is_empty() || !self.occupied.order.is_empty();
+        if has_slot { self.pacer.due() } else { Nanos::NEVER }
     }
 
     fn offer(&mut self, index: usize, room: usize, in_flight: usize, now: Nanos) {
@@ -71,11 +71,11 @@ impl OpenLoop {
 }
 
 impl EventLoop<'_> {
-    /// How many transactions the seat may begin now.
+    /// How many transactions the slot may begin now.
     #[inline]
     fn room(&self, index: usize) -> usize {
-        let seat = &self.seats[index];
-        let usable = match &seat.link {
+        let slot = &self.slots[index];
+        let usable = match &slot.link {
             Link::Up(wire) => !wire.is_congested() && self.cx.out.len() < BATCH_LEN_MAX,
             Link::Down { .. } => self.program.load.connect_per_transaction,
             Link::Dialling { .. } | Link::Retired => false,
@@ -83,10 +83,10 @@ impl EventLoop<'_> {
         if !usable || !self.progress.admitting {
             return 0;
         }
-        let spoken_for = self.cx.ended[index] + seat.client.in_flight() as u64;
+        let spoken_for = self.cx.ended[index] + slot.client.in_flight() as u64;
         let allowed =
             self.progress.quota.map_or(u64::MAX, |quota| quota.saturating_sub(spoken_for));
-        allowed.min(seat.client.room() as u64) as usize
+        allowed.min(slot.client.room() as u64) as usize
     }
 
     #[inline]
@@ -94,10 +94,10 @@ impl EventLoop<'_> {
         self.program.workload.choose(&mut self.script_choice)
     }
 
-    /// Fills the seat, or offers it to the schedule.
+    /// Fills the slot, or offers it to the schedule.
     #[inline]
     pub(super) fn admit(&mut self, index: usize, now: Nanos) {
-        let (mut room, in_flight) = (self.room(index), self.seats[index].client.in_flight());
+        let (mut room, in_flight) = (self.room(index), self.slots[index].client.in_flight());
         if let Some(open_loop) = &mut self.open_loop {
             return open_loop.offer(index, room, in_flight, now);
         }
@@ -123,19 +123,19 @@ impl EventLoop<'_> {
         let has_one_script = self.program.workload.scripts.len() == 1;
         while room > 0 {
             let (script, most) = if has_one_script { (0, room) } else { (self.choose_script(), 1) };
-            let client = &mut self.seats[index].client;
+            let client = &mut self.slots[index].client;
             room -= client.begin(script, most, schedule, now, &mut self.cx);
             if client.room() == 0 || self.cx.out.len() >= BATCH_LEN_MAX {
                 break;
             }
         }
-        if self.seats[index].client.in_flight() == 0 {
+        if self.slots[index].client.in_flight() == 0 {
             // Nothing was sent, so no reply will bring the loop back here.
             self.make_runnable(index);
         }
     }
 
-    /// Begins the arrivals that are due, as far as seats have room.
+    /// Begins the arrivals that are due, as far as slots have room.
     pub(super) fn dispatch(&mut self) {
         let mut budget = ARRIVALS_PER_TURN;
         while budget > 0 {
@@ -145,7 +145,7 @@ impl EventLoop<'_> {
             else {
                 return;
             };
-            // An idle seat takes one arrival and leaves the next to another idle seat.
+            // An idle slot takes one arrival and leaves the next to another idle slot.
             let (index, share) = match (open_loop.idle.pop(), &mut open_loop.occupied) {
                 (Some(index), _) => (index, 1),
                 (None, occupied) => match occupied.pop() {
@@ -178,7 +178,7 @@ impl EventLoop<'_> {
         }
         let schedule = open_loop.pacer.take(open_loop.free_since[index].min(now), now);
         let script = self.choose_script();
-        let client = &mut self.seats[index].client;
+        let client = &mut self.slots[index].client;
         if schedule.due < too_old {
             client.skip(script, schedule, now, &mut self.cx);
         } else {

@@ -26,7 +26,7 @@ pub(super) struct Context<'p> {
     pub first_client: u32,
     /// Whether a quota or a log needs `ended`.
     pub numbered: bool,
-    /// Per seat, the transactions that have ended since the warm-up.
+    /// Per slot, the transactions that have ended since the warm-up.
     pub ended: Vec<u64>,
     pub last_latency: Nanos,
     pub log: Option<LogFeed>,
@@ -38,19 +38,19 @@ pub(super) struct Context<'p> {
 }
 
 impl Context<'_> {
-    pub fn seat_of(&self, client: u32) -> usize {
+    pub fn slot_of(&self, client: u32) -> usize {
         (client - self.first_client) as usize
     }
 
-    /// Counts a transaction towards its seat's quota, and logs it.
+    /// Counts a transaction towards its slot's quota, and logs it.
     fn number(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos) {
         if self.meter.phase() == Phase::Warmup {
             return;
         }
-        let seat = self.seat_of(client);
-        self.ended[seat] += 1;
+        let slot = self.slot_of(client);
+        self.ended[slot] += 1;
         if let Some(log) = &mut self.log {
-            let (number, since_epoch) = (self.ended[seat], self.clock.since_epoch(now));
+            let (number, since_epoch) = (self.ended[slot], self.clock.since_epoch(now));
             let latency = transaction.latency(now);
             let entry = Entry { client, number, transaction, outcome, latency, since_epoch };
             log.record(&entry, &mut self.log_sampling);

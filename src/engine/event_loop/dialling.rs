@@ -4,7 +4,7 @@ use std::io;
 
 use mio::{Events, Token};
 
-use super::wire::Wire;
+use super::open_connection::OpenConnection;
 use super::{EventLoop, Link};
 use crate::connect::{Connector, Dial, Progress};
 use crate::engine::client::{Abort, Host};
@@ -52,7 +52,7 @@ impl EventLoop<'_> {
         pinned: bool,
         events: &mut Events,
     ) -> io::Result<Connected> {
-        let count = if self.program.load.connect_per_transaction { 0 } else { self.seats.len() };
+        let count = if self.program.load.connect_per_transaction { 0 } else { self.slots.len() };
         let (mut dialled, mut ready) = (0, 0);
         while !self.closing {
             let refused = self.dialling.refusal.is_some();
@@ -63,7 +63,7 @@ impl EventLoop<'_> {
                 dialled += 1;
             } else if self.dialling.under_way > 0 {
                 self.turn(Nanos::NEVER, events)?;
-            } else if ready < count && !self.seats[ready].client.is_greeting() {
+            } else if ready < count && !self.slots[ready].client.is_greeting() {
                 ready += 1;
             } else if !refused && ready < count && self.woke < self.last_traffic + GREETING_PATIENCE
             {
@@ -73,13 +73,13 @@ impl EventLoop<'_> {
             }
         }
         self.dialling.starting = false;
-        let pid = |seat: &super::Seat| match &seat.link {
+        let pid = |slot: &super::Slot| match &slot.link {
             Link::Up(wire) => Some(wire.pid),
             _ => None,
         };
         Ok(Connected {
             pinned,
-            backend_pids: self.seats.iter().filter_map(pid).collect(),
+            backend_pids: self.slots.iter().filter_map(pid).collect(),
             refusal: self.dialling.refusal.take(),
             unanswered: self.unserved(),
         })
@@ -87,22 +87,22 @@ impl EventLoop<'_> {
 
     /// The clients that have had no answer since they first logged in.
     pub(super) fn unserved(&self) -> usize {
-        self.seats.iter().filter(|seat| seat.client.is_greeting() && !seat.cut_off).count()
+        self.slots.iter().filter(|slot| slot.client.is_greeting() && !slot.cut_off).count()
     }
 
-    /// Connects a seat that is down, if it has a reason to and `until` has come.
+    /// Connects a slot that is down, if it has a reason to and `until` has come.
     pub(super) fn redial(&mut self, index: usize, until: Nanos, now: Nanos) {
-        let seat = &self.seats[index];
+        let slot = &self.slots[index];
         let has_work = match self.program.load.connect_per_transaction {
-            true => seat.client.in_flight() > 0,
+            true => slot.client.in_flight() > 0,
             // Also after its last transaction, or its outage would last as long as the run.
-            false => seat.cut_off && self.progress.admitting,
+            false => slot.cut_off && self.progress.admitting,
         };
         if has_work && now < until {
             self.set_alarm(index, until);
         } else if has_work {
             self.dial(index);
-            if !matches!(self.seats[index].link, Link::Dialling { .. }) {
+            if !matches!(self.slots[index].link, Link::Dialling { .. }) {
                 self.send(index, now);
                 self.make_runnable(index);
             }
@@ -111,21 +111,21 @@ impl EventLoop<'_> {
 
     fn dial(&mut self, index: usize) {
         let dial = Box::new(Dial::new(&self.dialling.connector));
-        self.seats[index].link = Link::Dialling { dial, since: self.cx.clock.now() };
+        self.slots[index].link = Link::Dialling { dial, since: self.cx.clock.now() };
         self.dialling.under_way += 1;
         self.advance_dial(index);
     }
 
-    /// Does nothing unless the seat is dialling.
+    /// Does nothing unless the slot is dialling.
     pub(super) fn advance_dial(&mut self, index: usize) {
-        let Link::Dialling { dial, since } = &mut self.seats[index].link else { return };
+        let Link::Dialling { dial, since } = &mut self.slots[index].link else { return };
         let (since, registry, token) = (*since, self.poll.registry(), Token(index));
         let wire = match dial.advance(registry, token) {
             Ok(Progress::Pending { wake_at }) => {
                 let moment = wake_at.map_or(Nanos::NEVER, |instant| self.cx.clock.moment(instant));
                 return self.set_alarm(index, moment);
             }
-            Ok(Progress::Ready(connection)) => Wire::new(connection, registry, token)
+            Ok(Progress::Ready(connection)) => OpenConnection::new(connection, registry, token)
                 .map_err(|error| format!("could not watch a connection: {error}")),
             Err(error) => Err(error.to_string()),
         };
@@ -136,7 +136,7 @@ impl EventLoop<'_> {
                 let connections = &mut self.cx.meter.breakdown().connections;
                 connections.made += 1;
                 connections.connecting_ns += now - since;
-                self.seats[index].client.handle_connected(now, &mut self.cx);
+                self.slots[index].client.handle_connected(now, &mut self.cx);
                 self.end_outage_if_served(index, now);
             }
             Err(cause) => self.handle_dial_failure(index, cause, now),
@@ -151,7 +151,7 @@ impl EventLoop<'_> {
         }
         let load = &self.program.load;
         if load.reconnect {
-            if !self.seats[index].cut_off {
+            if !self.slots[index].cut_off {
                 self.cx.try_report(Report::Reconnecting(cause.clone()));
             }
             self.mark_cut_off(index, true, now);
@@ -159,12 +159,12 @@ impl EventLoop<'_> {
             if self.progress.quota.is_none() || now < self.outages.since() + patience {
                 if !self.progress.admitting {
                     // Under -C a transaction waits, and the drain is no time to send it.
-                    self.seats[index].client.handle_closed(now, &mut self.cx);
+                    self.slots[index].client.handle_closed(now, &mut self.cx);
                 }
                 return;
             }
         }
-        let client = &mut self.seats[index].client;
+        let client = &mut self.slots[index].client;
         let text = format!("client {} aborted while establishing connection", client.id());
         client.abort(Abort { cause: Some(cause), text, remedy: None }, &mut self.cx);
         self.close(index, Link::Retired, now);
@@ -174,7 +174,7 @@ impl EventLoop<'_> {
     #[cold]
     pub(super) fn lose_connection(&mut self, index: usize, cause: &str) -> Nanos {
         let now = self.cx.clock.now();
-        let client = &mut self.seats[index].client;
+        let client = &mut self.slots[index].client;
         let id = client.id();
         if self.dialling.starting {
             self.dialling.refusal.get_or_insert_with(|| cause.into());
@@ -204,21 +204,21 @@ impl EventLoop<'_> {
     /// A login proves little: a pooler accepts one while its server is down.
     #[cold]
     pub(super) fn end_outage_if_served(&mut self, index: usize, now: Nanos) {
-        let seat = &self.seats[index];
-        if matches!(seat.link, Link::Up(_)) && !seat.client.is_greeting() {
+        let slot = &self.slots[index];
+        if matches!(slot.link, Link::Up(_)) && !slot.client.is_greeting() {
             self.mark_cut_off(index, false, now);
         }
     }
 
     fn mark_cut_off(&mut self, index: usize, cut_off: bool, now: Nanos) {
-        match (std::mem::replace(&mut self.seats[index].cut_off, cut_off), cut_off) {
+        match (std::mem::replace(&mut self.slots[index].cut_off, cut_off), cut_off) {
             (false, true) => self.outages.handle_cut_off(now),
             (true, false) => self.outages.handle_restored(now),
             _ => {}
         }
     }
 
-    /// Ends the seat's connection, and with it any transactions in flight.
+    /// Ends the slot's connection, and with it any transactions in flight.
     pub(super) fn close(&mut self, index: usize, next: Link, now: Nanos) {
         if let Link::Retired = next {
             self.mark_cut_off(index, false, now);
@@ -228,11 +228,11 @@ impl EventLoop<'_> {
             wire.terminate();
             wire.close(self.poll.registry());
         }
-        self.seats[index].client.handle_closed(now, &mut self.cx);
+        self.slots[index].client.handle_closed(now, &mut self.cx);
     }
 
     pub(super) fn replace_link(&mut self, index: usize, link: Link) -> Link {
-        let old = std::mem::replace(&mut self.seats[index].link, link);
+        let old = std::mem::replace(&mut self.slots[index].link, link);
         self.dialling.under_way -= usize::from(matches!(old, Link::Dialling { .. }));
         old
     }
@@ -240,9 +240,9 @@ impl EventLoop<'_> {
     /// Says goodbye on every connection and waits for the server to close it.
     pub(super) fn disconnect_all(&mut self, events: &mut Events) -> io::Result<()> {
         let mut open = 0;
-        for seat in &mut self.seats {
-            match &mut seat.link {
-                Link::Up(wire) if !seat.client.awaits_reply() => {
+        for slot in &mut self.slots {
+            match &mut slot.link {
+                Link::Up(wire) if !slot.client.awaits_reply() => {
                     wire.terminate();
                     open += 1;
                 }
@@ -255,10 +255,10 @@ impl EventLoop<'_> {
         while open > 0 && self.woke < deadline {
             self.wait(deadline, events)?;
             for event in events.iter() {
-                let Some(seat) = self.seats.get_mut(event.token().0) else { continue };
-                if let Link::Up(wire) = &mut seat.link
+                let Some(slot) = self.slots.get_mut(event.token().0) else { continue };
+                if let Link::Up(wire) = &mut slot.link
                     && (event.is_read_closed() || wire.read(&mut self.input).is_err())
-                    && let Link::Up(wire) = std::mem::replace(&mut seat.link, Link::Retired)
+                    && let Link::Up(wire) = std::mem::replace(&mut slot.link, Link::Retired)
                 {
                     wire.close(self.poll.registry());
                     open -= 1;

@@ -7,11 +7,11 @@
 mod admission;
 mod context;
 mod dialling;
-mod errand;
+mod open_connection;
 mod outages;
-mod pass;
+mod run;
 mod traffic;
-mod wire;
+mod warmup_query;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -25,9 +25,9 @@ use mio::{Events, Poll, Token};
 use self::admission::OpenLoop;
 use self::context::Context;
 use self::dialling::Dialling;
+use self::open_connection::OpenConnection;
 use self::outages::Outages;
-use self::pass::Progress;
-use self::wire::Wire;
+use self::run::RunState;
 use super::client::Client;
 use super::coalescer::Coalescer;
 use super::handoff;
@@ -44,7 +44,7 @@ use crate::script::{Automatic, Rng};
 use crate::sys::{self, timer::Timer};
 use crate::time::{Clock, Nanos};
 
-/// A seat's token is its index.
+/// A slot's token is its index.
 pub const WAKER: Token = Token(usize::MAX - 1);
 const TIMER: Token = Token(usize::MAX - 2);
 
@@ -54,7 +54,7 @@ const EVENTS_MAX: usize = 1024;
 const RATE_MAX: f64 = 1e11;
 
 /// Everything that a loop's thread starts with.
-pub struct Outfit {
+pub struct LoopSetup {
     pub index: usize,
     pub loops: usize,
     pub cpu: Option<usize>,
@@ -75,12 +75,12 @@ pub struct Outfit {
 }
 
 /// A client and its connection.
-struct Seat<'p> {
+struct Slot<'p> {
     client: Client<'p>,
     link: Link,
-    /// The earliest of the seat's entries in the alarm heap.
+    /// The earliest of the slot's entries in the alarm heap.
     alarm: Nanos,
-    /// Whether it is in the queue of seats to serve without an event.
+    /// Whether it is in the queue of slots to serve without an event.
     runnable: bool,
     /// Whether it has nothing more to do in this pass.
     finished: bool,
@@ -97,7 +97,7 @@ enum Link {
         dial: Box<Dial>,
         since: Nanos,
     },
-    Up(Wire),
+    Up(OpenConnection),
     /// No connection, for good.
     Retired,
 }
@@ -106,7 +106,7 @@ struct EventLoop<'p> {
     index: usize,
     program: &'p Program,
     cx: Context<'p>,
-    seats: Vec<Seat<'p>>,
+    slots: Vec<Slot<'p>>,
     poll: Poll,
     timer: Timer,
     orders: Receiver<Order>,
@@ -118,7 +118,7 @@ struct EventLoop<'p> {
     coalescer: Option<Coalescer>,
     dialling: Dialling,
     outages: Outages,
-    progress: Progress,
+    progress: RunState,
     /// When the last poll returned.
     woke: Nanos,
     /// When bytes last arrived or left.
@@ -127,27 +127,27 @@ struct EventLoop<'p> {
 }
 
 /// The body of a loop's thread.
-pub fn run(outfit: Outfit) {
+pub fn run(setup: LoopSetup) {
     // Pin first, so that the loop's memory is allocated near its CPU.
     let pinned =
-        outfit.cpu.is_some_and(|id| core_affinity::set_for_current(core_affinity::CoreId { id }));
+        setup.cpu.is_some_and(|id| core_affinity::set_for_current(core_affinity::CoreId { id }));
     sys::thread::tighten_timer_slack();
-    let (program, reports) = (outfit.program.clone(), outfit.reports.clone());
+    let (program, reports) = (setup.program.clone(), setup.reports.clone());
     if let Err(error) =
-        EventLoop::new(&program, outfit).and_then(|event_loop| event_loop.live(pinned))
+        EventLoop::new(&program, setup).and_then(|event_loop| event_loop.live(pinned))
     {
         reports.send(Report::Broken(error));
     }
 }
 
 impl<'p> EventLoop<'p> {
-    fn new(program: &'p Program, outfit: Outfit) -> io::Result<Self> {
-        let (load, automatic) = (&program.load, outfit.automatic);
+    fn new(program: &'p Program, setup: LoopSetup) -> io::Result<Self> {
+        let (load, automatic) = (&program.load, setup.automatic);
         let first_client = automatic.client_id as u32;
-        let seat = |(id, rng): (u32, Rng)| {
+        let slot = |(id, rng): (u32, Rng)| {
             let variables =
                 program.workload.variables(Automatic { client_id: id.into(), ..automatic });
-            Seat {
+            Slot {
                 client: Client::new(program, id, variables, rng),
                 link: Link::Down { until: Nanos::ZERO },
                 alarm: Nanos::NEVER,
@@ -156,51 +156,51 @@ impl<'p> EventLoop<'p> {
                 cut_off: false,
             }
         };
-        let seats: Vec<_> = (first_client..).zip(outfit.client_streams).map(seat).collect();
+        let slots: Vec<_> = (first_client..).zip(setup.client_streams).map(slot).collect();
         let open_loop = |rate: f64| {
             // pgbench gives each thread the same rate, which overloads one with fewer clients.
             let share = match load.compat {
-                true => 1.0 / outfit.loops as f64,
-                false => seats.len() as f64 / f64::from(load.clients.get()),
+                true => 1.0 / setup.loops as f64,
+                false => slots.len() as f64 / f64::from(load.clients.get()),
             };
-            OpenLoop::new(rate.min(RATE_MAX) * share, outfit.streams.arrivals, seats.len())
+            OpenLoop::new(rate.min(RATE_MAX) * share, setup.streams.arrivals, slots.len())
         };
         Ok(Self {
-            index: outfit.index,
+            index: setup.index,
             program,
             cx: Context {
                 load,
-                clock: outfit.clock,
-                meter: Meter::new(program, outfit.snapshots),
+                clock: setup.clock,
+                meter: Meter::new(program, setup.snapshots),
                 out: Vec::with_capacity(READ_BUFFER_LEN),
                 first_client,
                 numbered: false,
-                ended: vec![0; seats.len()],
+                ended: vec![0; slots.len()],
                 last_latency: Nanos::ZERO,
-                log: outfit.log,
-                log_sampling: outfit.streams.log_sampling,
-                shell: outfit.shell,
-                remote: outfit.remote,
-                reports: outfit.reports,
+                log: setup.log,
+                log_sampling: setup.streams.log_sampling,
+                shell: setup.shell,
+                remote: setup.remote,
+                reports: setup.reports,
                 messages_dropped: 0,
             },
-            timer: Timer::new(outfit.poll.registry(), TIMER)?,
-            poll: outfit.poll,
-            orders: outfit.orders,
-            alarms: BinaryHeap::with_capacity(2 * seats.len()),
-            runnable: VecDeque::with_capacity(seats.len()),
+            timer: Timer::new(setup.poll.registry(), TIMER)?,
+            poll: setup.poll,
+            orders: setup.orders,
+            alarms: BinaryHeap::with_capacity(2 * slots.len()),
+            runnable: VecDeque::with_capacity(slots.len()),
             input: vec![0; READ_BUFFER_LEN].into(),
-            script_choice: outfit.streams.script_choice,
+            script_choice: setup.streams.script_choice,
             open_loop: load.rate.map(open_loop),
             coalescer: (program.is_deep() && load.coalesce && load.rate.is_none())
                 .then(|| Coalescer::new(program.depth)),
-            dialling: Dialling::new(outfit.connector, outfit.loops),
+            dialling: Dialling::new(setup.connector, setup.loops),
             outages: Outages::default(),
-            progress: Progress::default(),
+            progress: RunState::default(),
             woke: Nanos::ZERO,
             last_traffic: Nanos::ZERO,
             closing: false,
-            seats,
+            slots,
         })
     }
 
@@ -211,12 +211,12 @@ impl<'p> EventLoop<'p> {
         while !self.closing {
             match self.orders.recv() {
                 Ok(Order::Run(pass)) => {
-                    let finished = self.run_pass(pass, &mut events)?;
+                    let finished = self.run_load(pass, &mut events)?;
                     self.cx.reports.send(Report::Finished(self.index, finished.into()));
                 }
-                Ok(Order::Errand(sql)) => {
-                    let outcome = self.run_errand(&sql, &mut events);
-                    self.cx.reports.send(Report::ErrandDone(outcome));
+                Ok(Order::WarmupQuery(sql)) => {
+                    let outcome = self.run_warmup_query(&sql, &mut events);
+                    self.cx.reports.send(Report::WarmupQueryDone(outcome));
                 }
                 Ok(Order::Close) | Err(_) => self.closing = true,
                 // Meant for a pass that this loop had already finished.
@@ -227,7 +227,7 @@ impl<'p> EventLoop<'p> {
     }
 
     /// Waits for something to happen, until `deadline` at most, and deals with it. The work
-    /// follows the seats that are ready, never all of them.
+    /// follows the slots that are ready, never all of them.
     fn turn(&mut self, deadline: Nanos, events: &mut Events) -> io::Result<()> {
         self.wait(deadline, events)?;
         for event in events.iter() {
@@ -239,7 +239,7 @@ impl<'p> EventLoop<'p> {
         }
         for _ in 0..self.runnable.len() {
             let Some(index) = self.runnable.pop_front() else { break };
-            self.seats[index].runnable = false;
+            self.slots[index].runnable = false;
             self.receive_and_serve(index);
         }
         self.ring_alarms();
@@ -296,30 +296,30 @@ impl<'p> EventLoop<'p> {
                 Order::OpenWindow(at) => self.open_window_at(at),
                 Order::CloseWindow { at, patience } => self.close_window_at(at, patience),
                 Order::ShellEnded { client, serial, result } => {
-                    let (index, now) = (self.cx.seat_of(client), self.cx.clock.now());
-                    self.seats[index].client.handle_shell_result(serial, result, now, &mut self.cx);
+                    let (index, now) = (self.cx.slot_of(client), self.cx.clock.now());
+                    self.slots[index].client.handle_shell_result(serial, result, now, &mut self.cx);
                     self.serve(index, now);
                 }
                 Order::Close => self.closing = true,
-                Order::Run(_) | Order::Errand(_) => {
+                Order::Run(_) | Order::WarmupQuery(_) => {
                     unreachable!("work is ordered only when the last is over")
                 }
             }
         }
     }
 
-    /// Has the seat served in the next turn, which then does not sleep.
+    /// Has the slot served in the next turn, which then does not sleep.
     fn make_runnable(&mut self, index: usize) {
-        if !std::mem::replace(&mut self.seats[index].runnable, true) {
+        if !std::mem::replace(&mut self.slots[index].runnable, true) {
             self.runnable.push_back(index);
         }
     }
 
-    /// Only an earlier alarm is added. When that rings, the seat asks again for a later one.
+    /// Only an earlier alarm is added. When that rings, the slot asks again for a later one.
     #[inline]
     fn set_alarm(&mut self, index: usize, moment: Nanos) {
-        if moment < self.seats[index].alarm {
-            self.seats[index].alarm = moment;
+        if moment < self.slots[index].alarm {
+            self.slots[index].alarm = moment;
             self.alarms.push(Reverse((moment, index)));
         }
     }
@@ -329,11 +329,11 @@ impl<'p> EventLoop<'p> {
             && moment <= self.woke
         {
             self.alarms.pop();
-            let seat = &mut self.seats[index];
-            if seat.alarm == moment {
-                seat.alarm = Nanos::NEVER;
+            let slot = &mut self.slots[index];
+            if slot.alarm == moment {
+                slot.alarm = Nanos::NEVER;
                 let now = self.cx.clock.now();
-                seat.client.handle_alarm(now, &mut self.cx);
+                slot.client.handle_alarm(now, &mut self.cx);
                 self.advance_dial(index);
                 self.serve(index, now);
             }

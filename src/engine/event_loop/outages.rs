@@ -1,18 +1,18 @@
-//! The stretches of time in which any of a loop's seats was cut off from the server.
+//! The spans of time in which any of a loop's slots was cut off from the server.
 
 use crate::record::Outage;
 use crate::time::Nanos;
 
 #[derive(Debug, Default)]
 pub(super) struct Outages {
-    seats_cut_off: usize,
+    slots_cut_off: usize,
     since: Nanos,
     ended: Vec<Outage>,
 }
 
 impl Outages {
-    pub fn seats_cut_off(&self) -> usize {
-        self.seats_cut_off
+    pub fn slots_cut_off(&self) -> usize {
+        self.slots_cut_off
     }
 
     /// When the current outage began.
@@ -21,22 +21,22 @@ impl Outages {
     }
 
     pub fn handle_cut_off(&mut self, now: Nanos) {
-        if self.seats_cut_off == 0 {
+        if self.slots_cut_off == 0 {
             self.since = now;
         }
-        self.seats_cut_off += 1;
+        self.slots_cut_off += 1;
     }
 
     pub fn handle_restored(&mut self, now: Nanos) {
-        self.seats_cut_off -= 1;
-        if self.seats_cut_off == 0 {
+        self.slots_cut_off -= 1;
+        if self.slots_cut_off == 0 {
             self.end(now);
         }
     }
 
     /// Those of the pass that began at `origin`. One that goes on is split at `now`.
     pub fn take(&mut self, origin: Nanos, now: Nanos) -> Vec<Outage> {
-        if self.seats_cut_off > 0 {
+        if self.slots_cut_off > 0 {
             self.end(now);
         }
         let relative = |outage: Outage| Outage { start_ns: outage.start_ns - origin, ..outage };

@@ -13,7 +13,7 @@ const READS_PER_TURN: usize = 8;
 impl EventLoop<'_> {
     #[inline]
     pub(super) fn handle_socket(&mut self, index: usize, event: &Event) {
-        match &mut self.seats[index].link {
+        match &mut self.slots[index].link {
             Link::Up(wire) => {
                 wire.hung_up |= event.is_read_closed() || event.is_error();
                 wire.unread |= event.is_readable() || wire.hung_up;
@@ -25,13 +25,13 @@ impl EventLoop<'_> {
 
     #[inline]
     pub(super) fn receive_and_serve(&mut self, index: usize) {
-        let before = self.seats[index].client.in_flight();
+        let before = self.slots[index].client.in_flight();
         let now = match self.receive(index) {
             Ok(Some(now)) => now,
             Ok(None) => self.cx.clock.now(),
             Err(cause) => self.lose_connection(index, &cause),
         };
-        let ended = before - self.seats[index].client.in_flight();
+        let ended = before - self.slots[index].client.in_flight();
         if let Some(coalescer) = &mut self.coalescer {
             coalescer.handle_replies(ended, self.cx.last_latency);
         }
@@ -44,8 +44,8 @@ impl EventLoop<'_> {
     /// Gives the client what has arrived. Returns when that was, or why the connection is lost.
     #[inline]
     fn receive(&mut self, index: usize) -> Result<Option<Nanos>, String> {
-        let seat = &mut self.seats[index];
-        let Link::Up(wire) = &mut seat.link else { return Ok(None) };
+        let slot = &mut self.slots[index];
+        let Link::Up(wire) = &mut slot.link else { return Ok(None) };
         let mut arrival = None;
         for _ in 0..READS_PER_TURN {
             if !wire.unread {
@@ -53,14 +53,14 @@ impl EventLoop<'_> {
             }
             let bytes = wire
                 .read(&mut self.input)
-                .map_err(|error| describe(&error, seat.client.is_mid_message()))?;
+                .map_err(|error| describe(&error, slot.client.is_mid_message()))?;
             if !bytes.is_empty() {
                 let now = self.cx.clock.now();
                 let activity = self.cx.meter.activity();
                 activity.reads += 1;
                 activity.read_delay_ns += now - self.woke;
                 (arrival, self.last_traffic) = (Some(now), now);
-                seat.client
+                slot.client
                     .handle_input(bytes, now, &mut self.cx)
                     .map_err(|cause| cause.to_string())?;
             }
@@ -69,10 +69,10 @@ impl EventLoop<'_> {
         Ok(arrival)
     }
 
-    /// Follows up on anything that has happened to a seat.
+    /// Follows up on anything that has happened to a slot.
     #[inline]
     pub(super) fn serve(&mut self, index: usize, now: Nanos) {
-        if self.seats[index].client.in_flight() == 0 {
+        if self.slots[index].client.in_flight() == 0 {
             self.handle_idle(index, now);
         }
         self.admit(index, now);
@@ -82,14 +82,14 @@ impl EventLoop<'_> {
     /// Sends what the client has written, and arranges for what it waits for.
     #[inline]
     pub(super) fn send(&mut self, index: usize, now: Nanos) {
-        let seat = &mut self.seats[index];
-        match &mut seat.link {
+        let slot = &mut self.slots[index];
+        match &mut slot.link {
             Link::Up(wire) if !self.cx.out.is_empty() || wire.is_congested() => {
                 if self.progress.handicap.per_write > Nanos::ZERO {
                     burn_cpu(&self.cx.clock, self.progress.handicap.per_write);
                 }
                 let now = self.cx.clock.now();
-                seat.client.handle_written(now);
+                slot.client.handle_written(now);
                 self.last_traffic = now;
                 let activity = self.cx.meter.activity();
                 activity.writes += 1;
@@ -106,13 +106,13 @@ impl EventLoop<'_> {
             }
             _ => {}
         }
-        self.set_alarm(index, self.seats[index].client.poll_alarm());
+        self.set_alarm(index, self.slots[index].client.poll_alarm());
     }
 
     /// The server's last replies and its reason for leaving may still be there to read.
     #[cold]
     fn handle_write_error(&mut self, index: usize, error: &io::Error) {
-        if let Link::Up(wire) = &mut self.seats[index].link {
+        if let Link::Up(wire) = &mut self.slots[index].link {
             (wire.unread, wire.hung_up) = (true, true);
         }
         let cause = self.receive(index).err().unwrap_or_else(|| describe(error, false));

@@ -1,6 +1,6 @@
 use super::super::progress::Progress;
 use super::super::{Experiment, compare, prove};
-use super::stand_in::{CLIENT_CPU, StandIn, Turn};
+use super::stand_in::{CLIENT_CPU, DrivenTurn, StandIn};
 use super::{assert_says, parse, report};
 use crate::record::{Alternation, ClientBound, Compare, Conclusion, Point, Record, Unit};
 use crate::time::Nanos;
@@ -42,9 +42,9 @@ fn slices_fill_the_time_and_hold_fifty_latencies_of_the_slower_side() {
         stand_in.latency = Some(latency);
         let compare = run(&format!("-S -T 4 --rounds 4 {TWO}"), &mut stand_in);
         assert_eq!(compare.points[0].slice_ns, Nanos::millis(shortest));
-        let measured: Nanos = stand_in.counted().map(|turn| turn.stretch.length).sum();
+        let measured: Nanos = stand_in.counted().map(|turn| turn.turn.length).sum();
         assert_eq!(measured, Nanos::secs(4));
-        assert!(stand_in.counted().all(|turn| turn.stretch.lead_in >= latency.scaled(10.0)));
+        assert!(stand_in.counted().all(|turn| turn.turn.lead_in >= latency.scaled(10.0)));
         assert!(compare.points[0].sides.iter().all(|side| side.run.series.len() == 4));
     }
 }
@@ -83,8 +83,8 @@ fn writes_and_rates_get_long_blocks_one_side_at_a_time() {
         let mut stand_in = steady([100.0; 2]);
         let compare = run(&format!("{options} {TWO}"), &mut stand_in);
         assert_eq!(compare.method.alternation, Alternation::Blocks);
-        assert!(stand_in.sittings.iter().all(|sides| sides.len() == 1));
-        let firsts = stand_in.sittings.iter().step_by(2);
+        assert!(stand_in.opened.iter().all(|sides| sides.len() == 1));
+        let firsts = stand_in.opened.iter().step_by(2);
         assert_eq!(firsts.filter(|sides| sides[0] == 0).count(), 3);
         assert_says(&text(compare), "long blocks of 5 s in balanced random order");
     }
@@ -109,7 +109,7 @@ fn faults_that_the_queries_cause_do_not_prolong_the_warm_up() {
     let mut stand_in = steady([3e4; 2]);
     stand_in.faults = |transactions| 2 * transactions;
     run(&format!("-S -T 1 {TWO}"), &mut stand_in);
-    assert!(stand_in.turns.iter().all(|turn| turn.stretch.length < Nanos::secs(1)));
+    assert!(stand_in.turns.iter().all(|turn| turn.turn.length < Nanos::secs(1)));
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn a_side_that_completes_nothing_stops_the_comparison() {
 
 /// A machine that drifts by 20% and has bursts that halve its speed, with processes that differ
 /// by up to 2% from round to round. The variant is truly 3% slower.
-fn noisy(seed: u64) -> impl FnMut(&Turn) -> f64 {
+fn noisy(seed: u64) -> impl FnMut(&DrivenTurn) -> f64 {
     let mut rng = fastrand::Rng::with_seed(seed);
     let offsets: Vec<_> = (0..2 * 6).map(|_| 0.02 * (rng.f64() - rng.f64())).collect();
     let (phase, mut burst_end) = (7.0 * rng.f64(), Nanos::ZERO);
@@ -186,7 +186,7 @@ fn prove_doubles_the_clients_cpu_time() {
     let proof = |server: Nanos| {
         let Experiment::Prove(plan) = parse("prove -S -T 2") else { unreachable!() };
         let mut stand_in = StandIn::new(|turn| {
-            1.0 / (server + CLIENT_CPU + turn.stretch.handicap.per_transaction).as_secs_f64()
+            1.0 / (server + CLIENT_CPU + turn.turn.handicap.per_transaction).as_secs_f64()
         });
         let (schedule, point) = (prove::schedule(&plan), Point::of(&plan.run.load));
         prove::measure(&mut stand_in, &schedule, point, &mut Progress::default()).unwrap()

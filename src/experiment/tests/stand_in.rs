@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::super::executor::Stretch;
-use super::super::lab::{Lab, Rules};
+use super::super::executor::Turn;
+use super::super::live::{LiveExecutor, Rules};
 use super::super::{Executor, Experiment, ExperimentError, SidePlan};
 use super::parse;
 use crate::engine::{EngineError, Measurement};
@@ -15,17 +15,17 @@ pub const CLIENT_CPU: Nanos = Nanos::micros(10);
 
 /// What the model is asked.
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
+pub struct DrivenTurn {
     pub side: usize,
     pub point: Point,
     pub round: u32,
-    pub stretch: Stretch,
+    pub turn: Turn,
     /// On the stand-in's own clock.
     pub start: Nanos,
 }
 
 pub struct StandIn<'a> {
-    tps: Box<dyn FnMut(&Turn) -> f64 + 'a>,
+    tps: Box<dyn FnMut(&DrivenTurn) -> f64 + 'a>,
     pub latency: Option<Nanos>,
     pub drain: Nanos,
     /// The faults that a side has taken after so many transactions on its connections.
@@ -33,8 +33,8 @@ pub struct StandIn<'a> {
     pub verdict: Verdict,
     pub slots: u32,
     pub interrupt_at_clients: Option<u32>,
-    pub turns: Vec<Turn>,
-    pub sittings: Vec<Vec<usize>>,
+    pub turns: Vec<DrivenTurn>,
+    pub opened: Vec<Vec<usize>>,
     point: Option<Point>,
     round: u32,
     now: Nanos,
@@ -46,15 +46,16 @@ pub struct StandIn<'a> {
 static SAMPLE: LazyLock<(Run, Measurement)> = LazyLock::new(|| {
     let Experiment::Prove(plan) = parse("prove -S --null-server") else { unreachable!() };
     let (point, side) = (Point::of(&plan.run.load), [SidePlan::lone(plan.run)]);
-    let resolved = Lab::resolve(&side, point, false).unwrap();
-    let mut lab = Lab::new(&side, &resolved, point, Rules::PLAIN, &Interrupt::default()).unwrap();
-    lab.open(&[0], point).unwrap();
+    let resolved = LiveExecutor::resolve(&side, point, false).unwrap();
+    let mut executor =
+        LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, &Interrupt::default()).unwrap();
+    executor.open(&[0], point).unwrap();
     let empty = Measurement { latency: Distribution::coarse(), ..Measurement::default() };
-    (Run { warnings: Vec::new(), ..lab.record(0, empty.clone()) }, empty)
+    (Run { warnings: Vec::new(), ..executor.record(0, empty.clone()) }, empty)
 });
 
 impl<'a> StandIn<'a> {
-    pub fn new(tps: impl FnMut(&Turn) -> f64 + 'a) -> Self {
+    pub fn new(tps: impl FnMut(&DrivenTurn) -> f64 + 'a) -> Self {
         Self {
             tps: Box::new(tps),
             latency: None,
@@ -64,7 +65,7 @@ impl<'a> StandIn<'a> {
             slots: u32::MAX,
             interrupt_at_clients: None,
             turns: Vec::new(),
-            sittings: Vec::new(),
+            opened: Vec::new(),
             point: None,
             round: 0,
             now: Nanos::ZERO,
@@ -72,8 +73,8 @@ impl<'a> StandIn<'a> {
         }
     }
 
-    pub fn counted(&self) -> impl Iterator<Item = &Turn> {
-        self.turns.iter().filter(|turn| turn.stretch.counts)
+    pub fn counted(&self) -> impl Iterator<Item = &DrivenTurn> {
+        self.turns.iter().filter(|turn| turn.turn.counts)
     }
 }
 
@@ -84,35 +85,34 @@ impl Executor for StandIn<'_> {
     }
 
     fn open(&mut self, sides: &[usize], point: Point) -> Result<(), ExperimentError> {
-        assert_eq!(self.point, None, "the last sitting was not closed");
+        assert_eq!(self.point, None, "the last clients were not closed");
         if point.clients > self.slots {
             let (connected, wanted) = (self.slots as usize, point.clients);
             return Err(EngineError::Refused { connected, wanted, cause: "full".into() }.into());
         }
-        self.sittings.push(sides.into());
+        self.opened.push(sides.into());
         (self.point, self.work) = (Some(point), Default::default());
         Ok(())
     }
 
-    fn drive(&mut self, side: usize, stretch: Stretch) -> Result<Measurement, ExperimentError> {
+    fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError> {
         let point = self.point.unwrap();
-        assert!(self.sittings.last().unwrap().contains(&side));
+        assert!(self.opened.last().unwrap().contains(&side));
         if self.interrupt_at_clients == Some(point.clients) {
             return Err(Interrupted::Sigint.into());
         }
-        let turn = Turn { side, point, round: self.round, stretch, start: self.now };
-        let transactions = ((self.tps)(&turn) * stretch.length.as_secs_f64()).round() as u64;
-        self.turns.push(turn);
-        self.now += stretch.lead_in + stretch.length;
+        let driven = DrivenTurn { side, point, round: self.round, turn, start: self.now };
+        let transactions = ((self.tps)(&driven) * turn.length.as_secs_f64()).round() as u64;
+        self.turns.push(driven);
+        self.now += turn.lead_in + turn.length;
         self.work[side].0 += transactions;
-        self.work[side].1 += stretch.length;
+        self.work[side].1 += turn.length;
 
         let mut measurement = SAMPLE.1.clone();
-        (measurement.window, measurement.until_drained) =
-            (stretch.length, stretch.length + self.drain);
+        (measurement.window, measurement.until_drained) = (turn.length, turn.length + self.drain);
         measurement.transactions.succeeded = transactions;
         self.latency.into_iter().for_each(|latency| measurement.latency.record(latency));
-        let cpu_ns = Nanos((CLIENT_CPU + stretch.handicap.per_transaction).0 * transactions);
+        let cpu_ns = Nanos((CLIENT_CPU + turn.handicap.per_transaction).0 * transactions);
         measurement.loops.push(Activity { cpu_ns, transactions, ..Activity::default() });
         Ok(measurement)
     }

@@ -30,7 +30,7 @@ pub struct Line {
     pub points: Vec<(f64, Option<f64>)>,
 }
 
-/// A shaded stretch of the x axis.
+/// A shaded span of the x axis.
 #[derive(Clone)]
 pub struct Band {
     /// Also its class in the style sheet.
@@ -139,13 +139,13 @@ impl<'a> Chart<'a> {
 
     fn write_line(&self, out: &mut Html, line: &Line) {
         html!(out, "<path class='line' d='");
-        for stretch in line.points.split(|(_, y)| y.is_none()) {
+        for span in line.points.split(|(_, y)| y.is_none()) {
             let drawn: Vec<_> =
-                stretch.iter().filter_map(|&(x, y)| Some((self.left(x), self.top(y?)))).collect();
+                span.iter().filter_map(|&(x, y)| Some((self.left(x), self.top(y?)))).collect();
             for (index, (x, y)) in thinned(&drawn).enumerate() {
                 html!(out, "{}{:.1} {:.1}", if index == 0 { 'M' } else { 'L' }, x, y);
             }
-            // With round caps, this shows a stretch of one point.
+            // With round caps, this shows a span of one point.
             out.trusted(if drawn.len() == 1 { "h0" } else { "" });
         }
         html!(out, "'/>");

@@ -3,9 +3,9 @@
 mod account;
 mod binaries;
 mod error;
+mod instance;
 mod log;
 mod probe;
-mod site;
 mod sizing;
 
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 pub use self::error::ClusterError;
-use self::site::{Site, THROWAWAY_SUPERUSER, final_signal};
+use self::instance::{Instance, THROWAWAY_SUPERUSER, final_signal};
 pub use self::sizing::Sizing;
 use crate::connect::Target;
 use crate::interrupt::Interrupt;
@@ -43,7 +43,7 @@ pub struct ClusterPlan {
 /// but a user's data directory is removed.
 #[derive(Debug)]
 pub struct Cluster {
-    site: Site,
+    instance: Instance,
     port: u16,
     sizing: Sizing,
     cpus: Option<Vec<usize>>,
@@ -56,18 +56,18 @@ impl Cluster {
     /// Finds the binaries, initialises a throwaway cluster and has the server check the
     /// settings. Nothing is running afterwards.
     pub fn create(plan: &ClusterPlan, interrupt: &Interrupt) -> Result<Self, ClusterError> {
-        let site = Site::prepare(plan);
+        let instance = Instance::prepare(plan);
         // Ctrl-C also reaches the short-lived programs that `prepare` runs, and fails them.
         interrupt.check()?;
         let mut cluster = Self {
-            site: site?,
+            instance: instance?,
             port: 0,
             sizing: Sizing { max_connections: 0, shared_buffers_bytes: 0 },
             cpus: plan.cpus.clone(),
             interrupt: interrupt.clone(),
             child: None,
         };
-        cluster.site.refuse_if_running()?;
+        cluster.instance.refuse_if_running()?;
         if cluster.is_throwaway() {
             cluster.initdb()?;
         }
@@ -86,13 +86,13 @@ impl Cluster {
             return Ok(());
         }
         self.child = None;
-        self.site.refuse_if_running()?;
-        let postmaster = self.site.spawn(self.site.postgres(&[]), self.cpus.as_deref());
+        self.instance.refuse_if_running()?;
+        let postmaster = self.instance.spawn(self.instance.postgres(&[]), self.cpus.as_deref());
         self.child = Some(postmaster.map_err(ClusterError::io("start the server"))?);
 
         let what = "starting the server";
-        let (datadir, user) = (self.site.datadir.clone(), self.superuser().to_owned());
-        let socket = super::socket_path(self.site.scratch.socket_dir(), self.port);
+        let (datadir, user) = (self.instance.datadir.clone(), self.superuser().to_owned());
+        let socket = super::socket_path(self.instance.scratch.socket_dir(), self.port);
         let is_ready = || probe::is_ready(&datadir, &socket, &user);
         match self.wait(what, &self.interrupt.clone(), is_ready)? {
             Some(status) => Err(self.failed(what, status)),
@@ -115,7 +115,7 @@ impl Cluster {
 
     pub fn target(&self) -> Target {
         Target {
-            host: Some(self.site.scratch.socket_dir().display().to_string()),
+            host: Some(self.instance.scratch.socket_dir().display().to_string()),
             port: Some(self.port.to_string()),
             user: Some(self.superuser().into()),
             dbname: Some("postgres".into()),
@@ -128,16 +128,16 @@ impl Cluster {
     }
 
     pub fn bindir(&self) -> &Path {
-        &self.site.bindir
+        &self.instance.bindir
     }
 
     pub fn datadir(&self) -> &Path {
-        &self.site.datadir
+        &self.instance.datadir
     }
 
     /// The rules that admit clients. They are rawbench's own, also for the user's cluster.
     pub fn hba_file(&self) -> PathBuf {
-        site::hba_path(&self.site.scratch)
+        instance::hba_path(&self.instance.scratch)
     }
 
     pub fn postmaster_pid(&self) -> Option<u32> {
@@ -146,20 +146,20 @@ impl Cluster {
 
     /// The last lines that the server has printed since it was last started.
     pub fn log_tail(&self) -> String {
-        self.site.log.tail()
+        self.instance.log.tail()
     }
 
     pub fn is_throwaway(&self) -> bool {
-        self.site.is_throwaway
+        self.instance.is_throwaway
     }
 
     /// For the user's cluster this is a guess: initdb names the role after whoever runs it.
     fn superuser(&self) -> &str {
-        if self.is_throwaway() { THROWAWAY_SUPERUSER } else { self.site.account.name() }
+        if self.is_throwaway() { THROWAWAY_SUPERUSER } else { self.instance.account.name() }
     }
 
     fn initdb(&mut self) -> Result<(), ClusterError> {
-        match self.run("initdb", self.site.initdb())? {
+        match self.run("initdb", self.instance.initdb())? {
             Some(status) if !status.success() => Err(self.failed("initdb", status)),
             _ => Ok(()),
         }
@@ -167,7 +167,7 @@ impl Cluster {
 
     /// The value that the server would start with.
     fn setting<T: FromStr>(&mut self, name: &str) -> Result<T, ClusterError> {
-        let status = self.run("reading the settings", self.site.postgres(&["-C", name]))?;
+        let status = self.run("reading the settings", self.instance.postgres(&["-C", name]))?;
         let output = self.log_tail();
         let value = output.lines().rev().find_map(|line| line.parse().ok());
         value
@@ -180,7 +180,7 @@ impl Cluster {
         what: &'static str,
         command: std::process::Command,
     ) -> Result<Option<ExitStatus>, ClusterError> {
-        let child = self.site.spawn(command, None);
+        let child = self.instance.spawn(command, None);
         self.child = Some(child.map_err(ClusterError::io("run PostgreSQL's programs"))?);
         self.wait(what, &self.interrupt.clone(), || false)
     }

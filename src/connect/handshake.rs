@@ -12,7 +12,7 @@ use rawbench_protocol::{Rows, Scanner, startup};
 
 use super::endpoint::Endpoint;
 use super::error::Cause;
-use super::keyring::{Derivation, Keyring};
+use super::scram_keys::{Derivation, ScramKeyCache};
 use super::settings::Password;
 use super::{Connector, Stream};
 
@@ -20,7 +20,7 @@ const KEYS_POLL_PERIOD: Duration = Duration::from_millis(1);
 /// A real login is a few kilobytes. The bound keeps a babbling peer from holding the loop.
 const RECEIVED_MAX: usize = 1 << 20;
 
-pub(super) struct Greeter {
+pub(super) struct Handshake {
     login: Login,
     password: Option<Password>,
     scanner: Scanner,
@@ -32,7 +32,7 @@ pub(super) struct Greeter {
     pub(super) notices: Vec<Diagnostic>,
 }
 
-impl Greeter {
+impl Handshake {
     pub(super) fn new(
         connector: &Connector,
         endpoint: &Endpoint,
@@ -76,7 +76,7 @@ impl Greeter {
     pub(super) fn advance(
         &mut self,
         stream: &mut Stream,
-        keyring: &Keyring,
+        scram_keys: &ScramKeyCache,
     ) -> Result<Option<Greeting>, Cause> {
         let mut buf = [0; 2048];
         loop {
@@ -90,7 +90,7 @@ impl Greeter {
                 Cause::Closed if self.scanner.is_mid_message() => Cause::Truncated,
                 cause => cause,
             })?;
-            self.handle_bytes(&buf[..received.len], keyring)?;
+            self.handle_bytes(&buf[..received.len], scram_keys)?;
             // The next owner of the stream must find it between two messages.
             if let Some(greeting) = self.login.poll_greeting()
                 && received.drained
@@ -104,9 +104,9 @@ impl Greeter {
         }
     }
 
-    fn handle_bytes(&mut self, bytes: &[u8], keyring: &Keyring) -> Result<(), Cause> {
+    fn handle_bytes(&mut self, bytes: &[u8], scram_keys: &ScramKeyCache) -> Result<(), Cause> {
         self.received += bytes.len();
-        match self.handle_frames(bytes, keyring) {
+        match self.handle_frames(bytes, scram_keys) {
             Err(Cause::Login(LoginError::Protocol(_))) if !self.recognised => {
                 Err(Cause::NotPostgres)
             }
@@ -115,12 +115,12 @@ impl Greeter {
         }
     }
 
-    fn handle_frames(&mut self, mut bytes: &[u8], keyring: &Keyring) -> Result<(), Cause> {
+    fn handle_frames(&mut self, mut bytes: &[u8], scram_keys: &ScramKeyCache) -> Result<(), Cause> {
         while let Some(frame) = self.scanner.next(&mut bytes, Rows::Keep)? {
             match self.login.handle_frame(frame, &mut self.out)? {
                 Some(Event::KeysNeeded(salt)) => {
                     let password = self.password.as_ref().ok_or(LoginError::PasswordNeeded)?;
-                    self.awaited_keys = Some(keyring.request(password, salt)?);
+                    self.awaited_keys = Some(scram_keys.request(password, salt)?);
                 }
                 Some(Event::Notice(notice)) => self.notices.push(notice),
                 None => {}

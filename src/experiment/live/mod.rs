@@ -3,42 +3,46 @@
 mod burst;
 mod hook;
 mod limits;
-mod site;
+mod side_server;
 
 use std::collections::BTreeMap;
 
-use self::site::Site;
-use super::executor::Stretch;
+use self::side_server::SideServer;
+use super::executor::Turn;
 use super::{Executor, ExperimentError, SidePlan};
 use crate::engine::{EngineError, Measurement, Watcher, Window};
 use crate::interrupt::Interrupt;
 use crate::observe::Observer;
 use crate::plan::{Length, Warmup};
 use crate::record::{Alternation, Observation, Point, Run, Usage};
-use crate::run::{Resolved, Rig, Room, Server, SetupError};
+use crate::run::{Resolved, Room, Runner, Server, SetupError};
 use crate::time::Nanos;
 use crate::{analysis, console};
 
 #[derive(Debug, Clone)]
 pub struct Rules {
     pub alternation: Alternation,
-    /// Whether the servers that rawbench started are stopped after each sitting.
+    /// Whether the servers that rawbench started are stopped whenever their clients disconnect.
     pub restart: bool,
     pub before_round: Option<String>,
     /// How many sets of clients are connected to each server at once.
-    pub crews: u32,
+    pub client_sets: u32,
 }
 
 impl Rules {
-    pub const PLAIN: Self =
-        Self { alternation: Alternation::Slices, restart: false, before_round: None, crews: 1 };
+    pub const PLAIN: Self = Self {
+        alternation: Alternation::Slices,
+        restart: false,
+        before_round: None,
+        client_sets: 1,
+    };
 }
 
-pub struct Lab {
+pub struct LiveExecutor {
     /// By the side that owns them. They come first so that they close before the servers stop.
-    crews: BTreeMap<usize, Crew>,
+    client_sets: BTreeMap<usize, ClientSet>,
     sides: Vec<Side>,
-    sites: Vec<Site>,
+    servers: Vec<SideServer>,
     rules: Rules,
     /// Every server is first tried with this many clients.
     largest: Point,
@@ -49,19 +53,19 @@ pub struct Lab {
 }
 
 struct Side {
-    site: usize,
+    server: usize,
     /// The side whose connections it uses: nearly always itself.
-    crew: usize,
+    client_set: usize,
     observation: Observation,
 }
 
 /// Connected clients.
-struct Crew {
+struct ClientSet {
     observer: Option<Observer>,
-    rig: Rig,
+    runner: Runner,
 }
 
-impl Lab {
+impl LiveExecutor {
     /// Compiles each side's scripts for the most that may be asked of it, and shows the warnings.
     pub fn resolve(
         plans: &[SidePlan],
@@ -90,21 +94,22 @@ impl Lab {
         interrupt: &Interrupt,
     ) -> Result<Self, ExperimentError> {
         let room = resolved.iter().map(Room::of).fold(Room::default(), Room::union);
-        let room = Room { clients: room.clients.saturating_mul(rules.crews), ..room };
-        let site = |(plan, resolved): (&SidePlan, _)| {
+        let room = Room { clients: room.clients.saturating_mul(rules.client_sets), ..room };
+        let server = |(plan, resolved): (&SidePlan, _)| {
             let server = Server::create(resolved, room, interrupt).map_err(blame(plan))?;
-            Ok::<_, ExperimentError>(Site::new(plan.clone(), server))
+            Ok::<_, ExperimentError>(SideServer::new(plan.clone(), server))
         };
-        let sites: Vec<_> = plans.iter().zip(resolved).map(site).collect::<Result<_, _>>()?;
+        let servers: Vec<_> = plans.iter().zip(resolved).map(server).collect::<Result<_, _>>()?;
         if rules.alternation == Alternation::Slices {
-            limits::check_coexistence(sites.iter().map(|site| &site.server), room.clients)?;
+            limits::check_coexistence(servers.iter().map(|server| &server.server), room.clients)?;
         }
-        let side = |index| Side { site: index, crew: index, observation: Observation::default() };
-        let (crews, sides) = (BTreeMap::new(), (0..sites.len()).map(side).collect());
+        let side =
+            |index| Side { server: index, client_set: index, observation: Observation::default() };
+        let (client_sets, sides) = (BTreeMap::new(), (0..servers.len()).map(side).collect());
         Ok(Self {
-            crews,
+            client_sets,
             sides,
-            sites,
+            servers,
             rules,
             largest,
             points: 0,
@@ -115,16 +120,16 @@ impl Lab {
 
     /// Adds a side that puts the first one's load on the first one's server.
     pub fn add_twin(&mut self) {
-        let crew = if self.rules.crews == 1 { 0 } else { self.sides.len() };
-        self.sides.push(Side { site: 0, crew, observation: Observation::default() });
+        let client_set = if self.rules.client_sets == 1 { 0 } else { self.sides.len() };
+        self.sides.push(Side { server: 0, client_set, observation: Observation::default() });
     }
 
     pub fn configure_flags(&self, side: usize) -> Option<String> {
-        self.sites[self.sides[side].site].configure_flags.clone()
+        self.servers[self.sides[side].server].configure_flags.clone()
     }
 
-    fn with_own_crews(&self, sides: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        sides.into_iter().filter(|&side| self.sides[side].crew == side).collect()
+    fn with_own_clients(&self, sides: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        sides.into_iter().filter(|&side| self.sides[side].client_set == side).collect()
     }
 
     /// Has each side make as many connections as it ever will. No setting tells how many fit:
@@ -132,8 +137,9 @@ impl Lab {
     fn survey(&mut self, sides: &[usize]) -> Result<(), ExperimentError> {
         let (mut held, point) = (Vec::new(), self.largest);
         for &side in sides {
-            let site = &mut self.sites[self.sides[side].site];
-            let rig = site.resolve(point, 0).and_then(|it| site.connect(&it, &self.interrupt));
+            let server = &mut self.servers[self.sides[side].server];
+            let runner =
+                server.resolve(point, 0).and_then(|it| server.connect(&it, &self.interrupt));
             let beside = if held.is_empty() { "" } else { " beside the other sides' connections" };
             let explain = |error| match error {
                 SetupError::Engine(cause @ EngineError::Refused { .. }) => {
@@ -141,7 +147,7 @@ impl Lab {
                 }
                 other => other.into(),
             };
-            held.push(rig.map_err(explain).map_err(blame(&site.plan))?);
+            held.push(runner.map_err(explain).map_err(blame(&server.plan))?);
             if self.rules.alternation != Alternation::Slices {
                 held.clear();
                 self.close()?;
@@ -153,8 +159,8 @@ impl Lab {
 
     fn run_hook(&mut self, side: Option<usize>) -> Result<(), ExperimentError> {
         let Some(command) = &self.rules.before_round else { return Ok(()) };
-        self.sites.iter_mut().for_each(|site| site.is_cold = true);
-        let variant = side.map(|side| self.sites[self.sides[side].site].plan.name.as_str());
+        self.servers.iter_mut().for_each(|server| server.is_cold = true);
+        let variant = side.map(|side| self.servers[self.sides[side].server].plan.name.as_str());
         hook::run(command, self.round, variant, &self.interrupt)
     }
 
@@ -168,29 +174,33 @@ impl Lab {
         self.points.saturating_sub(1) << 32
     }
 
-    fn connect(&mut self, side: usize, point: Point) -> Result<Rig, SetupError> {
+    fn connect(&mut self, side: usize, point: Point) -> Result<Runner, SetupError> {
         let seed_offset = self.point_seed_offset() + u64::from(self.round);
-        let site = &mut self.sites[self.sides[side].site];
-        let resolved = site.resolve(point, seed_offset)?;
-        site.wake(&resolved)?;
-        site.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
-        let mut rig = site.connect(&resolved, &self.interrupt)?;
-        site.burst(&mut rig)?;
-        Ok(rig)
+        let server = &mut self.servers[self.sides[side].server];
+        let resolved = server.resolve(point, seed_offset)?;
+        server.wake(&resolved)?;
+        server.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
+        let mut runner = server.connect(&resolved, &self.interrupt)?;
+        server.burst(&mut runner)?;
+        Ok(runner)
     }
 
-    fn crew(&mut self, side: usize) -> &mut Crew {
-        self.crews.get_mut(&self.sides[side].crew).expect("the schedule has opened the side")
+    fn client_set(&mut self, side: usize) -> &mut ClientSet {
+        self.client_sets
+            .get_mut(&self.sides[side].client_set)
+            .expect("the schedule has opened the side")
     }
 
     fn end_observation(&mut self, side: usize) {
-        if let Some(observer) = self.crews.get_mut(&side).and_then(|crew| crew.observer.take()) {
+        if let Some(observer) =
+            self.client_sets.get_mut(&side).and_then(|client_set| client_set.observer.take())
+        {
             self.sides[side].observation.merge(&observer.finish());
         }
     }
 }
 
-impl Executor for Lab {
+impl Executor for LiveExecutor {
     fn begin_round(&mut self, round: u32) -> Result<(), ExperimentError> {
         self.points += u64::from(round == 0);
         self.round = round;
@@ -198,68 +208,69 @@ impl Executor for Lab {
             return Ok(());
         }
         self.run_hook(None)?;
-        match self.sites.iter().all(Site::is_known) {
+        match self.servers.iter().all(SideServer::is_known) {
             true => Ok(()),
-            false => self.survey(&self.with_own_crews(0..self.sides.len())),
+            false => self.survey(&self.with_own_clients(0..self.sides.len())),
         }
     }
 
     fn open(&mut self, sides: &[usize], point: Point) -> Result<(), ExperimentError> {
-        let sides = self.with_own_crews(sides.iter().copied());
+        let sides = self.with_own_clients(sides.iter().copied());
         for &side in &sides {
-            let site = self.sides[side].site;
+            let server = self.sides[side].server;
             if self.hooks_each_side() {
                 self.run_hook(Some(side))?;
-                if !self.sites[site].is_known() {
+                if !self.servers[server].is_known() {
                     self.survey(&[side])?;
                 }
             }
-            let rig = self.connect(side, point).map_err(blame(&self.sites[site].plan))?;
-            self.crews.insert(side, Crew { observer: None, rig });
+            let runner = self.connect(side, point).map_err(blame(&self.servers[server].plan))?;
+            self.client_sets.insert(side, ClientSet { observer: None, runner });
         }
         // Observers connect last, so that none takes a client's slot.
         for side in sides {
-            let (site, crew) = (&self.sites[self.sides[side].site], self.crews.get_mut(&side));
-            if let Some(Crew { observer, rig }) = crew {
-                *observer = Some(Observer::start(rig, &site.server, &site.plan.run.observe));
+            let (server, client_set) =
+                (&self.servers[self.sides[side].server], self.client_sets.get_mut(&side));
+            if let Some(ClientSet { observer, runner }) = client_set {
+                *observer = Some(Observer::start(runner, &server.server, &server.plan.run.observe));
             }
         }
         Ok(())
     }
 
-    fn drive(&mut self, side: usize, stretch: Stretch) -> Result<Measurement, ExperimentError> {
+    fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError> {
         self.interrupt.check()?;
-        let lead_in = match stretch.lead_in {
+        let lead_in = match turn.lead_in {
             Nanos::ZERO => Warmup::None,
             length => Warmup::Fixed(length),
         };
-        let window = Window::new(lead_in, Length::Time(stretch.length));
-        let is_watched = stretch.counts && self.sides[side].crew == side;
-        let Crew { observer, rig } = self.crew(side);
+        let window = Window::new(lead_in, Length::Time(turn.length));
+        let is_watched = turn.counts && self.sides[side].client_set == side;
+        let ClientSet { observer, runner } = self.client_set(side);
         let observer = observer.as_mut().filter(|_| is_watched);
         let mut watchers: Vec<_> = observer.map(|it| it as &mut dyn Watcher).into_iter().collect();
         let measurement =
-            rig.measure(Window { handicap: stretch.handicap, ..window }, &mut watchers)?;
+            runner.measure(Window { handicap: turn.handicap, ..window }, &mut watchers)?;
         self.interrupt.check()?;
         let fault = match measurement.ending {
             ending if !ending.is_faulty() => return Ok(measurement),
             ending if ending.drain_timed_out => ExperimentError::DrainTimedOut,
             ending => ExperimentError::Aborted(ending.aborted_clients),
         };
-        Err(blame(&self.sites[self.sides[side].site].plan)(fault))
+        Err(blame(&self.servers[self.sides[side].server].plan)(fault))
     }
 
     fn usage(&self, side: usize) -> Option<Usage> {
-        self.crews.get(&self.sides[side].crew)?.observer.as_ref()?.backends()?.sample()
+        self.client_sets.get(&self.sides[side].client_set)?.observer.as_ref()?.backends()?.sample()
     }
 
     fn record(&mut self, side: usize, total: Measurement) -> Run {
         self.end_observation(side);
         let length = Length::Time(total.window);
-        let mut run = self.crew(side).rig.record(total);
+        let mut run = self.client_set(side).runner.record(total);
         run.observation = std::mem::take(&mut self.sides[side].observation);
         run.plan.length = length;
-        let seed = self.sites[self.sides[side].site].plan.run.load.seed;
+        let seed = self.servers[self.sides[side].server].plan.run.load.seed;
         run.plan.load.seed = seed.wrapping_add(self.point_seed_offset());
         analysis::assess(&mut run);
         run
@@ -267,9 +278,9 @@ impl Executor for Lab {
 
     fn close(&mut self) -> Result<(), ExperimentError> {
         (0..self.sides.len()).for_each(|side| self.end_observation(side));
-        self.crews.clear();
-        for site in self.sites.iter_mut().filter(|_| self.rules.restart) {
-            site.rest().map_err(blame(&site.plan))?;
+        self.client_sets.clear();
+        for server in self.servers.iter_mut().filter(|_| self.rules.restart) {
+            server.rest().map_err(blame(&server.plan))?;
         }
         Ok(())
     }

@@ -11,16 +11,16 @@ impl Engine {
     /// engine is fit only to be dropped.
     pub fn execute_everywhere(&mut self, sql: &str, patience: Nanos) -> Result<(), EngineError> {
         let sql: Arc<str> = sql.into();
-        self.broadcast(|| Order::Errand(sql.clone()));
+        self.broadcast(|| Order::WarmupQuery(sql.clone()));
         let (mut waiting, deadline) = (self.loops.len(), self.clock.now() + patience);
         while waiting > 0 {
             self.interrupt.check()?;
             if self.clock.now() >= deadline {
                 let cause = format!("no answer in {:.0} s", patience.as_secs_f64());
-                return Err(EngineError::Errand(cause));
+                return Err(EngineError::WarmupQuery(cause));
             }
-            if let Some(Report::ErrandDone(outcome)) = self.next_report(deadline)? {
-                outcome.map_err(|error| EngineError::Errand(error.to_string()))?;
+            if let Some(Report::WarmupQueryDone(outcome)) = self.next_report(deadline)? {
+                outcome.map_err(|error| EngineError::WarmupQuery(error.to_string()))?;
                 waiting -= 1;
             }
         }

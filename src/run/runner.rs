@@ -11,14 +11,14 @@ use crate::record::{Verdict, Warning, per_second};
 
 /// Dropping it disconnects the clients.
 #[derive(Debug)]
-pub struct Rig {
+pub struct Runner {
     pub engine: Engine,
     plan: ResolvedPlan,
     server: ServerFacts,
     warnings: Vec<Warning>,
 }
 
-impl Rig {
+impl Runner {
     /// `logs` is empty, or has a feed for each loop.
     pub fn connect(
         resolved: &Resolved,

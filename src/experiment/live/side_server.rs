@@ -9,14 +9,14 @@ use crate::experiment::SidePlan;
 use crate::interrupt::{CHECK_PERIOD, Interrupt};
 use crate::plan::{Vacuum, Warmup};
 use crate::record::Point;
-use crate::run::{Database, Resolved, Rig, Server, SetupError};
+use crate::run::{Database, Resolved, Runner, Server, SetupError};
 use crate::time::Nanos;
 
 /// How long a full server is given for the backends of closed connections to exit.
 const SLOT_PATIENCE: Duration = Duration::from_millis(500);
 const BURST_PATIENCE: Nanos = Nanos::secs(900);
 
-pub struct Site {
+pub struct SideServer {
     pub plan: SidePlan,
     pub server: Server,
     pub configure_flags: Option<String>,
@@ -28,7 +28,7 @@ pub struct Site {
     pub is_cold: bool,
 }
 
-impl Site {
+impl SideServer {
     pub fn new(plan: SidePlan, server: Server) -> Self {
         let (configure_flags, database, burst) = (None, None, None);
         Self {
@@ -96,10 +96,10 @@ impl Site {
         &mut self,
         resolved: &Resolved,
         interrupt: &Interrupt,
-    ) -> Result<Rig, SetupError> {
+    ) -> Result<Runner, SetupError> {
         let (database, started) = (self.wake(resolved)?, Instant::now());
         loop {
-            match Rig::connect(resolved, &self.server, &database, Vec::new(), interrupt) {
+            match Runner::connect(resolved, &self.server, &database, Vec::new(), interrupt) {
                 Err(SetupError::Engine(EngineError::Refused { .. }))
                     if started.elapsed() < SLOT_PATIENCE =>
                 {
@@ -110,8 +110,10 @@ impl Site {
         }
     }
 
-    pub fn burst(&self, rig: &mut Rig) -> Result<(), EngineError> {
-        self.burst.as_ref().map_or(Ok(()), |sql| rig.engine.execute_everywhere(sql, BURST_PATIENCE))
+    pub fn burst(&self, runner: &mut Runner) -> Result<(), EngineError> {
+        self.burst
+            .as_ref()
+            .map_or(Ok(()), |sql| runner.engine.execute_everywhere(sql, BURST_PATIENCE))
     }
 
     /// Stops a server that rawbench started.

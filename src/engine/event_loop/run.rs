@@ -6,7 +6,7 @@ use mio::Events;
 
 use super::{EventLoop, Link};
 use crate::engine::Handicap;
-use crate::engine::orders::{Abandoned, Finished, Pass, Report};
+use crate::engine::orders::{Abandoned, Finished, Report, RunOrder};
 use crate::plan::Load;
 use crate::record::Phase;
 use crate::time::Nanos;
@@ -16,13 +16,13 @@ const WARMUP_QUEUE_KEPT: Nanos = Nanos::millis(50);
 
 /// Where a loop stands in its pass. The default is between passes.
 #[derive(Debug, Default)]
-pub(super) struct Progress {
+pub(super) struct RunState {
     /// Whether transactions may begin.
     pub admitting: bool,
     pub quota: Option<u64>,
     pub handicap: Handicap,
     release_early: bool,
-    /// Seats that are not finished.
+    /// Slots that are not finished.
     working: usize,
     /// When the wait for replies ends.
     give_up_at: Nanos,
@@ -33,8 +33,8 @@ pub(super) struct Progress {
 }
 
 impl EventLoop<'_> {
-    pub(super) fn run_pass(&mut self, pass: Pass, events: &mut Events) -> io::Result<Finished> {
-        self.start_pass(pass);
+    pub(super) fn run_load(&mut self, pass: RunOrder, events: &mut Events) -> io::Result<Finished> {
+        self.start_run(pass);
         let mut timed_out = false;
         while !self.is_done() && !self.closing && !timed_out {
             let boundary = self.cx.meter.boundary();
@@ -57,7 +57,7 @@ impl EventLoop<'_> {
             }
             timed_out = self.woke >= self.progress.give_up_at && !self.is_done();
         }
-        Ok(self.finish_pass(timed_out))
+        Ok(self.finish_run(timed_out))
     }
 
     /// What an overloaded warm-up left unsent is not the window's to send.
@@ -75,14 +75,14 @@ impl EventLoop<'_> {
         (progress.working == 0 || !progress.admitting) && self.cx.meter.in_flight() == 0
     }
 
-    fn start_pass(&mut self, pass: Pass) {
+    fn start_run(&mut self, pass: RunOrder) {
         let (timeline, now) = (pass.timeline, self.cx.clock.now());
-        self.progress = Progress {
+        self.progress = RunState {
             admitting: true,
             quota: pass.quota,
             handicap: pass.handicap,
             release_early: pass.release_early,
-            working: self.seats.len(),
+            working: self.slots.len(),
             give_up_at: timeline.window_end + self.program.load.drain_patience(),
             silence_reported: false,
             unserved: 0,
@@ -97,8 +97,8 @@ impl EventLoop<'_> {
         if let Some(open_loop) = &mut self.open_loop {
             open_loop.pacer.start(timeline.start);
         }
-        for index in 0..self.seats.len() {
-            self.seats[index].finished = false;
+        for index in 0..self.slots.len() {
+            self.slots[index].finished = false;
             self.serve(index, self.cx.clock.now());
         }
     }
@@ -124,21 +124,21 @@ impl EventLoop<'_> {
         self.progress.give_up_at = self.progress.give_up_at.min(at + patience);
     }
 
-    /// A seat has nothing in flight: it may be done with its connection, or with the pass.
+    /// A slot has nothing in flight: it may be done with its connection, or with the pass.
     #[inline]
     pub(super) fn handle_idle(&mut self, index: usize, now: Nanos) {
-        if self.seats[index].cut_off {
+        if self.slots[index].cut_off {
             self.end_outage_if_served(index, now);
         }
-        let (seat, progress) = (&mut self.seats[index], &mut self.progress);
-        let gone = seat.client.is_aborted() || matches!(seat.link, Link::Retired);
+        let (slot, progress) = (&mut self.slots[index], &mut self.progress);
+        let gone = slot.client.is_aborted() || matches!(slot.link, Link::Retired);
         let had_enough = progress.quota.is_some_and(|quota| self.cx.ended[index] >= quota);
-        if (gone || had_enough || !progress.admitting) && !seat.finished {
-            seat.finished = true;
+        if (gone || had_enough || !progress.admitting) && !slot.finished {
+            slot.finished = true;
             progress.working -= 1;
         }
-        if let Link::Up(_) = seat.link {
-            if gone || seat.finished && progress.release_early {
+        if let Link::Up(_) = slot.link {
+            if gone || slot.finished && progress.release_early {
                 self.close(index, Link::Retired, now);
             } else if self.program.load.connect_per_transaction {
                 self.close(index, Link::Down { until: now }, now);
@@ -158,7 +158,7 @@ impl EventLoop<'_> {
         if silent
             && self.progress.quota.is_some()
             && !self.progress.silence_reported
-            && self.seats.iter().any(|seat| seat.client.awaits_reply())
+            && self.slots.iter().any(|slot| slot.client.awaits_reply())
         {
             self.progress.silence_reported = true;
             match timeout {
@@ -174,27 +174,27 @@ impl EventLoop<'_> {
         if let Some(open_loop) = &mut self.open_loop {
             let unsent = open_loop.pacer.discard_until(self.cx.meter.timeline().window_end);
             let spoken_for = self.cx.ended.iter().sum::<u64>() + self.cx.meter.in_flight();
-            let wanted = self.progress.quota.map(|quota| quota * self.seats.len() as u64);
+            let wanted = self.progress.quota.map(|quota| quota * self.slots.len() as u64);
             let allowed = wanted.map_or(u64::MAX, |wanted| wanted.saturating_sub(spoken_for));
             self.cx.meter.counts().unsent += unsent.min(allowed);
         }
         if self.progress.release_early {
-            (0..self.seats.len()).for_each(|index| self.serve(index, self.woke));
+            (0..self.slots.len()).for_each(|index| self.serve(index, self.woke));
         }
     }
 
-    fn finish_pass(&mut self, timed_out: bool) -> Finished {
+    fn finish_run(&mut self, timed_out: bool) -> Finished {
         let now = self.cx.clock.now();
         let unserved = self.progress.unserved.max(self.unserved());
-        let cut_off = self.outages.seats_cut_off();
+        let cut_off = self.outages.slots_cut_off();
         let to_cancel = self.abandon_work(now);
         let outages = self.outages.take(self.cx.meter.timeline().start, now);
         let (last, breakdown) = self.cx.meter.finish(now);
         if let Some(log) = &mut self.cx.log {
             log.finish(self.cx.clock.since_epoch(now));
         }
-        let Progress { warmup_unsent, .. } = std::mem::take(&mut self.progress);
-        self.seats.iter_mut().for_each(|seat| seat.finished = true);
+        let RunState { warmup_unsent, .. } = std::mem::take(&mut self.progress);
+        self.slots.iter_mut().for_each(|slot| slot.finished = true);
         let messages_dropped = std::mem::take(&mut self.cx.messages_dropped);
         Finished {
             last,
@@ -209,11 +209,11 @@ impl EventLoop<'_> {
         }
     }
 
-    /// Retires the seats that still have work.
+    /// Retires the slots that still have work.
     fn abandon_work(&mut self, now: Nanos) -> Vec<Abandoned> {
         let mut to_cancel = Vec::new();
-        for index in 0..self.seats.len() {
-            let client = &self.seats[index].client;
+        for index in 0..self.slots.len() {
+            let client = &self.slots[index].client;
             if client.in_flight() == 0 {
                 continue;
             }

@@ -24,7 +24,7 @@ const HBA: &str = "local all all trust\nlocal replication all trust\n";
 pub const THROWAWAY_SUPERUSER: &str = "postgres";
 
 #[derive(Debug)]
-pub struct Site {
+pub struct Instance {
     pub account: Account,
     pub bindir: PathBuf,
     pub datadir: PathBuf,
@@ -35,7 +35,7 @@ pub struct Site {
     settings: Vec<OsString>,
 }
 
-impl Site {
+impl Instance {
     pub fn prepare(plan: &ClusterPlan) -> Result<Self, ClusterError> {
         if let Some((name, _)) = plan.settings.iter().find(|(name, _)| is_reserved(name)) {
             return Err(ClusterError::ReservedSetting(name.clone()));

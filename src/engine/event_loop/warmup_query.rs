@@ -6,19 +6,19 @@ use mio::Events;
 use rawbench_protocol::backend::tag;
 use rawbench_protocol::{Rows, Scanner, frontend};
 
-use super::wire::Wire;
+use super::open_connection::OpenConnection;
 use super::{EventLoop, Link, WAKER};
 
 impl EventLoop<'_> {
     /// Returns when every idle client's connection has answered. An SQL error is an answer.
-    pub(super) fn run_errand(&mut self, sql: &str, events: &mut Events) -> io::Result<()> {
+    pub(super) fn run_warmup_query(&mut self, sql: &str, events: &mut Events) -> io::Result<()> {
         let mut request = Vec::new();
         frontend::query(&mut request, |out| out.extend_from_slice(sql.as_bytes()));
         let mut awaited: Vec<Option<Scanner>> = Vec::new();
-        for seat in &mut self.seats {
-            let client = &seat.client;
+        for slot in &mut self.slots {
+            let client = &slot.client;
             let is_idle = !client.is_greeting() && !client.is_mid_message();
-            awaited.push(match &mut seat.link {
+            awaited.push(match &mut slot.link {
                 Link::Up(wire) if is_idle => {
                     wire.write(&request, self.poll.registry())?;
                     Some(Scanner::default())
@@ -37,7 +37,7 @@ impl EventLoop<'_> {
                 if event.token() == WAKER {
                     self.take_orders();
                 } else if let Some(Some(scanner)) = awaited.get_mut(index)
-                    && let Link::Up(wire) = &mut self.seats[index].link
+                    && let Link::Up(wire) = &mut self.slots[index].link
                 {
                     if wire.is_congested() {
                         wire.write(&[], self.poll.registry())?;
@@ -47,7 +47,7 @@ impl EventLoop<'_> {
                         awaited[index] = None;
                         open -= 1;
                     }
-                } else if index < self.seats.len() {
+                } else if index < self.slots.len() {
                     self.handle_socket(index, event);
                 }
             }
@@ -57,7 +57,11 @@ impl EventLoop<'_> {
 }
 
 /// Reads what has arrived, and tells whether that ends the answer.
-fn read_answer(wire: &mut Wire, scanner: &mut Scanner, buffer: &mut [u8]) -> io::Result<bool> {
+fn read_answer(
+    wire: &mut OpenConnection,
+    scanner: &mut Scanner,
+    buffer: &mut [u8],
+) -> io::Result<bool> {
     let mut is_ready = false;
     loop {
         let mut input = wire.read(buffer)?;

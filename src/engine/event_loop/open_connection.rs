@@ -8,7 +8,7 @@ use crate::connect::{CancelKey, Connection, Stream};
 use crate::engine::orders::Abandoned;
 use crate::sys::SHORT_READ_DRAINS;
 
-pub(super) struct Wire {
+pub(super) struct OpenConnection {
     stream: Stream,
     token: Token,
     pub pid: i32,
@@ -25,7 +25,7 @@ pub(super) struct Wire {
     pub hung_up: bool,
 }
 
-impl Wire {
+impl OpenConnection {
     pub fn new(connection: Connection, registry: &Registry, token: Token) -> io::Result<Self> {
         let Connection { mut stream, backend } = connection;
         registry.reregister(&mut stream, token, Interest::READABLE)?;

@@ -26,7 +26,7 @@ impl Derivation {
 }
 
 #[derive(Default)]
-pub(super) struct Keyring(Mutex<State>);
+pub(super) struct ScramKeyCache(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -34,7 +34,7 @@ struct State {
     worker: Option<Sender<Weak<Derivation>>>,
 }
 
-impl Keyring {
+impl ScramKeyCache {
     /// Returns at once.
     pub(super) fn request(&self, password: &Password, salt: Salt) -> io::Result<Arc<Derivation>> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -54,7 +54,7 @@ impl Keyring {
     }
 }
 
-/// The thread ends when the keyring is dropped.
+/// The thread ends when the scram_keys is dropped.
 fn start_worker() -> io::Result<Sender<Weak<Derivation>>> {
     let (sender, requests) = mpsc::channel::<Weak<Derivation>>();
     thread::Builder::new().name("scram".into()).spawn(move || {
@@ -71,10 +71,10 @@ mod tests {
 
     #[test]
     fn derives_once_for_each_password_and_salt() {
-        let keyring = Keyring::default();
+        let scram_keys = ScramKeyCache::default();
         let request = |password: &str, salt: &str| {
             let salt = Salt { bytes: salt.into(), iterations: 2 };
-            keyring.request(&Password::new(password).unwrap(), salt).unwrap()
+            scram_keys.request(&Password::new(password).unwrap(), salt).unwrap()
         };
         let first = request("a", "x");
         first.keys.wait();
