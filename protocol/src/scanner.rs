@@ -32,30 +32,30 @@ pub struct Frame<'a> {
 /// reads is copied, and room is made as its bytes arrive, not for the length it claims.
 #[derive(Debug, Default)]
 pub struct Scanner {
-    state: State,
+    state: ScanState,
     spill: Vec<u8>,
 }
 
 #[derive(Debug, Default, Clone, Copy)]
-enum State {
+enum ScanState {
     #[default]
     Between,
     Header {
         bytes: [u8; HEADER_LEN],
         have: usize,
     },
-    Body(Layout),
+    Body(BodyLength),
 }
 
 /// A message's type, and how many of its body's bytes are still to be kept, then skipped.
 #[derive(Debug, Clone, Copy)]
-struct Layout {
+struct BodyLength {
     tag: u8,
     keep: usize,
     skip: usize,
 }
 
-impl Layout {
+impl BodyLength {
     #[inline(always)]
     fn of(header: &[u8; HEADER_LEN], rows: Rows) -> Result<Self, ProtocolError> {
         let [tag, length @ ..] = *header;
@@ -106,9 +106,9 @@ impl Scanner {
         input: &mut &'input [u8],
         rows: Rows,
     ) -> Result<Option<Frame<'frame>>, ProtocolError> {
-        if let State::Between = self.state {
+        if let ScanState::Between = self.state {
             if let Some((header, rest)) = input.split_first_chunk() {
-                let Layout { tag, keep, skip } = Layout::of(header, rows)?;
+                let BodyLength { tag, keep, skip } = BodyLength::of(header, rows)?;
                 if let Some((body, rest)) = rest.split_at_checked(keep + skip) {
                     *input = rest;
                     return Ok(Some(Frame { tag, body: &body[..keep] }));
@@ -122,7 +122,7 @@ impl Scanner {
 
     /// Whether part of a message has been consumed: the end of the stream would truncate it.
     pub fn is_mid_message(&self) -> bool {
-        !matches!(self.state, State::Between)
+        !matches!(self.state, ScanState::Between)
     }
 
     #[cold]
@@ -133,20 +133,20 @@ impl Scanner {
     ) -> Result<Option<Frame<'_>>, ProtocolError> {
         loop {
             match &mut self.state {
-                State::Between => {
+                ScanState::Between => {
                     self.spill.clear();
-                    self.state = State::Header { bytes: [0; HEADER_LEN], have: 0 };
+                    self.state = ScanState::Header { bytes: [0; HEADER_LEN], have: 0 };
                 }
-                State::Header { bytes, have } => {
+                ScanState::Header { bytes, have } => {
                     let part = take(input, HEADER_LEN - *have);
                     bytes[*have..][..part.len()].copy_from_slice(part);
                     *have += part.len();
                     if *have < HEADER_LEN {
                         return Ok(None);
                     }
-                    self.state = State::Body(Layout::of(bytes, rows)?);
+                    self.state = ScanState::Body(BodyLength::of(bytes, rows)?);
                 }
-                State::Body(layout) => {
+                ScanState::Body(layout) => {
                     let kept = take(input, layout.keep);
                     self.spill.extend_from_slice(kept);
                     layout.keep -= kept.len();
@@ -155,7 +155,7 @@ impl Scanner {
                         return Ok(None);
                     }
                     let tag = layout.tag;
-                    self.state = State::Between;
+                    self.state = ScanState::Between;
                     return Ok(Some(Frame { tag, body: &self.spill }));
                 }
             }

@@ -20,7 +20,7 @@ pub const CODES: [&str; 3] = ["stall", "two_levels", "drift"];
 
 /// One interval of the window.
 #[derive(Debug, Clone, Copy)]
-struct Step {
+struct Sample {
     /// Seconds into the window.
     start: f64,
     tps: f64,
@@ -42,12 +42,12 @@ pub fn warnings(run: &Run) -> Vec<Warning> {
     stall(&stalls, typical).into_iter().chain(shape.flatten()).collect()
 }
 
-fn steps(run: &Run) -> Vec<Step> {
+fn steps(run: &Run) -> Vec<Sample> {
     let measured = || run.series.iter().filter(|interval| interval.phase == Phase::Measure);
     let origin = measured().next().map_or(Nanos::ZERO, |first| first.start_ns);
     let whole = measured().filter(|interval| interval.length_ns >= INTERVAL_MIN);
     let mut steps: Vec<_> = whole
-        .map(|interval| Step {
+        .map(|interval| Sample {
             start: (interval.start_ns - origin).as_secs_f64(),
             tps: interval.tps(),
             slowest: interval.latency_ns.max.unwrap_or_default().as_secs_f64(),
@@ -62,7 +62,7 @@ fn steps(run: &Run) -> Vec<Step> {
 
 /// A stall takes most of an interval's throughput, or some of it while transactions hang. One
 /// that hangs is counted in the interval where it ends, which may be the next.
-fn split_stalls(steps: &[Step], usual: f64) -> (Vec<Step>, Vec<Step>) {
+fn split_stalls(steps: &[Sample], usual: f64) -> (Vec<Sample>, Vec<Sample>) {
     let hang = (10.0 * median(steps.iter().map(|step| step.slowest))).max(0.2);
     let (mut stalls, mut rest) = (Vec::new(), Vec::new());
     for (index, step) in steps.iter().enumerate() {
@@ -73,7 +73,7 @@ fn split_stalls(steps: &[Step], usual: f64) -> (Vec<Step>, Vec<Step>) {
     (stalls, rest)
 }
 
-fn stall(stalls: &[Step], usual: f64) -> Option<Warning> {
+fn stall(stalls: &[Sample], usual: f64) -> Option<Warning> {
     let lowest = stalls.iter().map(|step| step.tps).reduce(f64::min)?;
     let text = format!(
         "the run stalled at {}: as low as {lowest:.0} tps, against a usual {usual:.0}; look for a \
@@ -84,7 +84,7 @@ fn stall(stalls: &[Step], usual: f64) -> Option<Warning> {
 }
 
 /// Splits the intervals into a low and a high group, at the cut that leaves them tightest.
-fn two_levels(steps: &[Step], chance: f64) -> Option<Warning> {
+fn two_levels(steps: &[Sample], chance: f64) -> Option<Warning> {
     /// Of the variance, what the groups may keep. An even drift leaves them a quarter.
     const UNEXPLAINED_MAX: f64 = 0.1;
     let mut sorted: Vec<_> = steps.iter().map(|step| step.tps).collect();
@@ -104,7 +104,7 @@ fn two_levels(steps: &[Step], chance: f64) -> Option<Warning> {
     if !is_wide || explained < (1.0 - UNEXPLAINED_MAX) * variance {
         return None;
     }
-    let is_high = |step: &Step| step.tps >= sorted[cut];
+    let is_high = |step: &Sample| step.tps >= sorted[cut];
     let jumps = steps.windows(2).filter(|pair| is_high(&pair[0]) != is_high(&pair[1]));
     let text = format!(
         "throughput jumped between two levels, {low:.0} and {high:.0} tps, at {}; the mean \
@@ -117,7 +117,7 @@ fn two_levels(steps: &[Step], chance: f64) -> Option<Warning> {
 
 /// Compares the first third with the last. The noise is taken from the differences between
 /// neighbours, which a slow trend hardly touches.
-fn drift(steps: &[Step], chance: f64) -> Option<Warning> {
+fn drift(steps: &[Sample], chance: f64) -> Option<Warning> {
     let third = steps.len() / 3;
     let (first, last) = (&steps[..third], &steps[steps.len() - third..]);
     let [early, late] = [first, last].map(|part| mean(part.iter().map(|step| step.tps)));

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::options::CommonOptions;
 use super::values;
-use crate::server::init::{InitPlan, PartitionMethod, Step};
+use crate::server::init::{InitPlan, InitStep, PartitionMethod};
 
 #[derive(Debug, Clone, Default, PartialEq, Args)]
 #[command(next_help_heading = "Creating the tables", about = None, long_about = None)]
@@ -50,10 +50,11 @@ impl InitOptions {
             partitions > 0 || self.partition_method.is_none(),
             "--partition-method requires greater than zero --partitions"
         );
-        let mut steps = self.init_steps.as_deref().map_or(Ok(default.steps), Step::parse_all)?;
-        steps.retain(|&step| step != Step::Vacuum || !common.no_vacuum);
-        if self.foreign_keys && !steps.contains(&Step::ForeignKeys) {
-            steps.push(Step::ForeignKeys);
+        let mut steps =
+            self.init_steps.as_deref().map_or(Ok(default.steps), InitStep::parse_all)?;
+        steps.retain(|&step| step != InitStep::Vacuum || !common.no_vacuum);
+        if self.foreign_keys && !steps.contains(&InitStep::ForeignKeys) {
+            steps.push(InitStep::ForeignKeys);
         }
         Ok(InitPlan {
             scale: default.scale,

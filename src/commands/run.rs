@@ -11,8 +11,8 @@ use crate::observe::Observer;
 use crate::plan::{Destination, RunPlan};
 use crate::record::{ClientBound, Record, Run, Warning};
 use crate::report::histogram_log::HistogramLog;
-use crate::report::progress::Progress;
-use crate::report::{pgbench, summary::Summary};
+use crate::report::progress::RunProgress;
+use crate::report::{pgbench, summary::RunSummary};
 use crate::run::{Database, Resolved, Runner, Server, Start};
 use crate::{analysis, console};
 
@@ -33,7 +33,7 @@ pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
 
     let silenced = plan.load.exit_on_abort && run.ending.aborted_clients > 0;
     if wants_text && !silenced {
-        unwritten.extend(output::print(&Summary(&run).to_string()).err());
+        unwritten.extend(output::print(&RunSummary(&run).to_string()).err());
     }
     explain_ending(&run, &server);
     let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(&run, plan) };
@@ -88,7 +88,7 @@ fn measure(
         Runner::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
 
     let mut observer = Observer::start(&runner, server, &plan.observe);
-    let mut progress = Progress::new(plan, layout);
+    let mut progress = RunProgress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
     let start = Start::wait(plan, interrupt)?;

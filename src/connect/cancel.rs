@@ -9,7 +9,7 @@ use rawbench_protocol::login::Greeting;
 use rawbench_protocol::startup;
 
 use super::blocking::Waiter;
-use super::connector::Shared;
+use super::connector::ConnectorState;
 use super::endpoint::Endpoint;
 use super::error::Cause;
 use super::link::Link;
@@ -41,10 +41,14 @@ impl fmt::Debug for CancelKey {
 }
 
 /// Ignores the interrupt, since an interrupt is the usual reason to be here.
-pub(super) fn send_all(shared: &Shared, keys: &[CancelKey], patience: Duration) -> io::Result<()> {
+pub(super) fn send_all(
+    shared: &ConnectorState,
+    keys: &[CancelKey],
+    patience: Duration,
+) -> io::Result<()> {
     let deadline = Instant::now().checked_add(patience);
     let mut waiter = Waiter::new()?;
-    let mut unstarted = keys.iter().map(Request::new);
+    let mut unstarted = keys.iter().map(CancelRequest::new);
     let mut active = Vec::new();
     loop {
         active.extend(unstarted.by_ref().take(CONCURRENT_MAX - active.len()));
@@ -66,18 +70,18 @@ pub(super) fn send_all(shared: &Shared, keys: &[CancelKey], patience: Duration) 
     }
 }
 
-struct Request {
+struct CancelRequest {
     link: Link,
     unsent: Vec<u8>,
 }
 
-impl Request {
+impl CancelRequest {
     fn new(key: &CancelKey) -> Self {
         Self { link: Link::new(key.endpoint.clone(), key.encrypt), unsent: key.request.clone() }
     }
 
     /// Always ends in an error: the server's only answer, once it has acted, is to hang up.
-    fn advance(&mut self, shared: &Shared, registry: &Registry) -> Result<(), Cause> {
+    fn advance(&mut self, shared: &ConnectorState, registry: &Registry) -> Result<(), Cause> {
         if let Some(stream) = self.link.advance(shared, registry, Token(0))? {
             stream.flush_from(&mut self.unsent)?;
             if stream.read(&mut [0])?.len > 0 {

@@ -13,16 +13,16 @@ use crate::interrupt::Interrupt;
 /// A server to connect to. Files, DNS and the TLS configuration were dealt with when it was made.
 #[derive(Clone)]
 pub struct Connector {
-    pub(super) shared: Arc<Shared>,
+    pub(super) shared: Arc<ConnectorState>,
     application_name: Arc<str>,
 }
 
-pub(super) struct Shared {
+pub(super) struct ConnectorState {
     pub(super) settings: Settings,
     /// The addresses of each host.
     pub(super) hosts: Vec<Vec<Arc<Endpoint>>>,
     /// `None` if TLS will never be tried.
-    pub(super) tls: Option<tls::Client>,
+    pub(super) tls: Option<tls::TlsClient>,
     pub(super) scram_keys: ScramKeyCache,
     pub(super) interrupt: Interrupt,
     prompted: Mutex<bool>,
@@ -56,9 +56,9 @@ impl Connector {
         let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
         let over_tcp = hosts.iter().flatten().any(|endpoint| !endpoint.is_unix());
         let may_encrypt = over_tcp && settings.tls.mode != SslMode::Disable;
-        let tls = if may_encrypt { tls::Client::new(&settings.tls)? } else { None };
+        let tls = if may_encrypt { tls::TlsClient::new(&settings.tls)? } else { None };
         let application_name = settings.application_name.as_deref().unwrap_or(name).into();
-        let shared = Shared {
+        let shared = ConnectorState {
             settings,
             hosts,
             tls,
@@ -92,7 +92,7 @@ impl Connector {
 
     /// Whether there now is a typed password.
     fn ask_password(&self) -> Result<bool, ConnectError> {
-        let Shared { prompted, typed_password, interrupt, .. } = &*self.shared;
+        let ConnectorState { prompted, typed_password, interrupt, .. } = &*self.shared;
         let mut prompted = prompted.lock().unwrap_or_else(PoisonError::into_inner);
         if !std::mem::replace(&mut *prompted, true)
             && let Some(password) = prompt::ask(interrupt)?

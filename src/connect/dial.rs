@@ -15,7 +15,7 @@ use super::link::Link;
 use super::settings::SslMode;
 use super::{CancelKey, ConnectError, Connector, Stream};
 
-pub enum Progress {
+pub enum DialStatus {
     Pending { wake_at: Option<Instant> },
     Ready(Connection),
 }
@@ -101,18 +101,22 @@ impl Dial {
     }
 
     /// Does what can be done now. Sockets that it opens are registered under `token`.
-    pub fn advance(&mut self, registry: &Registry, token: Token) -> Result<Progress, ConnectError> {
+    pub fn advance(
+        &mut self,
+        registry: &Registry,
+        token: Token,
+    ) -> Result<DialStatus, ConnectError> {
         while let Some(mut attempt) = self.attempt.take().or_else(|| self.next_attempt()) {
             match attempt.advance(&self.connector, registry, token) {
                 Ok(None) => {
                     let wake_at = attempt.wake_at();
                     self.attempt = Some(attempt);
-                    return Ok(Progress::Pending { wake_at });
+                    return Ok(DialStatus::Pending { wake_at });
                 }
                 Ok(Some(connection)) => {
                     self.notices = attempt.handshake.map(|it| it.notices).unwrap_or_default();
                     self.untried.clear();
-                    return Ok(Progress::Ready(connection));
+                    return Ok(DialStatus::Ready(connection));
                 }
                 Err(cause) => {
                     attempt.link.close(registry);

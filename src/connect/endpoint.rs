@@ -7,7 +7,7 @@ use std::{fmt, io};
 use socket2::{Domain, SockAddr, TcpKeepalive, Type};
 
 use super::error::Cause;
-use super::settings::{Host, Password, TcpSettings};
+use super::settings::{HostSpec, Password, TcpSettings};
 use super::stream::Socket;
 use super::{ConnectError, blocking};
 use crate::interrupt::Interrupt;
@@ -31,10 +31,10 @@ pub(super) enum Address {
 impl Endpoint {
     /// The addresses of `host`, in the order to try them.
     pub(super) fn all_of(
-        host: &Host,
+        host: &HostSpec,
         interrupt: &Interrupt,
     ) -> Result<Vec<Arc<Self>>, ConnectError> {
-        let Host { name, port, password, .. } = host;
+        let HostSpec { name, port, password, .. } = host;
         let socket_in = |directory| Address::Unix(format!("{directory}/.s.PGSQL.{port}"));
         let addresses = if let Some(directories) = host.socket_directories() {
             directories.into_iter().map(socket_in).collect()

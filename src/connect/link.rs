@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use mio::{Interest, Registry, Token};
 use rawbench_protocol::startup;
 
-use super::connector::Shared;
+use super::connector::ConnectorState;
 use super::endpoint::Endpoint;
 use super::error::Cause;
 use super::peer::Peer;
@@ -22,12 +22,12 @@ pub(super) struct Link {
     pub(super) encrypt: bool,
     pub(super) peer: Option<Peer>,
     stream: Option<Stream>,
-    phase: Phase,
+    phase: LinkState,
     /// When to try a full listen queue again, and the pause that led there.
     queue_retry: Option<(Instant, Duration)>,
 }
 
-enum Phase {
+enum LinkState {
     Connecting,
     /// With what is still to be sent of SSLRequest.
     AskingForTls(Vec<u8>),
@@ -37,7 +37,7 @@ enum Phase {
 
 impl Link {
     pub(super) fn new(endpoint: Arc<Endpoint>, encrypt: bool) -> Self {
-        let phase = Phase::Connecting;
+        let phase = LinkState::Connecting;
         Self { endpoint, encrypt, peer: None, stream: None, phase, queue_retry: None }
     }
 
@@ -49,7 +49,7 @@ impl Link {
     /// Does what can be done without blocking. Returns the stream once it is established.
     pub(super) fn advance(
         &mut self,
-        shared: &Shared,
+        shared: &ConnectorState,
         registry: &Registry,
         token: Token,
     ) -> Result<Option<&mut Stream>, Cause> {
@@ -57,7 +57,7 @@ impl Link {
             self.open(shared, registry, token)?;
         }
         while self.step(shared)? {}
-        Ok(self.stream.as_mut().filter(|_| matches!(self.phase, Phase::Established)))
+        Ok(self.stream.as_mut().filter(|_| matches!(self.phase, LinkState::Established)))
     }
 
     pub(super) fn take_stream(&mut self) -> Option<Stream> {
@@ -71,7 +71,12 @@ impl Link {
         }
     }
 
-    fn open(&mut self, shared: &Shared, registry: &Registry, token: Token) -> Result<(), Cause> {
+    fn open(
+        &mut self,
+        shared: &ConnectorState,
+        registry: &Registry,
+        token: Token,
+    ) -> Result<(), Cause> {
         if self.retry_at().is_some_and(|at| Instant::now() < at) {
             return Ok(());
         }
@@ -96,21 +101,23 @@ impl Link {
     }
 
     /// Whether the next phase was reached.
-    fn step(&mut self, shared: &Shared) -> Result<bool, Cause> {
+    fn step(&mut self, shared: &ConnectorState) -> Result<bool, Cause> {
         let Some(stream) = &mut self.stream else { return Ok(false) };
         let settings = &shared.settings.tls;
         self.phase = match &mut self.phase {
-            Phase::Connecting if !stream.socket.is_connected().map_err(Cause::Unreachable)? => {
+            LinkState::Connecting
+                if !stream.socket.is_connected().map_err(Cause::Unreachable)? =>
+            {
                 return Ok(false);
             }
-            Phase::Connecting if !self.encrypt => Phase::Established,
-            Phase::Connecting if settings.direct => Phase::Handshaking,
-            Phase::Connecting => {
+            LinkState::Connecting if !self.encrypt => LinkState::Established,
+            LinkState::Connecting if settings.direct => LinkState::Handshaking,
+            LinkState::Connecting => {
                 let mut request = Vec::new();
                 startup::ssl_request(&mut request);
-                Phase::AskingForTls(request)
+                LinkState::AskingForTls(request)
             }
-            Phase::AskingForTls(request) => {
+            LinkState::AskingForTls(request) => {
                 stream.flush_from(request)?;
                 // One byte only: whatever follows an `S` must pass through TLS.
                 let mut answer = [0];
@@ -118,17 +125,17 @@ impl Link {
                     return Ok(false);
                 }
                 match &answer {
-                    b"S" => Phase::Handshaking,
+                    b"S" => LinkState::Handshaking,
                     b"N" if settings.mode >= SslMode::Require => return Err(Cause::TlsDeclined),
                     b"N" => {
                         self.encrypt = false;
-                        Phase::Established
+                        LinkState::Established
                     }
                     b"E" => return Err(Cause::ErrorBeforeTls),
                     _ => return Err(Cause::NotPostgres),
                 }
             }
-            Phase::Handshaking => {
+            LinkState::Handshaking => {
                 let channel = match (&mut stream.tls, &shared.tls) {
                     (Some(channel), _) => channel,
                     (vacant, Some(client)) => vacant.insert(client.start(&self.endpoint.host)?),
@@ -137,9 +144,9 @@ impl Link {
                 if !channel.handshake(&mut stream.socket)? {
                     return Ok(false);
                 }
-                Phase::Established
+                LinkState::Established
             }
-            Phase::Established => {
+            LinkState::Established => {
                 let sent = stream.tls.as_ref().is_some_and(|tls| tls.sent_certificate());
                 let satisfied = sent || !settings.certificate_required;
                 return if satisfied { Ok(false) } else { Err(Cause::NoCertificateSent) };

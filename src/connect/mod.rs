@@ -23,7 +23,7 @@ mod tls;
 
 pub use cancel::CancelKey;
 pub use connector::Connector;
-pub use dial::{Backend, Connection, Dial, Progress};
+pub use dial::{Backend, Connection, Dial, DialStatus};
 pub use error::ConnectError;
 pub use session::{Session, SessionError};
 pub use settings::{Target, without_passwords};

@@ -26,10 +26,10 @@ impl Derivation {
 }
 
 #[derive(Default)]
-pub(super) struct ScramKeyCache(Mutex<State>);
+pub(super) struct ScramKeyCache(Mutex<CacheState>);
 
 #[derive(Default)]
-struct State {
+struct CacheState {
     recent: VecDeque<Arc<Derivation>>,
     worker: Option<Sender<Weak<Derivation>>>,
 }
@@ -38,7 +38,7 @@ impl ScramKeyCache {
     /// Returns at once.
     pub(super) fn request(&self, password: &Password, salt: Salt) -> io::Result<Arc<Derivation>> {
         let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let State { recent, worker } = &mut *state;
+        let CacheState { recent, worker } = &mut *state;
         if let Some(known) = recent.iter().find(|it| it.salt == salt && it.password == *password) {
             return Ok(known.clone());
         }

@@ -9,7 +9,7 @@ use rawbench_protocol::{Frame, ProtocolError, Rows, Scanner, frontend};
 
 use super::blocking::Waiter;
 use super::error::os_words;
-use super::{Backend, ConnectError, Connection, Connector, Dial, Progress};
+use super::{Backend, ConnectError, Connection, Connector, Dial, DialStatus};
 use crate::console;
 use crate::interrupt::Interrupted;
 
@@ -17,7 +17,7 @@ const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
 const READ_LEN: usize = 16 * 1024;
 
 /// Text values, with `None` for NULL.
-type Row = Vec<Option<String>>;
+type TextRow = Vec<Option<String>>;
 /// Appends a chunk of COPY data, and says whether more follows.
 type Fill<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> bool;
 
@@ -67,8 +67,8 @@ impl Session {
         let connection = loop {
             connector.shared.interrupt.check()?;
             match dial.advance(waiter.registry(), Token(0))? {
-                Progress::Pending { wake_at } => waiter.wait(wake_at)?,
-                Progress::Ready(connection) => break connection,
+                DialStatus::Pending { wake_at } => waiter.wait(wake_at)?,
+                DialStatus::Ready(connection) => break connection,
             }
         };
         dial.notices.iter().for_each(console::line);
@@ -98,7 +98,7 @@ impl Session {
     }
 
     /// The rows of the last statement in `sql` that can return any.
-    pub fn query(&mut self, sql: &str) -> Result<Vec<Row>, SessionError> {
+    pub fn query(&mut self, sql: &str) -> Result<Vec<TextRow>, SessionError> {
         self.run(sql, Rows::Keep, None)
     }
 
@@ -116,7 +116,12 @@ impl Session {
         self.run(sql, Rows::Skip, Some(&mut fill)).map(drop)
     }
 
-    fn run(&mut self, sql: &str, keep: Rows, fill: Option<Fill>) -> Result<Vec<Row>, SessionError> {
+    fn run(
+        &mut self,
+        sql: &str,
+        keep: Rows,
+        fill: Option<Fill>,
+    ) -> Result<Vec<TextRow>, SessionError> {
         if self.dead {
             return Err(SessionError::Dead);
         }
@@ -186,7 +191,7 @@ struct Exchange<'a> {
     chunk: Vec<u8>,
     copying: bool,
     out: Vec<u8>,
-    rows: Vec<Row>,
+    rows: Vec<TextRow>,
     error: Option<Diagnostic>,
     ready: bool,
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::live::{LiveExecutor, Rules};
 use super::method::Division;
 use super::plan::measured_time;
-use super::progress::Progress;
-use super::rounds::Schedule;
+use super::progress::ExperimentProgress;
+use super::rounds::RoundSchedule;
 use super::warnings::{self, Warnings};
-use super::{ComparePlan, Executor, ExperimentError, Outcome, SidePlan, method};
+use super::{ComparePlan, Executor, ExperimentError, ExperimentOutcome, SidePlan, method};
 use crate::analysis::comparisons;
 use crate::interrupt::Interrupt;
 use crate::plan::ServerPlan;
@@ -18,13 +18,17 @@ use crate::time::Nanos;
 
 const WRITING_BLOCK_MIN: Nanos = Nanos::secs(2);
 
-pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
+pub fn run(
+    plan: &ComparePlan,
+    interrupt: &Interrupt,
+) -> Result<ExperimentOutcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
     let resolved = LiveExecutor::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1)?;
     let writes = resolved.iter().any(|side| !side.workload.is_read_only());
     let schedule = schedule(plan, writes);
     let expected = expected_time(plan, &schedule, &points);
-    let mut progress = Progress::announce(Some(points.len()), schedule.method.time_ns, expected);
+    let mut progress =
+        ExperimentProgress::announce(Some(points.len()), schedule.method.time_ns, expected);
 
     let rules = Rules {
         alternation: schedule.method.alternation,
@@ -43,10 +47,10 @@ pub fn run(plan: &ComparePlan, interrupt: &Interrupt) -> Result<Outcome, Experim
     compare.warnings.extend(warnings::configure_flags(&compare.variants));
     compare.warnings.extend(short_turns(&schedule.method, plan.sides.len()).filter(|_| writes));
     let record = (!compare.points.is_empty()).then(|| Record::Compare(compare.into()));
-    Ok(Outcome { record, error })
+    Ok(ExperimentOutcome { record, error })
 }
 
-pub(super) fn schedule(plan: &ComparePlan, writes: bool) -> Schedule {
+pub(super) fn schedule(plan: &ComparePlan, writes: bool) -> RoundSchedule {
     let ComparePlan { sides, grid, precision, .. } = plan;
     // Under a rate, latency comes from a queue, which every slice would empty.
     let is_paced = !grid.rates.is_empty() || sides.iter().any(|side| side.own.rate.is_some());
@@ -62,7 +66,7 @@ pub(super) fn schedule(plan: &ComparePlan, writes: bool) -> Schedule {
     let time = measured_time(first);
     let per_side = Nanos(time.0 / sides.len() as u64);
     let variants = names.clone().collect::<BTreeSet<_>>().len();
-    Schedule {
+    RoundSchedule {
         method: Method {
             alternation,
             renewal,
@@ -85,7 +89,7 @@ fn is_owned(side: &SidePlan) -> bool {
     matches!(side.run.server, ServerPlan::Temp(_))
 }
 
-fn expected_time(plan: &ComparePlan, schedule: &Schedule, points: &[Point]) -> Nanos {
+fn expected_time(plan: &ComparePlan, schedule: &RoundSchedule, points: &[Point]) -> Nanos {
     let one_side = |side: &SidePlan| {
         let each_round = |&point| method::preparation(&side.run, point, is_owned(side));
         let rounds = points.iter().map(each_round).sum::<Nanos>();
@@ -97,9 +101,9 @@ fn expected_time(plan: &ComparePlan, schedule: &Schedule, points: &[Point]) -> N
 /// The record lacks its variants. It has the points that were finished before any error.
 pub(super) fn measure(
     executor: &mut impl Executor,
-    schedule: &Schedule,
+    schedule: &RoundSchedule,
     points: &[Point],
-    progress: &mut Progress,
+    progress: &mut ExperimentProgress,
 ) -> (Compare, Option<ExperimentError>) {
     let (mut finished, mut warnings) = (Vec::new(), Warnings::default());
     let outcome = points.iter().try_for_each(|&point| {

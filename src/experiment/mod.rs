@@ -29,17 +29,17 @@ use crate::record::Record;
 
 /// An experiment that ends early has both: its finished points, and the reason.
 #[derive(Debug)]
-pub struct Outcome {
+pub struct ExperimentOutcome {
     pub record: Option<Record>,
     pub error: Option<ExperimentError>,
 }
 
-pub fn run(experiment: &Experiment, interrupt: &Interrupt) -> Outcome {
+pub fn run(experiment: &Experiment, interrupt: &Interrupt) -> ExperimentOutcome {
     let outcome = match experiment {
         Experiment::Sweep(plan) => sweep::run(plan, interrupt),
         Experiment::Compare(plan) => compare::run(plan, interrupt),
         Experiment::Prove(plan) => prove::run(plan, interrupt),
     };
     crate::console::clear_status();
-    outcome.unwrap_or_else(|error| Outcome { record: None, error: Some(error) })
+    outcome.unwrap_or_else(|error| ExperimentOutcome { record: None, error: Some(error) })
 }

@@ -5,12 +5,12 @@ use crate::script::Rng;
 /// Random orders, each followed by its reverse. Over such a pair every side has the same mean
 /// position, so a steady drift cancels; and nothing periodic can keep favouring one side.
 #[derive(Debug)]
-pub struct Order {
+pub struct TurnOrder {
     rng: Rng,
     reversed: Option<Vec<usize>>,
 }
 
-impl Order {
+impl TurnOrder {
     pub fn new(rng: Rng) -> Self {
         Self { rng, reversed: None }
     }
@@ -41,7 +41,7 @@ mod tests {
 
     #[test]
     fn every_order_occurs_and_is_followed_by_its_reverse() {
-        let mut order = Order::new(Rng::seeded(1));
+        let mut order = TurnOrder::new(Rng::seeded(1));
         let pair = |_| {
             let (first, second) = (order.draw(&[0, 1, 2]), order.draw(&[0, 1, 2]));
             assert!(first.iter().eq(second.iter().rev()));

@@ -11,7 +11,7 @@ use crate::time::Nanos;
 const LINE_PERIOD: Duration = Duration::from_secs(15);
 
 #[derive(Debug, Default)]
-pub struct Progress {
+pub struct ExperimentProgress {
     /// `None` shows nothing.
     shown_at: Option<Instant>,
     /// `None` while a search decides.
@@ -21,7 +21,7 @@ pub struct Progress {
     paced_from: Option<(Instant, f64)>,
 }
 
-impl Progress {
+impl ExperimentProgress {
     /// `expected` is for all the points, or for one if their number is unknown.
     pub fn announce(points: Option<usize>, measured: Nanos, expected: Nanos) -> Self {
         let (measured, expected) = (length(measured.as_secs_f64()), length(expected.as_secs_f64()));

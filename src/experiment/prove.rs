@@ -3,10 +3,10 @@
 use super::executor::Turn;
 use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
-use super::progress::Progress;
-use super::rounds::Schedule;
+use super::progress::ExperimentProgress;
+use super::rounds::RoundSchedule;
 use super::warnings::Warnings;
-use super::{Executor, ExperimentError, Outcome, ProvePlan, SidePlan, method};
+use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan, method};
 use crate::analysis::comparisons;
 use crate::interrupt::Interrupt;
 use crate::plan::{ObservePlan, RunPlan, ServerPlan};
@@ -16,13 +16,13 @@ use crate::time::Nanos;
 const NAMES: [&str; 2] = ["the normal client", "the handicapped client"];
 const CEILING_TIME: Nanos = Nanos::secs(1);
 
-pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
+pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<ExperimentOutcome, ExperimentError> {
     let (point, schedule) = (Point::of(&plan.run.load), schedule(plan));
     let side = [SidePlan::lone(plan.run.clone())];
     let resolved = LiveExecutor::resolve(&side, point, false)?;
     let rounds = method::preparation(&plan.run, point, false).scaled(schedule.method.rounds.into());
     let expected = method::creation(&plan.run) + rounds + schedule.time_under_load() + CEILING_TIME;
-    let mut progress = Progress::announce(Some(1), schedule.method.time_ns, expected);
+    let mut progress = ExperimentProgress::announce(Some(1), schedule.method.time_ns, expected);
 
     // On the same connections, whatever sets one backend apart from another cancels. Under a
     // rate it matters more that both sides get the same arrivals, from streams of their own.
@@ -33,15 +33,15 @@ pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<Outcome, Experimen
     drop(executor);
     let scale = prove.normal.run.plan.layout.scale;
     prove.ceiling_tps = ceiling(&plan.run, scale, interrupt).ok().filter(|&tps| tps > 0.0);
-    Ok(Outcome { record: Some(Record::Prove(prove.into())), error: None })
+    Ok(ExperimentOutcome { record: Some(Record::Prove(prove.into())), error: None })
 }
 
 /// Slices serve writing workloads too: on one server, background work falls on both sides alike.
-pub(super) fn schedule(plan: &ProvePlan) -> Schedule {
+pub(super) fn schedule(plan: &ProvePlan) -> RoundSchedule {
     let (alternation, renewal) = (Alternation::Slices, Renewal::Reconnect);
     let time = measured_time(&plan.run);
     let rounds = method::default_rounds(alternation, renewal, false, time.scaled(0.5));
-    Schedule {
+    RoundSchedule {
         method: Method {
             alternation,
             renewal,
@@ -60,9 +60,9 @@ pub(super) fn schedule(plan: &ProvePlan) -> Schedule {
 
 pub(super) fn measure(
     executor: &mut impl Executor,
-    schedule: &Schedule,
+    schedule: &RoundSchedule,
     point: Point,
-    progress: &mut Progress,
+    progress: &mut ExperimentProgress,
 ) -> Result<Prove, ExperimentError> {
     let measured = schedule.measure(executor, point, progress)?;
     let comparison = comparisons(&measured.sides, &schedule.method).pop();

@@ -3,8 +3,8 @@
 use super::executor::Turn;
 use super::handicap::Work;
 use super::method::Division;
-use super::order::Order;
-use super::progress::Progress;
+use super::order::TurnOrder;
+use super::progress::ExperimentProgress;
 use super::tally::{self, Tally};
 use super::warm::{self, Warmth};
 use super::{Executor, ExperimentError, warnings};
@@ -18,7 +18,7 @@ use crate::time::Nanos;
 const SAMPLE: Nanos = Nanos::millis(50);
 
 #[derive(Debug)]
-pub struct Schedule {
+pub struct RoundSchedule {
     pub method: Method,
     /// One for each side.
     pub names: Vec<String>,
@@ -37,23 +37,23 @@ pub struct Measured {
     pub handicap: Nanos,
 }
 
-impl Schedule {
+impl RoundSchedule {
     pub fn measure(
         &self,
         executor: &mut impl Executor,
         point: Point,
-        progress: &mut Progress,
+        progress: &mut ExperimentProgress,
     ) -> Result<Measured, ExperimentError> {
         let all: Vec<_> = (0..self.names.len()).collect();
         let salt = u64::from(point.clients) << 32 | u64::from(point.pipeline);
-        let mut order = Order::new(Rng::seeded(self.method.seed ^ salt));
+        let mut order = TurnOrder::new(Rng::seeded(self.method.seed ^ salt));
         let in_blocks = self.method.alternation != Alternation::Slices;
         let mut series = Series {
             schedule: self,
             point,
             division: in_blocks.then(|| Division::blocks(&self.method, all.len())),
             turn_order: order.fork(),
-            accounts: all.iter().map(|_| Account::default()).collect(),
+            accounts: all.iter().map(|_| SideResults::default()).collect(),
             normal_work: Work::default(),
         };
         let mut round = 0;
@@ -77,18 +77,18 @@ impl Schedule {
 
 /// The rounds of one point, while they run.
 struct Series<'s> {
-    schedule: &'s Schedule,
+    schedule: &'s RoundSchedule,
     point: Point,
     /// For slices, `None` until the first warm-up has shown the latency.
     division: Option<Division>,
-    turn_order: Order,
-    accounts: Vec<Account>,
+    turn_order: TurnOrder,
+    accounts: Vec<SideResults>,
     /// Of the first side.
     normal_work: Work,
 }
 
 #[derive(Default)]
-struct Account {
+struct SideResults {
     round: Tally,
     total: Tally,
     rounds: Vec<Round>,
@@ -107,7 +107,7 @@ impl Series<'_> {
         &mut self,
         executor: &mut impl Executor,
         sides: &[usize],
-        progress: &mut Progress,
+        progress: &mut ExperimentProgress,
     ) -> Result<(), ExperimentError> {
         executor.open(sides, self.point)?;
         let mut warmths = warm::warm(executor, sides, self.point.clients, self.schedule.warmup)?;
@@ -116,7 +116,7 @@ impl Series<'_> {
             None => {
                 let samples = samples(executor, sides, &mut warmths)?;
                 self.normal_work.add(&samples[0]);
-                let Schedule { method, may_cut_rounds, .. } = self.schedule;
+                let RoundSchedule { method, may_cut_rounds, .. } = self.schedule;
                 let division = Division::slices(method, *may_cut_rounds, &samples);
                 let time = division.time(sides.len());
                 if time > method.time_ns.scaled(1.2) {

@@ -3,9 +3,9 @@
 use super::executor::Turn;
 use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
-use super::progress::Progress;
+use super::progress::ExperimentProgress;
 use super::warnings::{self, Warnings};
-use super::{Executor, ExperimentError, Outcome, SidePlan, SweepPlan, method, warm};
+use super::{Executor, ExperimentError, ExperimentOutcome, SidePlan, SweepPlan, method, warm};
 use crate::analysis::curve::{self, KNEE_SHARE};
 use crate::interrupt::Interrupt;
 use crate::record::{Alternation, Axis, Curve, Found, Point, Record, Sweep, SweepPoint, Warning};
@@ -16,7 +16,7 @@ use crate::time::Nanos;
 const FLAT_STEPS: usize = 2;
 const DEPTH_MAX: u32 = 1024;
 
-pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<Outcome, ExperimentError> {
+pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<ExperimentOutcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
     let room = Point {
         clients: if plan.search_clients { clients_max() } else { largest.clients },
@@ -32,13 +32,14 @@ pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<Outcome, Experimen
     let each = |&point| time.scaled(1.05) + method::preparation(&plan.run, point, false);
     let load = if is_listed { points.iter().map(each).sum() } else { each(&largest).scaled(10.0) };
     let expected = method::creation(&plan.run) + load;
-    let mut progress = Progress::announce(is_listed.then_some(points.len()), time, expected);
+    let mut progress =
+        ExperimentProgress::announce(is_listed.then_some(points.len()), time, expected);
 
     let rules = Rules { alternation: Alternation::Blocks, ..Rules::PLAIN };
     let mut executor = LiveExecutor::new(&side, &resolved, largest, rules, interrupt)?;
     let (sweep, error) = measure(&mut executor, plan, &mut progress);
     let record = (!sweep.points.is_empty()).then(|| Record::Sweep(sweep.into()));
-    Ok(Outcome { record, error })
+    Ok(ExperimentOutcome { record, error })
 }
 
 /// Where a search gives up, and what a throwaway server is sized for.
@@ -50,7 +51,7 @@ fn clients_max() -> u32 {
 pub(super) fn measure(
     executor: &mut impl Executor,
     plan: &SweepPlan,
-    progress: &mut Progress,
+    progress: &mut ExperimentProgress,
 ) -> (Sweep, Option<ExperimentError>) {
     let mut sweeper = Sweeper { executor, plan, progress, sweep: Sweep::default() };
     let error = sweeper.visit_all().err();
@@ -67,7 +68,7 @@ pub(super) fn measure(
 struct Sweeper<'a, E> {
     executor: &'a mut E,
     plan: &'a SweepPlan,
-    progress: &'a mut Progress,
+    progress: &'a mut ExperimentProgress,
     sweep: Sweep,
 }
 

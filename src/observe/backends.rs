@@ -16,11 +16,11 @@ use crate::sys::affinity;
 /// or belong to another host or pid namespace.
 #[derive(Debug, Clone)]
 pub struct Backends {
-    each: Vec<Backend>,
+    each: Vec<BackendProcess>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Backend {
+struct BackendProcess {
     process: Process,
     /// Where the loop of its client is pinned.
     loop_cpu: Option<usize>,
@@ -41,7 +41,7 @@ impl Backends {
         let each = runner.engine.loops().flat_map(|facts| {
             facts.backend_pids.iter().map(|&pid| {
                 let process = Process::find(pid).filter(|found| found.parent == postmaster)?;
-                Some(Backend { process, loop_cpu: facts.cpu })
+                Some(BackendProcess { process, loop_cpu: facts.cpu })
             })
         });
         Self::new(each.collect::<Option<_>>()?)
@@ -51,10 +51,10 @@ impl Backends {
     pub(super) fn of_null_server(runner: &Runner) -> Option<Self> {
         let threads =
             Process::threads_of(runner.server().listener_pid?, null::THREAD_NAME).into_iter();
-        Self::new(threads.map(|process| Backend { process, loop_cpu: None }).collect())
+        Self::new(threads.map(|process| BackendProcess { process, loop_cpu: None }).collect())
     }
 
-    fn new(each: Vec<Backend>) -> Option<Self> {
+    fn new(each: Vec<BackendProcess>) -> Option<Self> {
         (!each.is_empty()).then_some(Self { each })
     }
 

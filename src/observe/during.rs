@@ -20,11 +20,11 @@ const POLL_PERIOD: Duration = Duration::from_millis(5);
 #[derive(Debug)]
 pub struct During {
     command: Command,
-    state: State,
+    state: HookState,
 }
 
 #[derive(Debug)]
-enum State {
+enum HookState {
     Unstarted,
     Running { child: Child, since: Instant },
     Interrupted { child: Child },
@@ -41,28 +41,30 @@ impl During {
         }
         // Standard output is the result's. In a group of its own, all its parts can be signalled.
         command.stdin(Stdio::null()).stdout(io::stderr()).process_group(0);
-        Self { command, state: State::Unstarted }
+        Self { command, state: HookState::Unstarted }
     }
 
     /// Only the first call counts.
     pub fn start(&mut self) {
-        if let State::Unstarted = self.state {
+        if let HookState::Unstarted = self.state {
             self.state = match self.command.spawn() {
-                Ok(child) => State::Running { child, since: Instant::now() },
-                Err(error) => State::Ended { failure: Some(format!("could not start: {error}")) },
+                Ok(child) => HookState::Running { child, since: Instant::now() },
+                Err(error) => {
+                    HookState::Ended { failure: Some(format!("could not start: {error}")) }
+                }
             };
         }
     }
 
     /// Sends SIGINT, on which profilers write their output, unless it has only just begun.
     pub fn interrupt(&mut self) {
-        self.state = match std::mem::replace(&mut self.state, State::Unstarted) {
-            State::Running { mut child, since } => match child.try_wait() {
-                Ok(Some(status)) => State::Ended { failure: failure(status) },
-                _ if since.elapsed() < LIFE_MIN => State::Running { child, since },
+        self.state = match std::mem::replace(&mut self.state, HookState::Unstarted) {
+            HookState::Running { mut child, since } => match child.try_wait() {
+                Ok(Some(status)) => HookState::Ended { failure: failure(status) },
+                _ if since.elapsed() < LIFE_MIN => HookState::Running { child, since },
                 _ => {
                     signal(&child, Signal::SIGINT);
-                    State::Interrupted { child }
+                    HookState::Interrupted { child }
                 }
             },
             other => other,
@@ -75,10 +77,10 @@ impl During {
         while Instant::now() < deadline {
             self.interrupt();
             match &mut self.state {
-                State::Unstarted => return None,
-                State::Ended { failure } => return failure.take(),
-                State::Running { .. } => {}
-                State::Interrupted { child } => {
+                HookState::Unstarted => return None,
+                HookState::Ended { failure } => return failure.take(),
+                HookState::Running { .. } => {}
+                HookState::Interrupted { child } => {
                     if !matches!(child.try_wait(), Ok(None)) {
                         return None;
                     }
@@ -92,7 +94,7 @@ impl During {
 
 impl Drop for During {
     fn drop(&mut self) {
-        if let State::Running { child, .. } | State::Interrupted { child } = &mut self.state
+        if let HookState::Running { child, .. } | HookState::Interrupted { child } = &mut self.state
             && let Ok(None) = child.try_wait()
         {
             signal(child, Signal::SIGKILL);

@@ -8,7 +8,7 @@ use crate::sys::topology;
 use crate::time::Nanos;
 
 #[derive(Debug)]
-pub struct Host {
+pub struct HostMonitor {
     client_cpus: Vec<usize>,
     pub quota: Option<Quota>,
 }
@@ -20,7 +20,7 @@ pub struct HostReading {
     throttled: Option<Nanos>,
 }
 
-impl Host {
+impl HostMonitor {
     pub fn of(runner: &Runner) -> Self {
         let pinned: Option<Vec<_>> = runner.engine.loops().map(|facts| facts.cpu).collect();
         let allowed = || topology::allowed_cpus().iter().map(|cpu| cpu.number).collect();

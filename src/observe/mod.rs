@@ -16,7 +16,7 @@ use std::time::Instant;
 pub use self::backends::Backends;
 use self::backends::PinError;
 use self::during::During;
-use self::host::{Host, HostReading};
+use self::host::{HostMonitor, HostReading};
 use self::view::View;
 use crate::engine::Watcher;
 use crate::plan::ObservePlan;
@@ -38,7 +38,7 @@ const FAULT_INTERVAL_MIN: Nanos = Nanos::millis(200);
 #[derive(Debug)]
 pub struct Observer {
     observation: Observation,
-    host: Host,
+    host: HostMonitor,
     backends: Option<Backends>,
     view: Option<View>,
     during: Option<During>,
@@ -92,7 +92,7 @@ impl Observer {
                 placement,
                 ..Observation::default()
             },
-            host: Host::of(runner),
+            host: HostMonitor::of(runner),
             during: plan
                 .during
                 .as_ref()

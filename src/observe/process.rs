@@ -5,7 +5,7 @@ use std::io::Read;
 
 use super::system::{clock_tick, number_after};
 use crate::record::Usage;
-use crate::sys::thread::Schedule;
+use crate::sys::thread::Schedstat;
 
 /// Its start time tells it from a later process with the same pid.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,8 +85,8 @@ impl Process {
     /// Since it began.
     pub fn usage(&self) -> Option<Usage> {
         let Stat { page_faults, cpu_ticks, .. } = self.stat()?;
-        let schedule = read_line(self.pid, "schedstat").and_then(|text| Schedule::parse(&text));
-        if let Some(Schedule { cpu, run_queue, turns }) = schedule {
+        let schedule = read_line(self.pid, "schedstat").and_then(|text| Schedstat::parse(&text));
+        if let Some(Schedstat { cpu, run_queue, turns }) = schedule {
             let run_queue = Some(run_queue);
             return Some(Usage { cpu, run_queue, context_switches: turns, page_faults });
         }

@@ -30,12 +30,12 @@ pub struct Findings {
 }
 
 #[derive(Debug, Default)]
-struct Shared {
+struct SamplerState {
     window_open: AtomicBool,
     findings: Mutex<Findings>,
 }
 
-impl Shared {
+impl SamplerState {
     fn findings(&self) -> MutexGuard<'_, Findings> {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -44,7 +44,7 @@ impl Shared {
 /// Dropping it ends the thread, as soon as the server lets it.
 #[derive(Debug)]
 pub struct View {
-    shared: Arc<Shared>,
+    shared: Arc<SamplerState>,
     /// Closed to stop the thread.
     stop: Sender<()>,
     /// Gets a message when the thread is ready to sample, and closes when it has ended.
@@ -54,7 +54,7 @@ pub struct View {
 impl View {
     /// Watches the backends with these pids.
     pub fn open(connector: Connector, pids: Vec<i32>) -> Self {
-        let shared = Arc::<Shared>::default();
+        let shared = Arc::<SamplerState>::default();
         let ((stop, stopped), (ready, progress)) = (mpsc::channel(), mpsc::channel());
         let theirs = shared.clone();
         let spawned = thread::Builder::new().name("observer".into()).spawn(move || {
@@ -91,7 +91,7 @@ impl View {
 fn watch(
     connector: &Connector,
     pids: &[i32],
-    shared: &Shared,
+    shared: &SamplerState,
     ready: &Sender<()>,
     stopped: &Receiver<()>,
 ) -> Result<(), ViewError> {

@@ -9,7 +9,7 @@ use crate::record::{Counts, Distribution, Interval, Moments, Phase, per_second};
 use crate::time::Nanos;
 
 #[derive(Debug)]
-pub struct Progress {
+pub struct RunProgress {
     lines: Option<ProgressPlan>,
     load: Load,
     length: Length,
@@ -32,7 +32,7 @@ struct Period {
     backend_faults: Option<f64>,
 }
 
-impl Progress {
+impl RunProgress {
     pub fn new(plan: &RunPlan, layout: &Layout) -> Self {
         Self {
             lines: plan.output.progress,
@@ -94,7 +94,7 @@ impl Progress {
     }
 }
 
-impl Watcher for Progress {
+impl Watcher for RunProgress {
     fn on_phase(&mut self, phase: Phase, since_epoch: Nanos) {
         if phase == Phase::Warmup {
             self.began_since_epoch = since_epoch;

@@ -11,9 +11,9 @@ use crate::time::Nanos;
 /// Errors beyond these are in the result file only.
 const ERRORS_SHOWN: usize = 10;
 
-pub struct Summary<'a>(pub &'a Run);
+pub struct RunSummary<'a>(pub &'a Run);
 
-impl Display for Summary<'_> {
+impl Display for RunSummary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         pgbench::Lines(self.0).fmt(f)?;
         super::parts::Parts(self.0).fmt(f)?;
@@ -54,7 +54,7 @@ fn write_percentiles(
     }
 }
 
-impl Summary<'_> {
+impl RunSummary<'_> {
     /// What makes this tps differ from one that pgbench would give.
     fn write_conditions(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (run, plan) = (self.0, &self.0.plan);

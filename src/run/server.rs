@@ -10,7 +10,7 @@ use crate::interrupt::Interrupt;
 use crate::plan::{ServerPlan, TempServer};
 use crate::record::ServerKind;
 use crate::server::cluster::{Cluster, ClusterPlan};
-use crate::server::init::{self, InitPlan, Step};
+use crate::server::init::{self, InitPlan, InitStep};
 use crate::server::null::{Listen, NullOptions, NullServer};
 use crate::sys::{files, topology};
 
@@ -115,7 +115,7 @@ impl Server {
             console::note(format_args!("started a throwaway server from {bindir}: {sizing}"));
             let mut plan = InitPlan { quiet: true, ..InitPlan::new(scale) };
             // A new cluster has no tables, and dropping them would print a notice for each.
-            plan.steps.retain(|&step| step != Step::DropTables);
+            plan.steps.retain(|&step| step != InitStep::DropTables);
             init::run(&plan, &self.connector)?;
         }
         Ok(())

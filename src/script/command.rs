@@ -79,17 +79,17 @@ impl Step {
 
 /// The variable that a command sets. As in pgbench, a bad name matters only if the command runs.
 #[derive(Debug)]
-pub(super) enum Target {
+pub(super) enum Assignee {
     Slot(Slot),
     Invalid(Box<[u8]>),
 }
 
-impl Target {
+impl Assignee {
     #[inline]
     fn set(&self, command: &str, value: Value, variables: &mut Variables) -> Result<(), EvalError> {
         match self {
-            Target::Slot(slot) => variables.set(*slot, value),
-            Target::Invalid(name) => return Err(invalid_name(name).within(command.as_bytes())),
+            Assignee::Slot(slot) => variables.set(*slot, value),
+            Assignee::Invalid(name) => return Err(invalid_name(name).within(command.as_bytes())),
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Target {
 /// `\set`.
 #[derive(Debug)]
 pub struct Assignment {
-    pub(super) target: Target,
+    pub(super) target: Assignee,
     pub(super) value: Expr,
 }
 
@@ -113,7 +113,7 @@ impl Assignment {
     /// Otherwise it changes nothing and returns false.
     #[inline(always)]
     pub fn run_on_integers(&self, variables: &mut Variables, rng: &mut Rng) -> bool {
-        let Target::Slot(slot) = self.target else { return false };
+        let Assignee::Slot(slot) = self.target else { return false };
         let int = self.value.evaluate_on_integers(variables, rng);
         int.map(|int| variables.set(slot, Value::Int(int))).is_some()
     }
@@ -158,7 +158,7 @@ impl Sleep {
 #[derive(Debug)]
 pub struct Shell {
     pub(super) words: Vec<Argument<Box<[u8]>>>,
-    pub(super) target: Option<Target>,
+    pub(super) target: Option<Assignee>,
 }
 
 impl Shell {

@@ -8,19 +8,19 @@ use super::rng::Rng;
 
 /// The integers to draw from: at least one, and no more than an `i64` can count.
 #[derive(Clone, Copy)]
-pub(super) struct Bounds {
+pub(super) struct DrawRange {
     low: i64,
     count: i64,
 }
 
-impl Bounds {
+impl DrawRange {
     #[inline]
-    pub fn new(low: i64, high: i64) -> Result<Bounds, EvalError> {
+    pub fn new(low: i64, high: i64) -> Result<DrawRange, EvalError> {
         if low > high {
             return Err(Fault::EmptyRange.into());
         }
         match high.checked_sub(low).and_then(|width| width.checked_add(1)) {
-            Some(count) => Ok(Bounds { low, count }),
+            Some(count) => Ok(DrawRange { low, count }),
             None => Err(Fault::RangeTooLarge.into()),
         }
     }

@@ -7,7 +7,7 @@ use thiserror::Error;
 
 use super::command::{Script, Step};
 use super::error::printable;
-use super::names::{Slot, Usage};
+use super::names::{Slot, VariableUse};
 use super::sql::{Position, Reference, Statement};
 use super::workload::{MAX_PARAMETERS, Workload};
 
@@ -16,11 +16,11 @@ use super::workload::{MAX_PARAMETERS, Workload};
 pub struct Lint {
     script: String,
     line: usize,
-    finding: Finding,
+    finding: LintKind,
 }
 
 impl Lint {
-    fn new(script: &Script, line: usize, finding: Finding) -> Lint {
+    fn new(script: &Script, line: usize, finding: LintKind) -> Lint {
         Lint { script: script.name.clone(), line, finding }
     }
 }
@@ -32,7 +32,7 @@ impl fmt::Display for Lint {
 }
 
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
-enum Finding {
+enum LintKind {
     #[error("nothing sets the variable :{0}; give it a value with \\set or -D {0}=VALUE")]
     Unset(String),
     #[error("statements joined by \\; cannot be prepared")]
@@ -66,7 +66,7 @@ impl Workload {
         let mut reads: Vec<_> = reads.collect();
         reads.sort_by_key(|&(place, _)| place);
         let lints = reads.into_iter().map(|(place, name)| {
-            Lint::new(&self.scripts[place.script], place.line, Finding::Unset(printable(name)))
+            Lint::new(&self.scripts[place.script], place.line, LintKind::Unset(printable(name)))
         });
         lints.collect()
     }
@@ -76,23 +76,23 @@ impl Workload {
         let unset: HashSet<Slot> = self.never_set().map(|(slot, _)| slot).collect();
         self.statements().find_map(|(script, command, statement)| {
             if statement.parameters.len() > MAX_PARAMETERS {
-                return Some(Lint::new(script, command.line, Finding::TooManyParameters));
+                return Some(Lint::new(script, command.line, LintKind::TooManyParameters));
             }
             if script.weight == 0 {
                 return None;
             }
             if statement.is_compound() {
-                return Some(Lint::new(script, command.line, Finding::Compound));
+                return Some(Lint::new(script, command.line, LintKind::Compound));
             }
             let is_utility = !statement.accepts_parameters();
             statement.references.iter().find_map(|&Reference { slot, line, position, .. }| {
                 let finding = match position {
-                    Position::Quoted => Finding::Quoted,
-                    Position::Comment => Finding::Commented,
-                    _ if unset.contains(&slot) => Finding::NullParameter,
-                    Position::Syntax => Finding::Syntax,
-                    Position::Value if is_utility => Finding::Utility,
-                    Position::Value if self.is_defined_as_sql(slot) => Finding::Pasted,
+                    Position::Quoted => LintKind::Quoted,
+                    Position::Comment => LintKind::Commented,
+                    _ if unset.contains(&slot) => LintKind::NullParameter,
+                    Position::Syntax => LintKind::Syntax,
+                    Position::Value if is_utility => LintKind::Utility,
+                    Position::Value if self.is_defined_as_sql(slot) => LintKind::Pasted,
                     Position::Value => return None,
                 };
                 Some(Lint::new(script, line, finding(printable(self.names.name(slot)))))
@@ -113,12 +113,12 @@ impl Workload {
         self.commands().filter(|(script, _)| script.weight > 0).find_map(|(script, command)| {
             let finding = match &command.step {
                 Step::Sql(Statement { capture: Some(capture), .. }) => {
-                    Finding::NeedsResult(capture.name())
+                    LintKind::NeedsResult(capture.name())
                 }
                 Step::Sql(sql) if sql.is_compound() && sql.controls_transaction() => {
-                    Finding::CompoundControl
+                    LintKind::CompoundControl
                 }
-                step @ (Step::Sleep(_) | Step::Shell(_)) => Finding::Pauses(step.name()),
+                step @ (Step::Sleep(_) | Step::Shell(_)) => LintKind::Pauses(step.name()),
                 _ => return None,
             };
             Some(Lint::new(script, command.line, finding))
@@ -126,7 +126,7 @@ impl Workload {
     }
 
     /// The variables that no assignment sets and no `\gset` or `\aset` could.
-    fn never_set(&self) -> impl Iterator<Item = (Slot, &Usage)> {
+    fn never_set(&self) -> impl Iterator<Item = (Slot, &VariableUse)> {
         // A capture whose columns are unknown may set any name with its prefix.
         let mut prefixes = HashSet::new();
         let mut captured = HashSet::new();

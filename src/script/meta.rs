@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::command::{Argument, Assignment, Capture, Shell, Sleep, Step, Target};
+use super::command::{Argument, Assignee, Assignment, Capture, Shell, Sleep, Step};
 use super::error::Mistake;
 use super::expr;
 use super::names::{Names, Place, is_valid_name};
@@ -15,7 +15,7 @@ pub(super) fn is_space(byte: u8) -> bool {
 
 /// A cursor over a backslash command, which runs to the first newline without a backslash
 /// before it.
-pub(super) struct Line<'a> {
+pub(super) struct MetaLine<'a> {
     script: &'a [u8],
     offset: usize,
 }
@@ -26,9 +26,9 @@ pub(super) struct Word<'a> {
     pub offset: usize,
 }
 
-impl<'a> Line<'a> {
-    pub fn new(script: &'a [u8], offset: usize) -> Line<'a> {
-        Line { script, offset }
+impl<'a> MetaLine<'a> {
+    pub fn new(script: &'a [u8], offset: usize) -> MetaLine<'a> {
+        MetaLine { script, offset }
     }
 
     pub fn offset(&self) -> usize {
@@ -87,7 +87,7 @@ pub(super) enum Meta {
 /// Parses the arguments of the command `name`, leaving `line` at its end.
 pub(super) fn parse(
     name: Word,
-    line: &mut Line,
+    line: &mut MetaLine,
     names: &mut Names,
     place: Place,
 ) -> Result<Meta, Mistake> {
@@ -117,16 +117,16 @@ pub(super) fn parse(
     Ok(Meta::Step(step))
 }
 
-fn target(line: &mut Line, names: &mut Names) -> Result<Target, Mistake> {
+fn target(line: &mut MetaLine, names: &mut Names) -> Result<Assignee, Mistake> {
     let name = line.required_word("missing argument")?.text;
     Ok(if is_valid_name(name) {
-        Target::Slot(names.assign(name))
+        Assignee::Slot(names.assign(name))
     } else {
-        Target::Invalid(name.into())
+        Assignee::Invalid(name.into())
     })
 }
 
-fn sleep(line: &mut Line, names: &mut Names, place: Place) -> Result<Sleep, Mistake> {
+fn sleep(line: &mut MetaLine, names: &mut Names, place: Place) -> Result<Sleep, Mistake> {
     let Word { text, offset } = line.required_word("missing argument")?;
     let mut unit = line.word();
     line.finish("too many arguments")?;
@@ -152,8 +152,8 @@ fn time_unit(Word { text, offset }: Word) -> Result<Duration, Mistake> {
 }
 
 fn shell(
-    target: Option<Target>,
-    line: &mut Line,
+    target: Option<Assignee>,
+    line: &mut MetaLine,
     names: &mut Names,
     place: Place,
 ) -> Result<Shell, Mistake> {

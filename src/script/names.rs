@@ -27,7 +27,7 @@ pub(super) struct Place {
 
 /// How the workload uses one variable.
 #[derive(Debug, Default)]
-pub(super) struct Usage {
+pub(super) struct VariableUse {
     pub name: Box<[u8]>,
     /// Set automatically, by `-D`, by `\set` or by `\setshell`.
     pub assigned: bool,
@@ -40,7 +40,7 @@ pub(super) struct Usage {
 /// All variables of a workload.
 #[derive(Debug, Default)]
 pub(super) struct Names {
-    usages: Vec<Usage>,
+    usages: Vec<VariableUse>,
     slots: HashMap<Box<[u8]>, Slot>,
 }
 
@@ -60,10 +60,10 @@ impl Names {
         })
     }
 
-    fn record(&mut self, name: &[u8], note: impl FnOnce(&mut Usage)) -> Slot {
+    fn record(&mut self, name: &[u8], note: impl FnOnce(&mut VariableUse)) -> Slot {
         let slot = self.find(name).unwrap_or_else(|| {
             let slot = Slot(self.usages.len() as u32);
-            self.usages.push(Usage { name: name.into(), ..Usage::default() });
+            self.usages.push(VariableUse { name: name.into(), ..VariableUse::default() });
             self.slots.insert(name.into(), slot);
             slot
         });
@@ -79,7 +79,7 @@ impl Names {
         self.usages.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Usage)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &VariableUse)> {
         (0..).map(Slot).zip(&self.usages)
     }
 

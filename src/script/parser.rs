@@ -2,7 +2,7 @@
 
 use super::command::{Capture, Command, Script, Step};
 use super::error::{Excerpt, Mistake, ScriptError, printable};
-use super::meta::{self, Line, Meta};
+use super::meta::{self, Meta, MetaLine};
 use super::names::{MAX_VARIABLES, Names, Place};
 use super::source::{Source, newlines};
 use super::sql::{self, Query, Statement};
@@ -98,7 +98,7 @@ impl Parser<'_> {
 
     /// Adds the backslash command that starts here, and returns where it ends.
     fn meta(&mut self) -> Result<usize, ScriptError> {
-        let mut line = Line::new(self.text, self.offset + 1);
+        let mut line = MetaLine::new(self.text, self.offset + 1);
         let Some(name) = line.word() else { return Ok(line.offset()) };
         match meta::parse(name, &mut line, self.names, self.place) {
             Ok(Meta::Step(step)) => {

@@ -10,7 +10,7 @@ use super::value::Value;
 /// One client's values, at 16 bytes for each variable that holds no text.
 #[derive(Clone, Debug)]
 pub struct Variables {
-    cells: Box<[Cell]>,
+    cells: Box<[Stored]>,
     /// By slot, and only as long as the last slot that ever held text.
     texts: Vec<Text>,
     /// For error messages only.
@@ -18,7 +18,7 @@ pub struct Variables {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Cell {
+enum Stored {
     Value(Value),
     Text,
     Unset,
@@ -33,7 +33,7 @@ struct Text {
 
 impl Variables {
     pub(super) fn new(names: Arc<Names>) -> Variables {
-        Variables { cells: vec![Cell::Unset; names.len()].into(), texts: Vec::new(), names }
+        Variables { cells: vec![Stored::Unset; names.len()].into(), texts: Vec::new(), names }
     }
 
     /// Appends the variable's SQL spelling. If it is unset, appends nothing and returns false.
@@ -54,7 +54,7 @@ impl Variables {
     #[inline(always)]
     pub(super) fn int(&self, slot: Slot) -> Option<i64> {
         match self.cells.get(slot.index()) {
-            Some(&Cell::Value(Value::Int(int))) => Some(int),
+            Some(&Stored::Value(Value::Int(int))) => Some(int),
             _ => None,
         }
     }
@@ -73,20 +73,20 @@ impl Variables {
         let stored = &mut self.texts[slot.index()];
         text.clone_into(&mut stored.spelling);
         stored.meaning = meaning;
-        self.cells[slot.index()] = Cell::Text;
+        self.cells[slot.index()] = Stored::Text;
     }
 
     #[inline]
     pub(super) fn set(&mut self, slot: Slot, value: Value) {
-        self.cells[slot.index()] = Cell::Value(value);
+        self.cells[slot.index()] = Stored::Value(value);
     }
 
     #[inline(always)]
     pub(super) fn get(&self, slot: Slot) -> Result<Value, EvalError> {
         match self.cells[slot.index()] {
-            Cell::Value(value) => Ok(value),
-            Cell::Text => self.texts[slot.index()].meaning.ok_or_else(|| self.malformed(slot)),
-            Cell::Unset => Err(self.undefined(slot)),
+            Stored::Value(value) => Ok(value),
+            Stored::Text => self.texts[slot.index()].meaning.ok_or_else(|| self.malformed(slot)),
+            Stored::Unset => Err(self.undefined(slot)),
         }
     }
 
@@ -94,9 +94,9 @@ impl Variables {
     #[inline]
     pub(super) fn spell<T>(&self, slot: Slot, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self.cells[slot.index()] {
-            Cell::Value(value) => Some(value.spell(take)),
-            Cell::Text => Some(take(&self.texts[slot.index()].spelling)),
-            Cell::Unset => None,
+            Stored::Value(value) => Some(value.spell(take)),
+            Stored::Text => Some(take(&self.texts[slot.index()].spelling)),
+            Stored::Unset => None,
         }
     }
 

@@ -26,20 +26,20 @@ impl RunQueueClock {
     pub fn read(&self) -> Option<Nanos> {
         let mut text = [0; 80];
         let len = self.0.as_ref()?.read_at(&mut text, 0).ok()?;
-        Some(Schedule::parse(str::from_utf8(&text[..len]).ok()?)?.run_queue)
+        Some(Schedstat::parse(str::from_utf8(&text[..len]).ok()?)?.run_queue)
     }
 }
 
 /// The contents of a `schedstat` file.
 #[derive(Debug, Clone, Copy)]
-pub struct Schedule {
+pub struct Schedstat {
     pub cpu: Nanos,
     pub run_queue: Nanos,
     /// How often it was given a CPU.
     pub turns: u64,
 }
 
-impl Schedule {
+impl Schedstat {
     pub fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split_ascii_whitespace().map(|field| field.parse().ok());
         let (cpu, run_queue, turns) = (fields.next()??, fields.next()??, fields.next()??);

@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 use postgres_protocol::authentication::md5_hash;
 
 use super::scram::{self, Begun, Binding, Challenged, Keys, Proven, Salt};
-use super::{ChannelBinding, LoginError, Method, Methods};
+use super::{AuthMethod, ChannelBinding, LoginError, Methods};
 use crate::ProtocolError;
 use crate::backend::{tag, take_cstr};
 use crate::frontend::{cstr, message};
@@ -47,11 +47,11 @@ pub enum Transport {
 
 pub(super) struct Authentication {
     credentials: Credentials,
-    state: State,
+    state: AuthState,
     bound: bool,
 }
 
-enum State {
+enum AuthState {
     Unasked,
     Begun(Begun),
     Challenged(Challenged),
@@ -62,11 +62,11 @@ enum State {
 
 impl Authentication {
     pub(super) fn new(credentials: Credentials) -> Self {
-        Self { credentials, state: State::Unasked, bound: false }
+        Self { credentials, state: AuthState::Unasked, bound: false }
     }
 
     pub(super) fn is_accepted(&self) -> bool {
-        matches!(self.state, State::Accepted)
+        matches!(self.state, AuthState::Accepted)
     }
 
     /// Returns a salt when the answer must wait for [`handle_keys`](Self::handle_keys).
@@ -76,46 +76,46 @@ impl Authentication {
         out: &mut Vec<u8>,
     ) -> Result<Option<Salt>, LoginError> {
         let request = body.try_get_u32().map_err(|_| MALFORMED)?;
-        match (mem::replace(&mut self.state, State::Answered), request) {
-            (State::Unasked, OK) => {
-                self.permit(Method::None)?;
-                self.state = State::Accepted;
+        match (mem::replace(&mut self.state, AuthState::Answered), request) {
+            (AuthState::Unasked, OK) => {
+                self.permit(AuthMethod::None)?;
+                self.state = AuthState::Accepted;
             }
-            (State::Answered, OK) => self.state = State::Accepted,
-            (State::Begun(_) | State::Challenged(_) | State::Proven(_), OK) => {
+            (AuthState::Answered, OK) => self.state = AuthState::Accepted,
+            (AuthState::Begun(_) | AuthState::Challenged(_) | AuthState::Proven(_), OK) => {
                 return Err(LoginError::ServerUnproven);
             }
-            (State::Unasked, CLEARTEXT_PASSWORD) => {
-                let password = self.password_for(Method::Password)?;
+            (AuthState::Unasked, CLEARTEXT_PASSWORD) => {
+                let password = self.password_for(AuthMethod::Password)?;
                 message(out, RESPONSE, |out| cstr(out, password));
             }
-            (State::Unasked, MD5_PASSWORD) => {
+            (AuthState::Unasked, MD5_PASSWORD) => {
                 let salt: &[u8; 4] = body.try_into().map_err(|_| MALFORMED)?;
                 let user = self.credentials.user.as_bytes();
-                let answer = md5_hash(user, self.password_for(Method::Md5)?, *salt);
+                let answer = md5_hash(user, self.password_for(AuthMethod::Md5)?, *salt);
                 message(out, RESPONSE, |out| cstr(out, answer.as_bytes()));
             }
-            (State::Unasked, SASL) => self.begin_scram(body, out)?,
-            (State::Begun(scram), SASL_CONTINUE) => {
+            (AuthState::Unasked, SASL) => self.begin_scram(body, out)?,
+            (AuthState::Begun(scram), SASL_CONTINUE) => {
                 let (scram, salt) = scram.handle_server_first(body)?;
-                self.state = State::Challenged(scram);
+                self.state = AuthState::Challenged(scram);
                 return Ok(Some(salt));
             }
-            (State::Proven(scram), SASL_FINAL) => scram.handle_server_final(body)?,
-            (State::Unasked, GSS) => return Err(LoginError::Unsupported("GSSAPI")),
-            (State::Unasked, SSPI) => return Err(LoginError::Unsupported("SSPI")),
-            (State::Unasked, _) => return Err(LoginError::Unsupported("an unknown kind of")),
+            (AuthState::Proven(scram), SASL_FINAL) => scram.handle_server_final(body)?,
+            (AuthState::Unasked, GSS) => return Err(LoginError::Unsupported("GSSAPI")),
+            (AuthState::Unasked, SSPI) => return Err(LoginError::Unsupported("SSPI")),
+            (AuthState::Unasked, _) => return Err(LoginError::Unsupported("an unknown kind of")),
             _ => return Err(ProtocolError::OutOfTurn(tag::AUTHENTICATION).into()),
         }
         Ok(None)
     }
 
     pub(super) fn handle_keys(&mut self, keys: &Keys, out: &mut Vec<u8>) {
-        self.state = match mem::replace(&mut self.state, State::Unasked) {
-            State::Challenged(scram) => {
+        self.state = match mem::replace(&mut self.state, AuthState::Unasked) {
+            AuthState::Challenged(scram) => {
                 let (scram, answer) = scram.prove(keys);
                 message(out, RESPONSE, |out| out.put_slice(answer.as_bytes()));
-                State::Proven(scram)
+                AuthState::Proven(scram)
             }
             other => other,
         };
@@ -138,18 +138,18 @@ impl Authentication {
             let name = if offers("OAUTHBEARER") { "OAuth" } else { "an unknown kind of SASL" };
             return Err(LoginError::Unsupported(name));
         }
-        self.password_for(Method::Scram)?;
+        self.password_for(AuthMethod::Scram)?;
         let (scram, first) = Begun::new(nonce, binding);
         message(out, RESPONSE, |out| {
             cstr(out, mechanism.as_bytes());
             out.put_u32(first.len() as u32);
             out.put_slice(first.as_bytes());
         });
-        self.state = State::Begun(scram);
+        self.state = AuthState::Begun(scram);
         Ok(())
     }
 
-    fn permit(&self, method: Method) -> Result<(), LoginError> {
+    fn permit(&self, method: AuthMethod) -> Result<(), LoginError> {
         if !self.credentials.methods.allows(method) {
             return Err(LoginError::Forbidden(method));
         }
@@ -160,7 +160,7 @@ impl Authentication {
     }
 
     /// The only way to the password, so that none is given away by a forbidden method.
-    fn password_for(&self, method: Method) -> Result<&[u8], LoginError> {
+    fn password_for(&self, method: AuthMethod) -> Result<&[u8], LoginError> {
         self.permit(method)?;
         self.credentials.password.as_deref().ok_or(LoginError::PasswordNeeded)
     }

@@ -8,7 +8,7 @@ use bytes::Buf;
 
 use self::authentication::Authentication;
 pub use self::authentication::{Credentials, Transport};
-pub use self::policy::{ChannelBinding, InvalidMethods, Method, Methods, SessionKind};
+pub use self::policy::{AuthMethod, ChannelBinding, InvalidMethods, Methods, SessionKind};
 pub use self::scram::{Keys, Salt};
 use crate::backend::{Diagnostic, Fields, column_values, tag, take_cstr};
 use crate::{Frame, ProtocolError, frontend};
@@ -32,7 +32,7 @@ pub enum LoginError {
     )]
     Unsupported(&'static str),
     #[error("the server chose the authentication method \"{}\", which require_auth forbids", .0.name())]
-    Forbidden(Method),
+    Forbidden(AuthMethod),
     #[error(
         "channel_binding=require, but the server does not offer channel binding; \
          it takes TLS and scram-sha-256"
@@ -81,14 +81,14 @@ impl Greeting {
 pub struct Login {
     authentication: Authentication,
     wanted: Option<SessionKind>,
-    phase: Phase,
+    phase: LoginState,
     greeting: Greeting,
     standby: Option<bool>,
     read_only: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum LoginState {
     Starting,
     /// Asking what kind of session this is.
     Asking(Option<bool>),
@@ -100,7 +100,7 @@ impl Login {
         Self {
             authentication: Authentication::new(credentials),
             wanted,
-            phase: Phase::Starting,
+            phase: LoginState::Starting,
             greeting: Greeting::default(),
             standby: None,
             read_only: None,
@@ -126,17 +126,19 @@ impl Login {
             }
             _ if !accepted => return Err(ProtocolError::OutOfTurn(tag).into()),
             (tag::PARAMETER_STATUS, _) => self.handle_parameter(body)?,
-            (tag::BACKEND_KEY_DATA, Phase::Starting) => {
+            (tag::BACKEND_KEY_DATA, LoginState::Starting) => {
                 let pid = body.try_get_i32();
                 self.greeting.pid = pid.map_err(|_| ProtocolError::Malformed("BackendKeyData"))?;
                 self.greeting.cancel_secret = body.to_vec();
             }
-            (tag::DATA_ROW, Phase::Asking(_)) => {
+            (tag::DATA_ROW, LoginState::Asking(_)) => {
                 let value = column_values(body).next().transpose()?.flatten();
-                self.phase = Phase::Asking(value.map(|value| matches!(value, b"on" | b"t")));
+                self.phase = LoginState::Asking(value.map(|value| matches!(value, b"on" | b"t")));
             }
-            (tag::READY_FOR_QUERY, Phase::Starting | Phase::Asking(_)) => self.check_kind(out)?,
-            (tag::ROW_DESCRIPTION | tag::COMMAND_COMPLETE, Phase::Asking(_))
+            (tag::READY_FOR_QUERY, LoginState::Starting | LoginState::Asking(_)) => {
+                self.check_kind(out)?
+            }
+            (tag::ROW_DESCRIPTION | tag::COMMAND_COMPLETE, LoginState::Asking(_))
             | (tag::NOTIFICATION_RESPONSE, _) => {}
             _ => return Err(ProtocolError::OutOfTurn(tag).into()),
         }
@@ -150,7 +152,7 @@ impl Login {
 
     /// Has a value once the session is ready for queries.
     pub fn poll_greeting(&self) -> Option<&Greeting> {
-        (self.phase == Phase::Ready).then_some(&self.greeting)
+        (self.phase == LoginState::Ready).then_some(&self.greeting)
     }
 
     fn handle_parameter(&mut self, mut body: &[u8]) -> Result<(), ProtocolError> {
@@ -169,11 +171,13 @@ impl Login {
     fn check_kind(&mut self, out: &mut Vec<u8>) -> Result<(), LoginError> {
         if let Some(wanted) = self.wanted {
             let answer = match (self.phase, wanted.answer(self.standby, self.read_only)) {
-                (Phase::Asking(answer), _) => answer.ok_or(ProtocolError::Malformed("DataRow"))?,
+                (LoginState::Asking(answer), _) => {
+                    answer.ok_or(ProtocolError::Malformed("DataRow"))?
+                }
                 (_, Some(answer)) => answer,
                 (_, None) => {
                     frontend::query(out, |out| out.extend(wanted.question().as_bytes()));
-                    self.phase = Phase::Asking(None);
+                    self.phase = LoginState::Asking(None);
                     return Ok(());
                 }
             };
@@ -181,7 +185,7 @@ impl Login {
                 return Err(LoginError::WrongKind(wanted));
             }
         }
-        self.phase = Phase::Ready;
+        self.phase = LoginState::Ready;
         Ok(())
     }
 }

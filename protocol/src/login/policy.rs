@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 /// A way to authenticate, as `require_auth` names them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Method {
+pub enum AuthMethod {
     None,
     Password,
     Md5,
@@ -14,7 +14,7 @@ pub enum Method {
     OAuth,
 }
 
-impl Method {
+impl AuthMethod {
     const ALL: [Self; 7] =
         [Self::None, Self::Password, Self::Md5, Self::Scram, Self::Gss, Self::Sspi, Self::OAuth];
 
@@ -42,7 +42,7 @@ pub struct Methods {
 }
 
 impl Methods {
-    pub fn allows(self, method: Method) -> bool {
+    pub fn allows(self, method: AuthMethod) -> bool {
         self.forbidden & method.bit() == 0
     }
 }
@@ -62,9 +62,11 @@ impl FromStr for Methods {
         let mut listed = 0;
         for item in list.split(',') {
             let name = if negated { item.strip_prefix('!') } else { Some(item) };
-            let method = Method::ALL.into_iter().find(|method| Some(method.name()) == name);
-            listed |=
-                method.map(Method::bit).filter(|bit| listed & bit == 0).ok_or(InvalidMethods)?;
+            let method = AuthMethod::ALL.into_iter().find(|method| Some(method.name()) == name);
+            listed |= method
+                .map(AuthMethod::bit)
+                .filter(|bit| listed & bit == 0)
+                .ok_or(InvalidMethods)?;
         }
         Ok(Self { forbidden: if negated { listed } else { !listed } })
     }

@@ -40,7 +40,7 @@ Examples:
 #[command(mut_args(|arg| reword(arg, "10", SWEEP_LISTS)))]
 pub struct SweepOptions {
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedOptions,
 }
 
 #[derive(Debug, Clone, Args)]
@@ -67,7 +67,7 @@ pub struct CompareOptions {
     #[arg(long, value_name = "FRACTION", value_parser = margin, default_value = "0.01")]
     margin: f64,
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedOptions,
 }
 
 #[derive(Debug, Clone, Args)]
@@ -81,11 +81,11 @@ pub struct ProveOptions {
     #[arg(long, value_name = "FRACTION", value_parser = margin, default_value = "0.05")]
     margin: f64,
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedOptions,
 }
 
 #[derive(Debug, Clone, Args)]
-struct Shared {
+struct SharedOptions {
     /// text, markdown or csv [default: text]
     #[arg(long, help_heading = "Output")]
     format: Option<Format>,
@@ -137,7 +137,7 @@ fn margin(text: &str) -> Result<f64, &'static str> {
     fraction.ok_or("must be a fraction above 0 and below 1; 0.01 is 1%")
 }
 
-impl Shared {
+impl SharedOptions {
     fn given(&self, experiment: &str) -> Result<Given> {
         self.given.refuse_what_is_senseless(experiment)?;
         Ok(self.given.clone().or("warmup", "auto"))

@@ -45,7 +45,7 @@ pub(super) fn is_connection_string(text: &str) -> bool {
 
 pub(super) fn parse(text: &str) -> Result<Options, SyntaxError> {
     let may_hold_secret = text.contains(['@', '%']) || SECRETS.iter().any(|it| text.contains(it));
-    let mut parser = Parser { options: Options::default(), may_hold_secret };
+    let mut parser = ConninfoParser { options: Options::default(), may_hold_secret };
     match text.split_once("://") {
         Some(("postgresql" | "postgres", rest)) => parser.uri(rest)?,
         Some((scheme, _)) if !scheme.contains('=') => return Err(SyntaxError::Scheme),
@@ -54,12 +54,12 @@ pub(super) fn parse(text: &str) -> Result<Options, SyntaxError> {
     Ok(parser.options)
 }
 
-struct Parser {
+struct ConninfoParser {
     options: Options,
     may_hold_secret: bool,
 }
 
-impl Parser {
+impl ConninfoParser {
     fn store(&mut self, name: &str, value: &str) -> Result<(), SyntaxError> {
         if name == "requiressl" {
             return self

@@ -12,7 +12,7 @@ const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Host {
+pub struct HostSpec {
     /// A name, an address, a socket directory, or empty.
     pub name: String,
     /// `hostaddr`, which takes the place of looking `name` up.
@@ -21,7 +21,7 @@ pub struct Host {
     pub password: Option<Password>,
 }
 
-impl Host {
+impl HostSpec {
     /// Where to look for a Unix socket; `None` for TCP.
     pub fn socket_directories(&self) -> Option<Vec<&str>> {
         match &*self.name {
@@ -48,7 +48,7 @@ pub(super) fn resolve(
     environment: &Environment,
     database: &str,
     user: &str,
-) -> Result<Vec<Host>, SettingsError> {
+) -> Result<Vec<HostSpec>, SettingsError> {
     let list = |keyword| options.get(keyword).map_or(vec![], |list| list.split(',').collect());
     let (names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
     let hosts = if addresses.is_empty() { names.len().max(1) } else { addresses.len() };
@@ -63,7 +63,7 @@ pub(super) fn resolve(
     let file = path.filter(|_| password.is_none()).map(|path| PasswordFile::read(&path));
     let file = file.unwrap_or_default();
     let host = |index: usize| {
-        let mut host = Host {
+        let mut host = HostSpec {
             name: names.get(index).copied().unwrap_or("").to_owned(),
             address: parse_address(addresses.get(index).unwrap_or(&""))?,
             port: parse_port(ports.get(index).or(ports.first()).unwrap_or(&""))?,

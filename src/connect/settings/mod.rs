@@ -19,7 +19,7 @@ use nix::unistd::{Uid, User};
 use rawbench_protocol::login::{ChannelBinding, Methods, SessionKind};
 
 pub use self::environment::Environment;
-pub use self::hosts::Host;
+pub use self::hosts::HostSpec;
 use self::options::Options;
 pub use self::password::Password;
 pub use self::target::{Target, without_passwords};
@@ -79,7 +79,7 @@ impl From<conninfo::SyntaxError> for SettingsError {
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// Never empty.
-    pub hosts: Vec<Host>,
+    pub hosts: Vec<HostSpec>,
     pub user: String,
     pub database: String,
     pub application_name: Option<String>,

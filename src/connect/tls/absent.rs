@@ -8,9 +8,9 @@ use super::stream::{Received, Socket};
 #[derive(Debug, thiserror::Error)]
 pub(super) enum TlsError {}
 
-pub(super) enum Client {}
+pub(super) enum TlsClient {}
 
-impl Client {
+impl TlsClient {
     pub(super) fn new(settings: &TlsSettings) -> Result<Option<Self>, SettingsError> {
         if settings.mode >= SslMode::Require {
             return Err(SettingsError::Conflict(

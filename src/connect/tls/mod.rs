@@ -61,7 +61,7 @@ impl From<rustls::Error> for TlsError {
 ///
 /// As in libpq, a problem with a file fails the handshake and nothing sooner: the server may not
 /// offer TLS, and `sslmode=prefer` goes on without.
-pub struct Client(Result<Setup, TlsError>);
+pub struct TlsClient(Result<Setup, TlsError>);
 
 struct Setup {
     config: ClientConfig,
@@ -71,7 +71,7 @@ struct Setup {
     direct: bool,
 }
 
-impl Client {
+impl TlsClient {
     /// Reads the files. Always `Some` in a build with TLS.
     pub fn new(settings: &TlsSettings) -> Result<Option<Self>, SettingsError> {
         let has_revocations = settings.revocations.as_ref().is_some_and(|path| path.exists());

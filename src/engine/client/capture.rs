@@ -27,12 +27,12 @@ pub(super) struct Capturer {
     completed_rows: u64,
     columns: Vec<u8>,
     last_row: Vec<u8>,
-    bindings: Vec<Binding>,
+    bindings: Vec<ColumnVariables>,
 }
 
 /// The variables for a result's columns, so that names are looked up only when they change.
 #[derive(Debug, Default)]
-struct Binding {
+struct ColumnVariables {
     /// The statement's id, and the result's number within it.
     key: (usize, u32),
     columns: Vec<u8>,
@@ -103,7 +103,7 @@ impl Capturer {
         let key = (statement, self.results);
         let index = self.bindings.binary_search_by_key(&key, |binding| binding.key);
         let index = index.unwrap_or_else(|index| {
-            self.bindings.insert(index, Binding { key, ..Binding::default() });
+            self.bindings.insert(index, ColumnVariables { key, ..ColumnVariables::default() });
             index
         });
         let binding = &mut self.bindings[index];

@@ -23,13 +23,13 @@ pub(super) enum Flow {
 
 /// Why a command cannot run.
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum CommandError {
     Eval(EvalError),
     Shell(String),
     Misplaced(&'static str),
 }
 
-impl From<EvalError> for Fault {
+impl From<EvalError> for CommandError {
     fn from(error: EvalError) -> Self {
         Self::Eval(error)
     }
@@ -73,7 +73,7 @@ impl<'p> Client<'p> {
         }
         match result {
             Ok(()) => self.run(&mut transaction, host),
-            Err(cause) => self.fault(&mut transaction, paused_at, Fault::Shell(cause), host),
+            Err(cause) => self.fault(&mut transaction, paused_at, CommandError::Shell(cause), host),
         }
         self.flight.push_back(transaction);
         self.advance(now, host);
@@ -157,7 +157,7 @@ impl<'p> Client<'p> {
         step: &'p Step,
         seeking_branch: bool,
         host: &mut impl Host,
-    ) -> Result<Flow, Fault> {
+    ) -> Result<Flow, CommandError> {
         Ok(match step {
             Step::Sql(statement) => return self.send_statement(transaction, statement, host),
             Step::Set(assignment) => {
@@ -188,7 +188,7 @@ impl<'p> Client<'p> {
             }
             Step::StartPipeline => return self.start_pipeline(transaction, host),
             Step::SyncPipeline | Step::EndPipeline if !transaction.in_pipeline => {
-                return Err(Fault::Misplaced("not in pipeline mode"));
+                return Err(CommandError::Misplaced("not in pipeline mode"));
             }
             // Behind a Sync, the rest of a block whose BEGIN had failed would commit by itself.
             Step::SyncPipeline | Step::EndPipeline if transaction.in_block => {
@@ -242,7 +242,7 @@ impl<'p> Client<'p> {
         &mut self,
         transaction: &mut Transaction,
         command: u32,
-        fault: Fault,
+        fault: CommandError,
         host: &mut impl Host,
     ) {
         transaction.failure = Some(Failure { kind: FailureKind::Aborted, command });
@@ -250,15 +250,15 @@ impl<'p> Client<'p> {
         let step = &self.commands(transaction)[command as usize].step;
         let failed = match (step, &fault) {
             (Step::Sleep(_) | Step::Shell(_), _) => "execution of meta-command failed",
-            (_, Fault::Eval(error)) if error.is_invalid_name() => {
+            (_, CommandError::Eval(error)) if error.is_invalid_name() => {
                 "assignment of meta-command failed"
             }
             _ => "evaluation of meta-command failed",
         };
         let (cause, reason) = match fault {
-            Fault::Eval(error) => (Some(error.to_string()), failed),
-            Fault::Shell(cause) => (Some(cause), failed),
-            Fault::Misplaced(reason) => (None, reason),
+            CommandError::Eval(error) => (Some(error.to_string()), failed),
+            CommandError::Shell(cause) => (Some(cause), failed),
+            CommandError::Misplaced(reason) => (None, reason),
         };
         let name = match step {
             Step::Sql(Statement { capture: Some(capture), .. }) => capture.name(),

@@ -51,12 +51,12 @@ pub struct Client<'p> {
     shell_serial: u32,
     aborted: bool,
     capturer: Option<Box<Capturer>>,
-    session: Session,
+    session: ConnectionState,
 }
 
 /// What lasts only as long as a connection.
 #[derive(Debug)]
-struct Session {
+struct ConnectionState {
     open: bool,
     scanner: Scanner,
     pipeline: Pipeline<Label>,
@@ -100,7 +100,7 @@ enum Role {
     Greeting(Option<u32>),
 }
 
-impl Session {
+impl ConnectionState {
     fn closed() -> Self {
         Self {
             open: false,
@@ -127,7 +127,7 @@ impl<'p> Client<'p> {
             shell_serial: 0,
             aborted: false,
             capturer: None,
-            session: Session::closed(),
+            session: ConnectionState::closed(),
         }
     }
 
@@ -229,7 +229,7 @@ impl<'p> Client<'p> {
 
     pub fn handle_connected(&mut self, now: Nanos, host: &mut impl Host) {
         let statements = vec![Preparation::Missing; self.program.named.len()];
-        self.session = Session { open: true, statements, ..Session::closed() };
+        self.session = ConnectionState { open: true, statements, ..ConnectionState::closed() };
         let load = &self.program.load;
         if !load.compat && !load.connect_per_transaction {
             self.greet(host);
@@ -272,7 +272,7 @@ impl<'p> Client<'p> {
 
     /// The connection is gone, and every transaction ends with what is known of it.
     pub fn handle_closed(&mut self, now: Nanos, host: &mut impl Host) {
-        self.session = Session::closed();
+        self.session = ConnectionState::closed();
         self.alarm = Nanos::NEVER;
         if let Some(capturer) = &mut self.capturer {
             capturer.disarm();

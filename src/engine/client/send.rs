@@ -2,7 +2,7 @@
 
 use rawbench_protocol::{Request, frontend};
 
-use super::interpret::{Fault, Flow};
+use super::interpret::{CommandError, Flow};
 use super::transaction::Stage;
 use super::{Client, Host, Label, Preparation, Role, Transaction};
 use crate::plan::QueryMode;
@@ -24,7 +24,7 @@ impl<'p> Client<'p> {
         transaction: &mut Transaction,
         statement: &'p Statement,
         host: &mut impl Host,
-    ) -> Result<Flow, Fault> {
+    ) -> Result<Flow, CommandError> {
         let program = self.program;
         let encoding = &program.encodings[statement.id];
         let template = match program.mode {
@@ -41,7 +41,7 @@ impl<'p> Client<'p> {
         };
         if let Some(capture) = &statement.capture {
             if transaction.in_pipeline {
-                return Err(Fault::Misplaced(match capture.is_aset() {
+                return Err(CommandError::Misplaced(match capture.is_aset() {
                     true => "\\aset is not allowed in pipeline mode",
                     false => "\\gset is not allowed in pipeline mode",
                 }));
@@ -94,15 +94,15 @@ impl<'p> Client<'p> {
         &mut self,
         transaction: &mut Transaction,
         host: &mut impl Host,
-    ) -> Result<Flow, Fault> {
+    ) -> Result<Flow, CommandError> {
         let program = self.program;
         if program.mode == QueryMode::Simple {
-            return Err(Fault::Misplaced(
+            return Err(CommandError::Misplaced(
                 "cannot use pipeline mode with the simple query protocol",
             ));
         }
         if transaction.in_pipeline {
-            return Err(Fault::Misplaced("already in pipeline mode"));
+            return Err(CommandError::Misplaced("already in pipeline mode"));
         }
         if program.mode == QueryMode::Prepared {
             let ahead = &self.commands(transaction)[transaction.position as usize..];

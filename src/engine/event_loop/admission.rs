@@ -13,7 +13,7 @@ use crate::time::Nanos;
 const ARRIVALS_PER_TURN: usize = 1024;
 
 /// The schedule, and the slots that can take its arrivals.
-pub(super) struct OpenLoop {
+pub(super) struct Arrivals {
     pub pacer: Pacer,
     /// Slots with nothing in flight. They take turns, so that every connection is used.
     idle: SlotQueue,
@@ -45,7 +45,7 @@ impl SlotQueue {
     }
 }
 
-impl OpenLoop {
+impl Arrivals {
     pub fn new(per_second: f64, arrivals: Rng, slots: usize) -> Self {
         Self {
             pacer: Pacer::new(per_second, arrivals),

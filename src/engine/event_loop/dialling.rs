@@ -6,7 +6,7 @@ use mio::{Events, Token};
 
 use super::open_connection::OpenConnection;
 use super::{EventLoop, Link};
-use crate::connect::{Connector, Dial, Progress};
+use crate::connect::{Connector, Dial, DialStatus};
 use crate::engine::client::{Abort, Host};
 use crate::engine::orders::{Connected, Report};
 use crate::time::Nanos;
@@ -121,11 +121,11 @@ impl EventLoop<'_> {
         let Link::Dialling { dial, since } = &mut self.slots[index].link else { return };
         let (since, registry, token) = (*since, self.poll.registry(), Token(index));
         let wire = match dial.advance(registry, token) {
-            Ok(Progress::Pending { wake_at }) => {
+            Ok(DialStatus::Pending { wake_at }) => {
                 let moment = wake_at.map_or(Nanos::NEVER, |instant| self.cx.clock.moment(instant));
                 return self.set_alarm(index, moment);
             }
-            Ok(Progress::Ready(connection)) => OpenConnection::new(connection, registry, token)
+            Ok(DialStatus::Ready(connection)) => OpenConnection::new(connection, registry, token)
                 .map_err(|error| format!("could not watch a connection: {error}")),
             Err(error) => Err(error.to_string()),
         };

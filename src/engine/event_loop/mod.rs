@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use mio::{Events, Poll, Token};
 
-use self::admission::OpenLoop;
+use self::admission::Arrivals;
 use self::context::Context;
 use self::dialling::Dialling;
 use self::open_connection::OpenConnection;
@@ -114,7 +114,7 @@ struct EventLoop<'p> {
     runnable: VecDeque<usize>,
     input: Box<[u8]>,
     script_choice: Rng,
-    open_loop: Option<OpenLoop>,
+    open_loop: Option<Arrivals>,
     coalescer: Option<Coalescer>,
     dialling: Dialling,
     outages: Outages,
@@ -163,7 +163,7 @@ impl<'p> EventLoop<'p> {
                 true => 1.0 / setup.loops as f64,
                 false => slots.len() as f64 / f64::from(load.clients.get()),
             };
-            OpenLoop::new(rate.min(RATE_MAX) * share, setup.streams.arrivals, slots.len())
+            Arrivals::new(rate.min(RATE_MAX) * share, setup.streams.arrivals, slots.len())
         };
         Ok(Self {
             index: setup.index,

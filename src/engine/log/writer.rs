@@ -72,7 +72,7 @@ pub struct LogOutcome {
     pub error: Option<LogError>,
 }
 
-struct Sink {
+struct LogFile {
     path: String,
     file: File,
     ring: Consumer<u8>,
@@ -97,7 +97,7 @@ impl LogWriter {
             let pipe = Pipe { ring: producer, dropped: Arc::default() };
             dropped.push(pipe.dropped.clone());
             feeds.push(LogFeed::new(pipe, plan.lines, load.clone()));
-            sinks.push(Sink { path, file, ring: consumer, error: None });
+            sinks.push(LogFile { path, file, ring: consumer, error: None });
         }
         let (report, ended) = mpsc::channel();
         let write = move || {
@@ -118,22 +118,22 @@ impl LogWriter {
 }
 
 /// The first error, if there was one.
-fn write_until_abandoned(mut sinks: Vec<Sink>) -> Option<LogError> {
+fn write_until_abandoned(mut sinks: Vec<LogFile>) -> Option<LogError> {
     loop {
         let abandoned = sinks.iter().all(|sink| sink.ring.is_abandoned());
         // `is_abandoned` promises no ordering, and the last lines were sent before it.
         std::sync::atomic::fence(Ordering::Acquire);
-        sinks.iter_mut().for_each(Sink::write_available);
+        sinks.iter_mut().for_each(LogFile::write_available);
         if abandoned {
             let failure =
-                |sink: Sink| Some(LogError::Write { cause: sink.error?, path: sink.path });
+                |sink: LogFile| Some(LogError::Write { cause: sink.error?, path: sink.path });
             return sinks.into_iter().find_map(failure);
         }
         thread::sleep(IDLE_PAUSE);
     }
 }
 
-impl Sink {
+impl LogFile {
     /// After an error, lines are discarded.
     fn write_available(&mut self) {
         let Ok(chunk) = self.ring.read_chunk(self.ring.slots()) else { return };

@@ -41,7 +41,7 @@ impl Rules {
 pub struct LiveExecutor {
     /// By the side that owns them. They come first so that they close before the servers stop.
     client_sets: BTreeMap<usize, ClientSet>,
-    sides: Vec<Side>,
+    sides: Vec<LiveSide>,
     servers: Vec<SideServer>,
     rules: Rules,
     /// Every server is first tried with this many clients.
@@ -52,7 +52,7 @@ pub struct LiveExecutor {
     interrupt: Interrupt,
 }
 
-struct Side {
+struct LiveSide {
     server: usize,
     /// The side whose connections it uses: nearly always itself.
     client_set: usize,
@@ -103,8 +103,11 @@ impl LiveExecutor {
         if rules.alternation == Alternation::Slices {
             limits::check_coexistence(servers.iter().map(|server| &server.server), room.clients)?;
         }
-        let side =
-            |index| Side { server: index, client_set: index, observation: Observation::default() };
+        let side = |index| LiveSide {
+            server: index,
+            client_set: index,
+            observation: Observation::default(),
+        };
         let (client_sets, sides) = (BTreeMap::new(), (0..servers.len()).map(side).collect());
         Ok(Self {
             client_sets,
@@ -121,7 +124,7 @@ impl LiveExecutor {
     /// Adds a side that puts the first one's load on the first one's server.
     pub fn add_twin(&mut self) {
         let client_set = if self.rules.client_sets == 1 { 0 } else { self.sides.len() };
-        self.sides.push(Side { server: 0, client_set, observation: Observation::default() });
+        self.sides.push(LiveSide { server: 0, client_set, observation: Observation::default() });
     }
 
     pub fn configure_flags(&self, side: usize) -> Option<String> {

@@ -1,4 +1,4 @@
-use super::super::progress::Progress;
+use super::super::progress::ExperimentProgress;
 use super::super::{Experiment, compare, prove};
 use super::stand_in::{CLIENT_CPU, DrivenTurn, StandIn};
 use super::{assert_says, parse, report};
@@ -11,7 +11,7 @@ const TWO: &str = "--variant a= --variant b= --random-seed 1";
 fn run(options: &str, stand_in: &mut StandIn) -> Compare {
     let Experiment::Compare(plan) = parse(&format!("compare {options}")) else { unreachable!() };
     let schedule = compare::schedule(&plan, !options.contains("-S"));
-    compare::measure(stand_in, &schedule, &plan.grid.points(), &mut Progress::default()).0
+    compare::measure(stand_in, &schedule, &plan.grid.points(), &mut ExperimentProgress::default()).0
 }
 
 fn text(compare: Compare) -> String {
@@ -189,7 +189,7 @@ fn prove_doubles_the_clients_cpu_time() {
             1.0 / (server + CLIENT_CPU + turn.turn.handicap.per_transaction).as_secs_f64()
         });
         let (schedule, point) = (prove::schedule(&plan), Point::of(&plan.run.load));
-        prove::measure(&mut stand_in, &schedule, point, &mut Progress::default()).unwrap()
+        prove::measure(&mut stand_in, &schedule, point, &mut ExperimentProgress::default()).unwrap()
     };
     let bound = proof(Nanos::ZERO);
     assert_eq!((bound.conclusion, bound.handicap_ns), (Conclusion::Slower, CLIENT_CPU));

@@ -1,4 +1,4 @@
-use super::super::progress::Progress;
+use super::super::progress::ExperimentProgress;
 use super::super::{Experiment, sweep};
 use super::stand_in::StandIn;
 use super::{assert_says, parse, report};
@@ -6,7 +6,7 @@ use crate::record::{Axis, Record, Sweep};
 
 fn run(options: &str, stand_in: &mut StandIn) -> Sweep {
     let Experiment::Sweep(plan) = parse(&format!("sweep {options}")) else { unreachable!() };
-    sweep::measure(stand_in, &plan, &mut Progress::default()).0
+    sweep::measure(stand_in, &plan, &mut ExperimentProgress::default()).0
 }
 
 /// Twelve cores that collapse beyond 40 clients, and that a pipeline of four keeps fed.

@@ -4,7 +4,7 @@ mod compare;
 mod prove;
 mod sweep;
 
-use super::summary::Summary;
+use super::summary::RunSummary;
 use super::table::{Block, Cell, Row, Table};
 use crate::plan::Format;
 use crate::record::{Estimate, Point, Record, Run, Warning};
@@ -15,7 +15,7 @@ pub fn render(record: &Record, format: Format) -> String {
     let joined =
         |show: fn(&Block) -> String| blocks(record).iter().map(show).collect::<Vec<_>>().join("\n");
     match (record, format) {
-        (Record::Run(run), Format::Text) => Summary(run).to_string(),
+        (Record::Run(run), Format::Text) => RunSummary(run).to_string(),
         (_, Format::Text) => joined(Block::to_text),
         (_, Format::Markdown) => joined(Block::to_markdown),
         (_, Format::Csv) => data(record).to_csv(),

@@ -90,7 +90,7 @@ fn write_figures(out: &mut Html, run: &Run) {
 }
 
 fn write_charts(out: &mut Html, run: &Run) {
-    let time = Timeline::of(run);
+    let time = TimeAxis::of(run);
     html!(out, "<div class='charts'>");
     time.throughput().write(out);
     time.latency().write(out);
@@ -111,13 +111,13 @@ fn write_charts(out: &mut Html, run: &Run) {
 }
 
 /// The steps before the drain, in seconds since the window opened.
-struct Timeline<'a> {
+struct TimeAxis<'a> {
     steps: Vec<&'a Interval>,
     opening: Nanos,
     run: &'a Run,
 }
 
-impl<'a> Timeline<'a> {
+impl<'a> TimeAxis<'a> {
     fn of(run: &'a Run) -> Self {
         // A sliver at a phase's end holds too few transactions to give a rate.
         let longest = run.series.iter().map(|step| step.length_ns).max().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use super::operator::Operator;
 use super::{Env, Node};
-use crate::script::distribution::Bounds;
+use crate::script::distribution::DrawRange;
 use crate::script::error::EvalError;
 use crate::script::hash;
 use crate::script::value::Value;
@@ -94,7 +94,7 @@ impl Function {
     #[inline]
     fn apply(self, [a, b, c]: [Value; 3], env: &mut Env) -> Result<Value, EvalError> {
         use Value::{Double, Int};
-        let bounds = || Bounds::new(a.to_int()?, b.to_int()?);
+        let bounds = || DrawRange::new(a.to_int()?, b.to_int()?);
         Ok(match self {
             Function::Abs => match a {
                 Int(int) => Int(int.wrapping_abs()),

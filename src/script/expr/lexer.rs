@@ -1,13 +1,13 @@
 //! The tokens of an expression.
 
 use crate::script::error::Mistake;
-use crate::script::meta::Line;
+use crate::script::meta::MetaLine;
 use crate::script::names::{continues_name, starts_name};
 use crate::script::number::parse_double;
 use crate::script::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Token<'a> {
+pub(super) enum ExprToken<'a> {
     Number(Value),
     /// 9223372036854775808, which only a minus sign makes an integer.
     MinMagnitude,
@@ -30,29 +30,29 @@ const SYMBOLS: &[&str] = &[
 ];
 
 /// Takes the next token from `line`, and gives the offset at which it starts.
-pub(super) fn next<'a>(line: &mut Line<'a>) -> Result<(usize, Token<'a>), Mistake> {
+pub(super) fn next<'a>(line: &mut MetaLine<'a>) -> Result<(usize, ExprToken<'a>), Mistake> {
     let rest = line.skip_blanks();
     let offset = line.offset();
     let name_length = |text: &[u8]| text.iter().take_while(|&&byte| continues_name(byte)).count();
     let token = match rest {
-        [] | [b'\n', ..] => Token::End,
+        [] | [b'\n', ..] => ExprToken::End,
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
             number(line.take(number_length(rest)), offset)?
         }
         [b':', name @ ..] if name_length(name) > 0 => {
-            Token::Variable(&line.take(1 + name_length(name))[1..])
+            ExprToken::Variable(&line.take(1 + name_length(name))[1..])
         }
         [first, ..] if starts_name(*first) => {
             let word = line.take(name_length(rest));
             let keyword = KEYWORDS.iter().find(|known| word.eq_ignore_ascii_case(known.as_bytes()));
-            keyword.map_or(Token::Function(word), |keyword| Token::Symbol(keyword))
+            keyword.map_or(ExprToken::Function(word), |keyword| ExprToken::Symbol(keyword))
         }
         _ => {
             let symbol = SYMBOLS.iter().find(|symbol| rest.starts_with(symbol.as_bytes()));
             let symbol = symbol
                 .ok_or_else(|| Mistake::quoting(offset, "unexpected character", &rest[..1]))?;
             line.take(symbol.len());
-            Token::Symbol(symbol)
+            ExprToken::Symbol(symbol)
         }
     };
     Ok((offset, token))
@@ -73,14 +73,14 @@ fn number_length(text: &[u8]) -> usize {
     }
 }
 
-fn number(text: &[u8], offset: usize) -> Result<Token<'static>, Mistake> {
+fn number(text: &[u8], offset: usize) -> Result<ExprToken<'static>, Mistake> {
     let spelling = String::from_utf8_lossy(text);
     let (value, problem) = if spelling == "9223372036854775808" {
-        return Ok(Token::MinMagnitude);
+        return Ok(ExprToken::MinMagnitude);
     } else if text.iter().all(u8::is_ascii_digit) {
         (spelling.parse().ok().map(Value::Int), "bigint constant overflow")
     } else {
         (parse_double(&spelling).map(Value::Double), "double constant overflow")
     };
-    value.map(Token::Number).ok_or_else(|| Mistake::quoting(offset, problem, text))
+    value.map(ExprToken::Number).ok_or_else(|| Mistake::quoting(offset, problem, text))
 }

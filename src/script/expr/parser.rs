@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::function::{Arity, Function};
-use super::lexer::{self, Token};
+use super::lexer::{self, ExprToken};
 use super::operator::Operator;
 use super::{Call, Case, Chain, Env, Expr, Node};
 use crate::script::error::Mistake;
-use crate::script::meta::Line;
+use crate::script::meta::MetaLine;
 use crate::script::names::{Names, Place};
 use crate::script::rng::Rng;
 use crate::script::value::Value;
@@ -58,27 +58,31 @@ fn infix(symbol: &str) -> Option<(Level, Operator)> {
 
 /// Parses the rest of `line`.
 pub(in crate::script) fn parse(
-    line: &mut Line,
+    line: &mut MetaLine,
     names: &mut Names,
     place: Place,
 ) -> Result<Expr, Mistake> {
     let (offset, token) = lexer::next(line)?;
-    let mut parser = Parser { line, names, place, offset, token, depth: 0 };
+    let mut parser = ExprParser { line, names, place, offset, token, depth: 0 };
     let tree = parser.expression(Level::Lowest)?;
-    if parser.token == Token::End { Ok(Expr::new(tree.node)) } else { Err(parser.syntax_error()) }
+    if parser.token == ExprToken::End {
+        Ok(Expr::new(tree.node))
+    } else {
+        Err(parser.syntax_error())
+    }
 }
 
-struct Parser<'p, 'a> {
-    line: &'p mut Line<'a>,
+struct ExprParser<'p, 'a> {
+    line: &'p mut MetaLine<'a>,
     names: &'p mut Names,
     place: Place,
     /// The next token, and where it starts.
-    token: Token<'a>,
+    token: ExprToken<'a>,
     offset: usize,
     depth: usize,
 }
 
-impl<'a> Parser<'_, 'a> {
+impl<'a> ExprParser<'_, 'a> {
     /// An operand and the operators after it that bind tighter than `floor`.
     fn expression(&mut self, floor: Level) -> Result<Tree, Mistake> {
         self.depth += 1;
@@ -97,7 +101,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn infix_above(&self, floor: Level) -> Option<(&'static str, Level, Operator)> {
-        let Token::Symbol(symbol) = self.token else { return None };
+        let ExprToken::Symbol(symbol) = self.token else { return None };
         let (level, operator) = infix(symbol)?;
         (level > floor).then_some((symbol, level, operator))
     }
@@ -129,21 +133,21 @@ impl<'a> Parser<'_, 'a> {
 
     fn operand(&mut self) -> Result<Tree, Mistake> {
         match self.token {
-            Token::Number(value) => self.advance().map(|()| value.into()),
-            Token::Variable(name) => self.advance().map(|()| self.variable(name)),
-            Token::Function(name) => self.call(name),
-            Token::Symbol("(") => self.parenthesized(),
-            Token::Symbol("case") => self.case(),
-            Token::Symbol(symbol @ ("+" | "-" | "~" | "not")) => self.prefixed(symbol),
+            ExprToken::Number(value) => self.advance().map(|()| value.into()),
+            ExprToken::Variable(name) => self.advance().map(|()| self.variable(name)),
+            ExprToken::Function(name) => self.call(name),
+            ExprToken::Symbol("(") => self.parenthesized(),
+            ExprToken::Symbol("case") => self.case(),
+            ExprToken::Symbol(symbol @ ("+" | "-" | "~" | "not")) => self.prefixed(symbol),
             _ => self.keyword_constant(),
         }
     }
 
     fn keyword_constant(&mut self) -> Result<Tree, Mistake> {
         let value = match self.token {
-            Token::Symbol("null") => Value::Null,
-            Token::Symbol("true") => true.into(),
-            Token::Symbol("false") => false.into(),
+            ExprToken::Symbol("null") => Value::Null,
+            ExprToken::Symbol("true") => true.into(),
+            ExprToken::Symbol("false") => false.into(),
             _ => return Err(self.syntax_error()),
         };
         self.advance().map(|()| value.into())
@@ -162,7 +166,7 @@ impl<'a> Parser<'_, 'a> {
     fn prefixed(&mut self, symbol: &str) -> Result<Tree, Mistake> {
         self.advance()?;
         let (level, apply): (Level, fn(Tree) -> Tree) = match symbol {
-            "-" if self.token == Token::MinMagnitude => {
+            "-" if self.token == ExprToken::MinMagnitude => {
                 return self.advance().map(|()| Value::Int(i64::MIN).into());
             }
             "-" => (Level::Sign, |x| Tree::from(Value::Int(0)).link(Operator::Subtract, x)),
@@ -208,10 +212,10 @@ impl<'a> Parser<'_, 'a> {
     fn case(&mut self) -> Result<Tree, Mistake> {
         self.advance()?;
         let mut branches = Vec::new();
-        while branches.is_empty() || self.token == Token::Symbol("when") {
+        while branches.is_empty() || self.token == ExprToken::Symbol("when") {
             branches.push((self.clause("when")?, self.clause("then")?));
         }
-        let has_else = self.token == Token::Symbol("else");
+        let has_else = self.token == ExprToken::Symbol("else");
         let otherwise = if has_else { self.clause("else")? } else { Value::Null.into() };
         self.expect("end").map(|()| Tree::case(branches, otherwise))
     }
@@ -227,7 +231,11 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn accept(&mut self, symbol: &'static str) -> Result<bool, Mistake> {
-        if self.token == Token::Symbol(symbol) { self.advance().map(|()| true) } else { Ok(false) }
+        if self.token == ExprToken::Symbol(symbol) {
+            self.advance().map(|()| true)
+        } else {
+            Ok(false)
+        }
     }
 
     fn expect(&mut self, symbol: &'static str) -> Result<(), Mistake> {

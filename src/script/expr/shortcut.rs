@@ -9,7 +9,7 @@ use std::fmt;
 use super::function::Function;
 use super::operator::Operator;
 use super::{Call, Node};
-use crate::script::distribution::Bounds;
+use crate::script::distribution::DrawRange;
 use crate::script::hash;
 use crate::script::names::Slot;
 use crate::script::rng::Rng;
@@ -145,8 +145,9 @@ impl Builder {
             Function::Least => first.combine(second, |a, b, _| Some(a.min(b))),
             Function::Mod => first.arithmetic(Operator::Modulo, second)?,
             Function::Murmur2 => first.combine(second, |a, b, _| Some(hash::murmur2(a, b))),
-            Function::Uniform => first
-                .combine(second, |low, high, rng| Some(Bounds::new(low, high).ok()?.uniform(rng))),
+            Function::Uniform => first.combine(second, |low, high, rng| {
+                Some(DrawRange::new(low, high).ok()?.uniform(rng))
+            }),
             _ => return None,
         })
     }

@@ -1,6 +1,6 @@
 //! What a statement does, judged by its keywords.
 
-use super::lexer::{Class, Token, tokens};
+use super::lexer::{Class, SqlToken, tokens};
 
 /// A statement's effect on the transaction block and on the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ const HARMLESS_BEFORE_PARENTHESIS: &str = "\
     unnest upper version";
 
 /// One statement's tokens, without blanks, comments and semicolons.
-pub(super) struct Outline<'a>(Vec<Token<'a>>);
+pub(super) struct Outline<'a>(Vec<SqlToken<'a>>);
 
 impl<'a> Outline<'a> {
     pub fn of(statement: &'a [u8]) -> Outline<'a> {
@@ -76,7 +76,7 @@ impl<'a> Outline<'a> {
         if self.controls_transaction() {
             return !self.contains(&["prepare", "prepared"]);
         }
-        let calls_unknown = |(name, next): (&Token, &Token)| {
+        let calls_unknown = |(name, next): (&SqlToken, &SqlToken)| {
             next.is("(")
                 && (name.class != Class::Other || name.text.starts_with(b":"))
                 && !HARMLESS_BEFORE_PARENTHESIS.split(' ').any(|word| name.is(word))
@@ -95,7 +95,7 @@ impl<'a> Outline<'a> {
             || self.pairs().any(|(a, b)| {
                 b.is("*") && a.is_any(&["select", "returning", "distinct", ",", ".", ")"])
             });
-        let unquoted = |token: &Token<'a>| match token.text {
+        let unquoted = |token: &SqlToken<'a>| match token.text {
             [b'"', name @ .., b'"'] => name,
             text => text,
         };
@@ -125,7 +125,7 @@ impl<'a> Outline<'a> {
         self.0.iter().any(|token| token.is_any(words))
     }
 
-    fn pairs(&self) -> impl Iterator<Item = (&Token<'a>, &Token<'a>)> {
+    fn pairs(&self) -> impl Iterator<Item = (&SqlToken<'a>, &SqlToken<'a>)> {
         self.0.iter().zip(self.0.iter().skip(1))
     }
 }

@@ -18,13 +18,13 @@ pub(super) enum Class {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Token<'a> {
+pub(super) struct SqlToken<'a> {
     pub class: Class,
     pub text: &'a [u8],
     pub offset: usize,
 }
 
-impl Token<'_> {
+impl SqlToken<'_> {
     /// Whether this is the given keyword or punctuation.
     pub fn is(&self, text: &str) -> bool {
         self.text.eq_ignore_ascii_case(text.as_bytes())
@@ -44,11 +44,11 @@ impl Token<'_> {
 }
 
 /// The tokens of `text`, which together cover every byte of it.
-pub(super) fn tokens(text: &[u8]) -> impl Iterator<Item = Token<'_>> {
+pub(super) fn tokens(text: &[u8]) -> impl Iterator<Item = SqlToken<'_>> {
     let mut offset = 0;
     std::iter::from_fn(move || {
         let (class, length) = first_token(&text[offset..])?;
-        let token = Token { class, text: &text[offset..offset + length], offset };
+        let token = SqlToken { class, text: &text[offset..offset + length], offset };
         offset += length;
         Some(token)
     })

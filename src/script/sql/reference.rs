@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Class, Token, run, tokens};
+use super::lexer::{Class, SqlToken, run, tokens};
 use crate::script::names::{Names, Place, Slot, continues_name, starts_name};
 use crate::script::source::newlines;
 
@@ -29,7 +29,7 @@ pub(in crate::script) enum Position {
 /// The references in `text`, a command that starts at `place`.
 pub(super) fn find(text: &[u8], names: &mut Names, mut place: Place) -> Vec<Reference> {
     let mut tokens = tokens(text).peekable();
-    let mut context = Context::default();
+    let mut context = Preceding::default();
     let mut counted = 0;
     let resolve = |span: Range<usize>| {
         while let Some(token) = tokens.next_if(|token| token.end() <= span.start) {
@@ -79,21 +79,21 @@ fn is_glued(text: &[u8], span: &Range<usize>) -> bool {
 }
 
 fn starts_with_operator(text: &[u8]) -> bool {
-    let first = tokens(text).find(Token::is_code);
+    let first = tokens(text).find(SqlToken::is_code);
     first.is_some_and(|token| b"+-*/<>=~!@#%^&|?:".contains(&token.text[0]))
 }
 
 /// The code before a reference.
 #[derive(Default)]
-struct Context<'a> {
-    previous: Option<Token<'a>>,
+struct Preceding<'a> {
+    previous: Option<SqlToken<'a>>,
     parentheses: usize,
     /// Inside a list of keys such as `ORDER BY`'s: how many parentheses are round it.
     keys_at: Option<usize>,
 }
 
-impl<'a> Context<'a> {
-    fn note(&mut self, token: Token<'a>) {
+impl<'a> Preceding<'a> {
+    fn note(&mut self, token: SqlToken<'a>) {
         if token.is("(") {
             self.parentheses += 1;
         } else if token.is(")") {

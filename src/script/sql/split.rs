@@ -1,6 +1,6 @@
 //! Finds where an SQL command ends, by psql's rules.
 
-use super::lexer::{Class, Token, tokens};
+use super::lexer::{Class, SqlToken, tokens};
 
 /// The text of one SQL command, as it is sent before variables are substituted.
 #[derive(Debug, Default)]
@@ -72,7 +72,7 @@ impl Nesting {
         self.parentheses == 0 && self.blocks == 0
     }
 
-    fn note(&mut self, token: Token) {
+    fn note(&mut self, token: SqlToken) {
         match token.text {
             b"(" => self.parentheses += 1,
             b")" => self.parentheses = self.parentheses.saturating_sub(1),
@@ -81,7 +81,7 @@ impl Nesting {
         }
     }
 
-    fn note_word(&mut self, word: Token) {
+    fn note_word(&mut self, word: SqlToken) {
         self.heading = match self.heading {
             Heading::Start if word.is("create") => Heading::Create,
             Heading::Create if word.is_any(&["or", "replace"]) => Heading::Create,

@@ -1,4 +1,4 @@
-use super::{Client, compile, compile_with, first_statement, outcome, refusal, try_compile};
+use super::{TestClient, compile, compile_with, first_statement, outcome, refusal, try_compile};
 use crate::script::Step;
 
 #[test]
@@ -101,7 +101,7 @@ fn shell_substitutes_whole_words() {
 fn setshell_stores_the_first_line() {
     let workload = compile("\\setshell v cmd\nselect :v");
     let Step::Shell(shell) = &workload.scripts[0].commands[0].step else { panic!() };
-    let mut client = Client::new(&workload);
+    let mut client = TestClient::new(&workload);
     for (output, value) in [(" -12 \r\nx", "-12"), ("\n", "0"), ("4294967297", "1")] {
         shell.store(output.as_bytes(), &mut client.variables).unwrap();
         assert_eq!(client.run(&workload).unwrap()[1], format!("select {value}"));
@@ -121,7 +121,7 @@ fn capture_finds_the_variables_that_are_read() {
     assert_eq!(error.to_string(), "gset: invalid variable name: \"p_?column?\"");
 
     let slot = capture.slot(b"a", &workload).unwrap().unwrap();
-    let mut client = Client::new(&workload);
+    let mut client = TestClient::new(&workload);
     for text in ["long text", "12", "012", ""] {
         client.variables.set_text(slot, text.as_bytes());
         assert_eq!(client.run(&workload).unwrap()[1], format!("select {text}"));

@@ -1,4 +1,4 @@
-use super::{Client, compile, compile_with, evaluate, outcome, refusal};
+use super::{TestClient, compile, compile_with, evaluate, outcome, refusal};
 use crate::script::{EvalError, Rng};
 
 #[track_caller]
@@ -26,7 +26,7 @@ fn draws_what_pgbench_draws_from_seed_42() {
 #[test]
 fn skips_the_draw_when_there_is_no_choice() {
     let workload = compile("\\set a random(5, 5) + random_zipfian(5, 5, 2) + random(null, 9)");
-    let mut client = Client::new(&workload);
+    let mut client = TestClient::new(&workload);
     let before: Rng = client.rng;
     client.run(&workload).unwrap();
     assert_eq!(client.rng, before);

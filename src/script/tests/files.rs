@@ -1,4 +1,6 @@
-use super::{Client, compile, compile_with, defines, first_statement, outcome, refusal, source};
+use super::{
+    TestClient, compile, compile_with, defines, first_statement, outcome, refusal, source,
+};
 use crate::script::{Builtin, Rng, Source, Workload};
 
 #[test]
@@ -57,7 +59,7 @@ fn range_scan_stays_inside_the_table() {
         [(&[][..], 100), (&[("rows", "99999")], 99_999), (&[("rows", "200000")], 100_000)]
     {
         let workload = compile(pairs).unwrap();
-        let mut client = Client::new(&workload);
+        let mut client = TestClient::new(&workload);
         for _ in 0..20 {
             let sql = client.run(&workload).unwrap().remove(0);
             let bounds: Vec<i64> = sql.split([' ', ';']).flat_map(str::parse).collect();

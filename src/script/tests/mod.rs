@@ -41,18 +41,18 @@ fn first_statement(workload: &Workload) -> &Statement {
 }
 
 /// The only client of a run with `--random-seed 42`, which writes down what it would do.
-struct Client {
+struct TestClient {
     variables: Variables,
     rng: Rng,
 }
 
-impl Client {
-    fn new(workload: &Workload) -> Client {
+impl TestClient {
+    fn new(workload: &Workload) -> TestClient {
         let mut base = Rng::seeded(42);
         let rng = Rng::seeded(base.next_u64());
         let default_seed = base.next_u64() as i64;
         let automatic = Automatic { scale: 1, client_id: 0, random_seed: 42, default_seed };
-        Client { variables: workload.variables(automatic), rng }
+        TestClient { variables: workload.variables(automatic), rng }
     }
 
     /// Goes through every command of the first script, dead branches included.
@@ -82,7 +82,9 @@ impl Client {
 
 /// What one pass does, joined by `|`, or else the message that aborts it.
 fn outcome(workload: &Workload) -> String {
-    Client::new(workload).run(workload).map_or_else(|error| error.to_string(), |log| log.join("|"))
+    TestClient::new(workload)
+        .run(workload)
+        .map_or_else(|error| error.to_string(), |log| log.join("|"))
 }
 
 fn evaluate(expression: &str) -> String {

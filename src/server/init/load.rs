@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{panic, thread};
 
-use super::progress::Progress;
-use super::rows::{self, ACCOUNTS, BRANCHES, TELLERS, Table};
+use super::progress::LoadProgress;
+use super::rows::{self, ACCOUNTS, BRANCHES, PgbenchTable, TELLERS};
 use super::{InitError, InitPlan, execute, schema};
 use crate::connect::{Connector, Session};
 use crate::server::tables;
@@ -20,23 +20,23 @@ const FREEZE_VERSION: u32 = 140_000;
 
 /// Where the rows are made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Side {
+pub enum Generator {
     Client,
     Server,
 }
 
-pub struct Load<'a> {
+pub struct TableLoad<'a> {
     pub plan: &'a InitPlan,
-    pub side: Side,
+    pub side: Generator,
 }
 
-impl Load<'_> {
+impl TableLoad<'_> {
     pub fn run(&self, session: &mut Session, connector: &Connector) -> Result<(), InitError> {
         // The tables may come from an earlier command, so the plan does not tell.
         let partitions = tables::partitioning(session)?.map(|partitioning| partitioning.count);
         let truncate = schema::truncate_tables();
         // FREEZE needs its table to have been truncated in the same transaction.
-        let (truncate, remaining): (_, &[Table]) = match partitions {
+        let (truncate, remaining): (_, &[PgbenchTable]) = match partitions {
             Some(count @ 2..) if !self.plan.compat && !accounts_have_foreign_key(session)? => {
                 // Branches come last: a load that fails leaves none, and no run accepts that.
                 execute(session, [truncate])?;
@@ -53,7 +53,7 @@ impl Load<'_> {
             let is_partitioned = table.name == ACCOUNTS.name && partitions.is_some();
             let freeze = !is_partitioned && session.backend().server_version_num >= FREEZE_VERSION;
             let rows = table.rows(self.plan.scale);
-            let progress = Progress::start(table.name, rows, self.plan);
+            let progress = LoadProgress::start(table.name, rows, self.plan);
             self.fill(session, table, 1..rows + 1, freeze, &progress)?;
         }
         execute(session, ["commit"])
@@ -68,7 +68,7 @@ impl Load<'_> {
         connector: &Connector,
     ) -> Result<(), InitError> {
         let rows = ACCOUNTS.rows(self.plan.scale);
-        let progress = Progress::start(ACCOUNTS.name, rows, self.plan);
+        let progress = LoadProgress::start(ACCOUNTS.name, rows, self.plan);
         let next = AtomicU32::new(0);
         let work = |session: &mut Session| {
             let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -100,12 +100,12 @@ impl Load<'_> {
     fn fill(
         &self,
         session: &mut Session,
-        table: Table,
+        table: PgbenchTable,
         mut ids: Range<u64>,
         freeze: bool,
-        progress: &Progress,
+        progress: &LoadProgress,
     ) -> Result<(), InitError> {
-        if self.side == Side::Server {
+        if self.side == Generator::Server {
             return execute(session, [table.insert(ids)]);
         }
         let options = if freeze { " with (freeze on)" } else { "" };

@@ -8,8 +8,8 @@ mod schema;
 
 use std::time::Instant;
 
-use self::load::{Load, Side};
-pub use self::plan::{InitPlan, PartitionMethod, Step, StepError};
+use self::load::{Generator, TableLoad};
+pub use self::plan::{InitPlan, InitStep, PartitionMethod, StepError};
 use super::tables::TablesError;
 use crate::connect::{ConnectError, Connector, Session, SessionError};
 use crate::console;
@@ -61,25 +61,29 @@ pub fn run(plan: &InitPlan, connector: &Connector) -> Result<(), InitError> {
 }
 
 fn run_step(
-    step: Step,
+    step: InitStep,
     plan: &InitPlan,
     session: &mut Session,
     connector: &Connector,
 ) -> Result<(), InitError> {
     match step {
-        Step::DropTables => execute(session, [schema::drop_tables()]),
-        Step::CreateTables => {
+        InitStep::DropTables => execute(session, [schema::drop_tables()]),
+        InitStep::CreateTables => {
             execute(session, schema::create_tables(plan))?;
             if plan.partitions > 0 {
                 console::line(format_args!("creating {} partitions...", plan.partitions));
             }
             execute(session, schema::create_partitions(plan))
         }
-        Step::ClientGenerate => Load { plan, side: Side::Client }.run(session, connector),
-        Step::ServerGenerate => Load { plan, side: Side::Server }.run(session, connector),
-        Step::Vacuum => execute(session, schema::vacuum()),
-        Step::PrimaryKeys => execute(session, schema::primary_keys(plan)),
-        Step::ForeignKeys => execute(session, schema::foreign_keys()),
+        InitStep::ClientGenerate => {
+            TableLoad { plan, side: Generator::Client }.run(session, connector)
+        }
+        InitStep::ServerGenerate => {
+            TableLoad { plan, side: Generator::Server }.run(session, connector)
+        }
+        InitStep::Vacuum => execute(session, schema::vacuum()),
+        InitStep::PrimaryKeys => execute(session, schema::primary_keys(plan)),
+        InitStep::ForeignKeys => execute(session, schema::foreign_keys()),
     }
 }
 

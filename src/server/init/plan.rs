@@ -5,7 +5,7 @@ use std::fmt;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct InitPlan {
     pub scale: u32,
-    pub steps: Vec<Step>,
+    pub steps: Vec<InitStep>,
     pub fillfactor: u8,
     /// A progress line every five seconds, and no bar.
     pub quiet: bool,
@@ -22,7 +22,7 @@ pub struct InitPlan {
 impl InitPlan {
     /// pgbench's defaults.
     pub fn new(scale: u32) -> Self {
-        use Step::{ClientGenerate, CreateTables, DropTables, PrimaryKeys, Vacuum};
+        use InitStep::{ClientGenerate, CreateTables, DropTables, PrimaryKeys, Vacuum};
         Self {
             scale,
             steps: vec![DropTables, CreateTables, ClientGenerate, Vacuum, PrimaryKeys],
@@ -55,7 +55,7 @@ impl fmt::Display for PartitionMethod {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
+pub enum InitStep {
     DropTables,
     CreateTables,
     ClientGenerate,
@@ -73,7 +73,7 @@ pub enum StepError {
     Unknown(char),
 }
 
-impl Step {
+impl InitStep {
     /// Reads the argument of `-I`.
     pub fn parse_all(letters: &str) -> Result<Vec<Self>, StepError> {
         if letters.is_empty() {
@@ -112,9 +112,12 @@ mod tests {
 
     #[test]
     fn steps_keep_their_order_and_ignore_spaces() {
-        assert_eq!(Step::parse_all("dt g vp"), Ok(InitPlan::new(1).steps));
-        assert_eq!(Step::parse_all("fGf").unwrap()[1..], [Step::ServerGenerate, Step::ForeignKeys]);
-        assert_eq!(Step::parse_all("dx"), Err(StepError::Unknown('x')));
-        assert_eq!(Step::parse_all(""), Err(StepError::Empty));
+        assert_eq!(InitStep::parse_all("dt g vp"), Ok(InitPlan::new(1).steps));
+        assert_eq!(
+            InitStep::parse_all("fGf").unwrap()[1..],
+            [InitStep::ServerGenerate, InitStep::ForeignKeys]
+        );
+        assert_eq!(InitStep::parse_all("dx"), Err(StepError::Unknown('x')));
+        assert_eq!(InitStep::parse_all(""), Err(StepError::Empty));
     }
 }

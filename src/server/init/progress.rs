@@ -15,7 +15,7 @@ const BAR_PERIOD: Duration = Duration::from_millis(100);
 const BAR_WIDTH: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Style {
+enum ProgressStyle {
     Lines,
     Quiet,
     Bar,
@@ -23,27 +23,27 @@ enum Style {
 
 /// Shared by the connections that load one table.
 #[derive(Debug)]
-pub struct Progress {
+pub struct LoadProgress {
     table: &'static str,
     total: u64,
-    style: Style,
+    style: ProgressStyle,
     started: Instant,
-    state: Mutex<State>,
+    state: Mutex<RowsDone>,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct RowsDone {
     done: u64,
     /// Since the start.
     last_shown: Duration,
 }
 
-impl Progress {
+impl LoadProgress {
     pub fn start(table: &'static str, total: u64, plan: &InitPlan) -> Self {
         let style = match plan.quiet {
-            true => Style::Quiet,
-            false if console::is_terminal() && !plan.compat => Style::Bar,
-            false => Style::Lines,
+            true => ProgressStyle::Quiet,
+            false if console::is_terminal() && !plan.compat => ProgressStyle::Bar,
+            false => ProgressStyle::Lines,
         };
         Self { table, total, style, started: Instant::now(), state: Mutex::default() }
     }
@@ -56,11 +56,13 @@ impl Progress {
         let waited = elapsed.saturating_sub(state.last_shown);
         let is_complete = done == self.total && done.is_multiple_of(QUIET_ROWS);
         let text = match self.style {
-            Style::Lines if done % ROWS_PER_LINE < rows => {
+            ProgressStyle::Lines if done % ROWS_PER_LINE < rows => {
                 self.line(done - done % ROWS_PER_LINE, elapsed)
             }
-            Style::Quiet if is_complete || waited >= QUIET_PERIOD => self.line(done, elapsed),
-            Style::Bar if waited >= BAR_PERIOD => self.bar(done, elapsed),
+            ProgressStyle::Quiet if is_complete || waited >= QUIET_PERIOD => {
+                self.line(done, elapsed)
+            }
+            ProgressStyle::Bar if waited >= BAR_PERIOD => self.bar(done, elapsed),
             _ => return,
         };
         state.last_shown = elapsed;
@@ -99,7 +101,7 @@ mod tests {
 
     #[test]
     fn the_bar_shows_share_rate_and_time_left() {
-        let progress = Progress::start("t", 4_000_000, &InitPlan::new(40));
+        let progress = LoadProgress::start("t", 4_000_000, &InitPlan::new(40));
         let bar = progress.bar(1_000_000, Duration::from_secs(2));
         assert_eq!(bar, "t [######------------------]  25%  500k rows/s  6 s left");
     }

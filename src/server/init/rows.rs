@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Table {
+pub struct PgbenchTable {
     pub name: &'static str,
     pub key: &'static str,
     per_branch: u64,
@@ -11,14 +11,14 @@ pub struct Table {
     is_filled: bool,
 }
 
-pub const BRANCHES: Table =
-    Table { name: "pgbench_branches", key: "bid", per_branch: 1, is_filled: false };
-pub const TELLERS: Table =
-    Table { name: "pgbench_tellers", key: "tid", per_branch: 10, is_filled: false };
-pub const ACCOUNTS: Table =
-    Table { name: "pgbench_accounts", key: "aid", per_branch: 100_000, is_filled: true };
+pub const BRANCHES: PgbenchTable =
+    PgbenchTable { name: "pgbench_branches", key: "bid", per_branch: 1, is_filled: false };
+pub const TELLERS: PgbenchTable =
+    PgbenchTable { name: "pgbench_tellers", key: "tid", per_branch: 10, is_filled: false };
+pub const ACCOUNTS: PgbenchTable =
+    PgbenchTable { name: "pgbench_accounts", key: "aid", per_branch: 100_000, is_filled: true };
 
-impl Table {
+impl PgbenchTable {
     pub fn rows(self, scale: u32) -> u64 {
         self.per_branch * u64::from(scale)
     }

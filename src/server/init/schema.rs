@@ -80,7 +80,7 @@ pub fn foreign_keys() -> [String; 5] {
         ("pgbench_history", TELLERS),
         ("pgbench_history", ACCOUNTS),
     ]
-    .map(|(from, rows::Table { name: to, key, .. })| {
+    .map(|(from, rows::PgbenchTable { name: to, key, .. })| {
         format!("alter table {from} add constraint {from}_{key}_fkey foreign key ({key}) references {to}")
     })
 }

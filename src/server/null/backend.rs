@@ -3,7 +3,7 @@
 use rawbench_protocol::backend::{SqlState, TransactionStatus, tag, take_cstr};
 
 use super::prepared::Prepared;
-use super::statement::{Effect, Statement};
+use super::statement::{Effect, NullStatement};
 use super::{reply, startup};
 
 /// Bounds a connection's memory, as a message is handled only when it is whole.
@@ -17,7 +17,7 @@ const PROGRAM_LIMIT_EXCEEDED: SqlState = SqlState(*b"54000");
 const QUERY_CANCELED: SqlState = SqlState(*b"57014");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum BackendState {
     Startup,
     Ready,
     /// After an error in the extended protocol, everything up to Sync is dropped.
@@ -37,30 +37,30 @@ const NO_SUCH_PORTAL: Refusal = Refusal(INVALID_CURSOR_NAME, "portal does not ex
 const MALFORMED: Refusal = Refusal(SqlState::PROTOCOL_VIOLATION, "invalid message format");
 
 #[derive(Debug)]
-pub struct Backend {
-    phase: Phase,
+pub struct NullBackend {
+    phase: BackendState,
     scale: u32,
-    transaction: Transaction,
+    transaction: BlockStatus,
     prepared: Prepared,
     /// The statement that was bound last, whatever the portal's name.
     portal: Option<usize>,
     /// The statement of the current Query message.
-    simple: Statement,
+    simple: NullStatement,
 }
 
-impl Backend {
+impl NullBackend {
     pub fn new(scale: u32) -> Self {
         Self {
-            phase: Phase::Startup,
+            phase: BackendState::Startup,
             scale,
-            transaction: Transaction {
+            transaction: BlockStatus {
                 status: TransactionStatus::Idle,
                 has_worked: false,
                 ended: 0,
             },
             prepared: Prepared::default(),
             portal: None,
-            simple: Statement::default(),
+            simple: NullStatement::default(),
         }
     }
 
@@ -70,11 +70,11 @@ impl Backend {
         let mut rest = input;
         while out.len() < REPLIES_LEN_MAX {
             let handled = match self.phase {
-                Phase::Closed => return input.len(),
-                Phase::Startup => self.take_startup(&mut rest, out),
+                BackendState::Closed => return input.len(),
+                BackendState::Startup => self.take_startup(&mut rest, out),
                 _ => self.take_message(&mut rest, out),
             };
-            if handled.is_none() && self.phase != Phase::Closed {
+            if handled.is_none() && self.phase != BackendState::Closed {
                 break;
             }
         }
@@ -83,7 +83,7 @@ impl Backend {
 
     /// Whether the connection is to be closed once the replies are sent.
     pub fn is_closed(&self) -> bool {
-        self.phase == Phase::Closed
+        self.phase == BackendState::Closed
     }
 
     /// The transactions that have ended since the last call.
@@ -98,9 +98,9 @@ impl Backend {
             return None;
         }
         self.phase = match startup::handle(&input.split_off(..len)?[4..], out) {
-            startup::Outcome::Again => Phase::Startup,
-            startup::Outcome::LoggedIn => Phase::Ready,
-            startup::Outcome::Close => Phase::Closed,
+            startup::StartupOutcome::Again => BackendState::Startup,
+            startup::StartupOutcome::LoggedIn => BackendState::Ready,
+            startup::StartupOutcome::Close => BackendState::Closed,
         };
         Some(())
     }
@@ -117,7 +117,7 @@ impl Backend {
         let body = &input.split_off(..1 + len)?[5..];
         if let Err(refusal) = self.dispatch(tag, body, out) {
             self.refuse(refusal, out);
-            self.phase = Phase::SkippingToSync;
+            self.phase = BackendState::SkippingToSync;
         }
         Some(())
     }
@@ -125,17 +125,19 @@ impl Backend {
     #[inline]
     fn dispatch(&mut self, tag: u8, body: &[u8], out: &mut Vec<u8>) -> Result<(), Refusal> {
         match (self.phase, tag) {
-            (Phase::Ready, b'B') => self.bind(body, out)?,
-            (Phase::Ready, b'E') => self.execute(out)?,
-            (Phase::Ready | Phase::SkippingToSync, b'S') => self.sync(out),
-            (Phase::Ready, b'D') => self.describe(body, out)?,
-            (Phase::Ready, b'P') => self.parse(body, out)?,
-            (Phase::Ready, b'Q') => self.query(body, out),
-            (Phase::Ready, b'C') => self.close(body, out),
-            (_, b'X') => self.phase = Phase::Closed,
-            (Phase::CopyIn { is_simple }, b'c' | b'f') => self.end_copy(tag, is_simple, out)?,
-            (Phase::CopyIn { .. }, b'S') | (_, b'H' | b'd' | b'c' | b'f') => {}
-            (Phase::SkippingToSync, b'B' | b'C' | b'D' | b'E' | b'P' | b'Q') => {}
+            (BackendState::Ready, b'B') => self.bind(body, out)?,
+            (BackendState::Ready, b'E') => self.execute(out)?,
+            (BackendState::Ready | BackendState::SkippingToSync, b'S') => self.sync(out),
+            (BackendState::Ready, b'D') => self.describe(body, out)?,
+            (BackendState::Ready, b'P') => self.parse(body, out)?,
+            (BackendState::Ready, b'Q') => self.query(body, out),
+            (BackendState::Ready, b'C') => self.close(body, out),
+            (_, b'X') => self.phase = BackendState::Closed,
+            (BackendState::CopyIn { is_simple }, b'c' | b'f') => {
+                self.end_copy(tag, is_simple, out)?
+            }
+            (BackendState::CopyIn { .. }, b'S') | (_, b'H' | b'd' | b'c' | b'f') => {}
+            (BackendState::SkippingToSync, b'B' | b'C' | b'D' | b'E' | b'P' | b'Q') => {}
             _ => self.fatal(out, SqlState::PROTOCOL_VIOLATION, "unexpected frontend message type"),
         }
         Ok(())
@@ -154,14 +156,14 @@ impl Backend {
         let statement = self.prepared.get(self.portal.ok_or(NO_SUCH_PORTAL)?);
         self.transaction.execute(statement, out)?;
         if statement.effect == Effect::CopyIn {
-            self.phase = Phase::CopyIn { is_simple: false };
+            self.phase = BackendState::CopyIn { is_simple: false };
         }
         Ok(())
     }
 
     #[inline]
     fn sync(&mut self, out: &mut Vec<u8>) {
-        self.phase = Phase::Ready;
+        self.phase = BackendState::Ready;
         self.transaction.sync();
         reply::ready_for_query(out, self.transaction.status);
     }
@@ -203,7 +205,7 @@ impl Backend {
         if let Err(refusal) = self.execute_all(body, out) {
             self.refuse(refusal, out);
         }
-        if self.phase == Phase::Ready {
+        if self.phase == BackendState::Ready {
             self.sync(out);
         }
     }
@@ -221,7 +223,7 @@ impl Backend {
                 self.transaction.execute(&self.simple, out)?;
             }
             if self.simple.effect == Effect::CopyIn {
-                self.phase = Phase::CopyIn { is_simple: true };
+                self.phase = BackendState::CopyIn { is_simple: true };
                 return Ok(());
             }
             if sql.is_empty() {
@@ -232,7 +234,7 @@ impl Backend {
 
     fn end_copy(&mut self, tag: u8, is_simple: bool, out: &mut Vec<u8>) -> Result<(), Refusal> {
         const FAILED: Refusal = Refusal(QUERY_CANCELED, "COPY from stdin failed");
-        self.phase = Phase::Ready;
+        self.phase = BackendState::Ready;
         match tag {
             b'c' => reply::command_complete(out, &[b"COPY 0"]),
             _ if is_simple => self.refuse(FAILED, out),
@@ -253,21 +255,21 @@ impl Backend {
     #[cold]
     fn fatal(&mut self, out: &mut Vec<u8>, code: SqlState, text: &str) {
         reply::error(out, "FATAL", code, text);
-        self.phase = Phase::Closed;
+        self.phase = BackendState::Closed;
     }
 }
 
 /// Counts a transaction when it ends, if it executed a statement and met no error.
 #[derive(Debug)]
-struct Transaction {
+struct BlockStatus {
     status: TransactionStatus,
     has_worked: bool,
     ended: u64,
 }
 
-impl Transaction {
+impl BlockStatus {
     #[inline]
-    fn execute(&mut self, statement: &Statement, out: &mut Vec<u8>) -> Result<(), Refusal> {
+    fn execute(&mut self, statement: &NullStatement, out: &mut Vec<u8>) -> Result<(), Refusal> {
         use TransactionStatus::{FailedBlock, Idle, InBlock};
         let after = |chain| if chain { InBlock } else { Idle };
         match (self.status, statement.effect) {

@@ -1,4 +1,4 @@
-//! A client's socket, and the bytes that wait on either side of its [`Backend`].
+//! A client's socket, and the bytes that wait on either side of its [`NullBackend`].
 
 use std::io::{self, ErrorKind};
 
@@ -6,8 +6,8 @@ use bytes::{Buf, BytesMut};
 use mio::event::Event;
 use mio::{Interest, Registry, Token};
 
-use super::backend::{Backend, REPLIES_LEN_MAX};
-use super::socket::Stream;
+use super::backend::{NullBackend, REPLIES_LEN_MAX};
+use super::socket::NullStream;
 
 const READ_LEN: usize = 64 << 10;
 use crate::sys::SHORT_READ_DRAINS;
@@ -27,9 +27,9 @@ impl Default for Buffers {
 
 /// After `notice`, call `flush`; then, while `wants_to_read`, `read` followed by `send` or
 /// `hold`; then `update_interest`. An error or `is_finished` ends the connection.
-pub struct Connection {
-    stream: Box<dyn Stream>,
-    backend: Backend,
+pub struct NullConnection {
+    stream: Box<dyn NullStream>,
+    backend: NullBackend,
     /// Input that has not been handled: an incomplete message, unless `is_behind`.
     unhandled: Vec<u8>,
     /// Handling stopped at the limit on replies.
@@ -44,9 +44,9 @@ pub struct Connection {
     interest: Interest,
 }
 
-impl Connection {
+impl NullConnection {
     pub fn register(
-        mut stream: Box<dyn Stream>,
+        mut stream: Box<dyn NullStream>,
         scale: u32,
         registry: &Registry,
         token: Token,
@@ -54,7 +54,7 @@ impl Connection {
         stream.register(registry, token, Interest::READABLE)?;
         Ok(Self {
             stream,
-            backend: Backend::new(scale),
+            backend: NullBackend::new(scale),
             unhandled: Vec::new(),
             is_behind: false,
             unsent: BytesMut::new(),
@@ -165,7 +165,7 @@ impl Connection {
 }
 
 /// Writes until `bytes` are gone or the socket is full.
-fn write(stream: &mut dyn Stream, bytes: &[u8]) -> io::Result<usize> {
+fn write(stream: &mut dyn NullStream, bytes: &[u8]) -> io::Result<usize> {
     let mut written = 0;
     while written < bytes.len() {
         match stream.write(&bytes[written..]) {

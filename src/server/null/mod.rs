@@ -24,7 +24,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use self::socket::Listener;
-use self::worker::{Mailbox, Request, Worker};
+use self::worker::{Mailbox, Worker, WorkerRequest};
 use super::affinity;
 use super::scratch::{self, Scratch};
 use crate::connect::Target;
@@ -93,7 +93,7 @@ pub enum NullError {
 /// Serves until it is dropped.
 #[derive(Debug)]
 pub struct NullServer {
-    address: Address,
+    address: ListenAddress,
     workers: Vec<(Mailbox, JoinHandle<()>)>,
 }
 
@@ -122,7 +122,7 @@ impl NullServer {
     }
 
     pub fn target(&self) -> Target {
-        let Address { host, port, .. } = &self.address;
+        let ListenAddress { host, port, .. } = &self.address;
         let name = Some(String::from("null"));
         Target {
             host: Some(host.clone()),
@@ -141,7 +141,7 @@ impl NullServer {
     pub fn stats(&self) -> NullStats {
         let (sender, reports) = mpsc::channel();
         for (mailbox, _) in &self.workers {
-            mailbox.post(Request::Report(sender.clone()));
+            mailbox.post(WorkerRequest::Report(sender.clone()));
         }
         drop(sender);
         reports.iter().fold(NullStats::default(), |total, part| NullStats {
@@ -154,46 +154,46 @@ impl NullServer {
 impl Drop for NullServer {
     fn drop(&mut self) {
         for (mailbox, thread) in self.workers.drain(..) {
-            mailbox.post(Request::Stop);
+            mailbox.post(WorkerRequest::Stop);
             let _ = thread.join();
         }
     }
 }
 
 #[derive(Debug)]
-struct Address {
+struct ListenAddress {
     host: String,
     port: u16,
     endpoint: String,
     _private_dir: Option<Scratch>,
 }
 
-fn listen(on: &Listen) -> Result<(Listener, Address), NullError> {
+fn listen(on: &Listen) -> Result<(Listener, ListenAddress), NullError> {
     match on {
         Listen::Private => {
             let parent = scratch::preferred_parent();
             let scratch = Scratch::create_in(&parent, Signal::SIGTERM)
                 .map_err(|reason| NullError::Scratch { parent, reason })?;
             let (listener, address) = listen_unix(scratch.socket_dir(), PRIVATE_PORT)?;
-            Ok((listener, Address { _private_dir: Some(scratch), ..address }))
+            Ok((listener, ListenAddress { _private_dir: Some(scratch), ..address }))
         }
         Listen::Unix { dir, port } => listen_unix(dir, *port),
         Listen::Tcp(wanted) => {
             let (listener, bound) = Listener::tcp(*wanted)
                 .map_err(|reason| NullError::Listen { endpoint: wanted.to_string(), reason })?;
             let (host, endpoint) = (reachable(bound.ip()).to_string(), bound.to_string());
-            Ok((listener, Address { host, port: bound.port(), endpoint, _private_dir: None }))
+            Ok((listener, ListenAddress { host, port: bound.port(), endpoint, _private_dir: None }))
         }
     }
 }
 
-fn listen_unix(dir: &Path, port: u16) -> Result<(Listener, Address), NullError> {
+fn listen_unix(dir: &Path, port: u16) -> Result<(Listener, ListenAddress), NullError> {
     // Clients tell a directory from a host name by its leading slash.
     let dir = std::path::absolute(dir).unwrap_or_else(|_| dir.into());
     let path = super::socket_path(&dir, port);
     let (host, endpoint) = (dir.display().to_string(), path.display().to_string());
     match Listener::unix(&path) {
-        Ok(listener) => Ok((listener, Address { host, port, endpoint, _private_dir: None })),
+        Ok(listener) => Ok((listener, ListenAddress { host, port, endpoint, _private_dir: None })),
         Err(reason) => Err(NullError::Listen { endpoint, reason }),
     }
 }

@@ -2,24 +2,24 @@
 
 use std::collections::HashMap;
 
-use super::statement::{NAME_LEN_MAX, Statement};
+use super::statement::{NAME_LEN_MAX, NullStatement};
 
 /// Bounds a connection's memory.
 const STATEMENTS_MAX: usize = 1 << 16;
 
 #[derive(Debug, Default)]
 pub struct Prepared {
-    slots: Vec<Slot>,
+    slots: Vec<PreparedEntry>,
     by_name: HashMap<Vec<u8>, usize>,
     free: Vec<usize>,
     last_found: usize,
 }
 
 #[derive(Debug, Default)]
-struct Slot {
+struct PreparedEntry {
     /// With its terminating zero; `None` while the slot is free.
     name: Option<Vec<u8>>,
-    statement: Statement,
+    statement: NullStatement,
 }
 
 /// Each method takes the part of a message that starts with the statement's name.
@@ -38,7 +38,7 @@ impl Prepared {
     }
 
     /// The statement of this name, to be loaded; `None` if there are too many.
-    pub fn define(&mut self, named: &[u8]) -> Option<&mut Statement> {
+    pub fn define(&mut self, named: &[u8]) -> Option<&mut NullStatement> {
         let index = self.find(named).or_else(|| self.insert(key(named)))?;
         Some(&mut self.slots[index].statement)
     }
@@ -51,7 +51,7 @@ impl Prepared {
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> &Statement {
+    pub fn get(&self, index: usize) -> &NullStatement {
         &self.slots[index].statement
     }
 
@@ -60,7 +60,7 @@ impl Prepared {
             return None;
         }
         let index = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(Slot::default());
+            self.slots.push(PreparedEntry::default());
             self.slots.len() - 1
         });
         self.slots[index].name = Some([name, b"\0"].concat());

@@ -14,19 +14,19 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::reply;
 
-pub trait Stream: Read + Write + Source + Send {}
-impl Stream for TcpStream {}
-impl Stream for UnixStream {}
+pub trait NullStream: Read + Write + Source + Send {}
+impl NullStream for TcpStream {}
+impl NullStream for UnixStream {}
 
 #[derive(Debug)]
-enum Kind {
+enum SocketKind {
     Tcp(TcpListener),
     Unix(UnixListener, PathBuf),
 }
 
 #[derive(Debug)]
 pub struct Listener {
-    kind: Kind,
+    kind: SocketKind,
     /// Given up at the file limit, so that a client can be told instead of left waiting.
     spare: Option<File>,
 }
@@ -36,7 +36,7 @@ impl Listener {
     pub fn tcp(address: SocketAddr) -> io::Result<(Self, SocketAddr)> {
         let listener = TcpListener::from(listen(&address.into())?);
         let address = listener.local_addr()?;
-        Ok((Self { kind: Kind::Tcp(listener), spare: spare() }, address))
+        Ok((Self { kind: SocketKind::Tcp(listener), spare: spare() }, address))
     }
 
     /// Replaces a socket that nobody listens on, and removes its own when dropped.
@@ -48,18 +48,18 @@ impl Listener {
             std::fs::remove_file(path)?;
         }
         let listener = UnixListener::from(listen(&SockAddr::unix(path)?)?);
-        Ok(Self { kind: Kind::Unix(listener, path.into()), spare: spare() })
+        Ok(Self { kind: SocketKind::Unix(listener, path.into()), spare: spare() })
     }
 
     pub fn source(&mut self) -> &mut dyn Source {
         match &mut self.kind {
-            Kind::Tcp(listener) => listener,
-            Kind::Unix(listener, _) => listener,
+            SocketKind::Tcp(listener) => listener,
+            SocketKind::Unix(listener, _) => listener,
         }
     }
 
     /// The next client, or `None` once nobody is waiting. After an error some may be.
-    pub fn accept(&mut self) -> io::Result<Option<Box<dyn Stream>>> {
+    pub fn accept(&mut self) -> io::Result<Option<Box<dyn NullStream>>> {
         loop {
             let error = match self.accept_once() {
                 Ok(stream) => return Ok(Some(stream)),
@@ -79,15 +79,15 @@ impl Listener {
         }
     }
 
-    fn accept_once(&self) -> io::Result<Box<dyn Stream>> {
+    fn accept_once(&self) -> io::Result<Box<dyn NullStream>> {
         Ok(match &self.kind {
-            Kind::Tcp(listener) => {
+            SocketKind::Tcp(listener) => {
                 let (stream, _) = listener.accept()?;
                 // This fails only if the client has gone, which the first read will tell.
                 let _ = stream.set_nodelay(true);
                 Box::new(stream)
             }
-            Kind::Unix(listener, _) => Box::new(listener.accept()?.0),
+            SocketKind::Unix(listener, _) => Box::new(listener.accept()?.0),
         })
     }
 
@@ -107,7 +107,7 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        if let Kind::Unix(_, path) = &self.kind {
+        if let SocketKind::Unix(_, path) = &self.kind {
             let _ = std::fs::remove_file(path);
         }
     }

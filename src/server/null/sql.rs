@@ -1,7 +1,7 @@
 //! Just enough of SQL's lexical structure to find statements and their keywords.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Token<'a> {
+pub enum SqlWord<'a> {
     /// A keyword, an unquoted name or a number.
     Word(&'a [u8]),
     /// What stands between double quotes.
@@ -12,7 +12,7 @@ pub enum Token<'a> {
     Punctuation(u8),
 }
 
-impl Token<'_> {
+impl SqlWord<'_> {
     /// Whether this is `keyword`, given in lower case.
     pub fn is(self, keyword: &str) -> bool {
         matches!(self, Self::Word(word) if word.eq_ignore_ascii_case(keyword.as_bytes()))
@@ -85,21 +85,21 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    fn take_dollar(&mut self) -> Token<'a> {
+    fn take_dollar(&mut self) -> SqlWord<'a> {
         let start = self.rest;
         self.take(1);
         if self.rest.first().is_some_and(u8::is_ascii_digit) {
-            return Token::Parameter(self.take_while(|byte| byte.is_ascii_digit()));
+            return SqlWord::Parameter(self.take_while(|byte| byte.is_ascii_digit()));
         }
         let name_len = self.take_while(starts_word).len();
         if !self.rest.starts_with(b"$") {
-            return Token::Punctuation(b'$');
+            return SqlWord::Punctuation(b'$');
         }
         self.take(1);
         let delimiter = &start[..name_len + 2];
         let end = self.rest.windows(delimiter.len()).position(|window| window == delimiter);
         self.take(end.map_or(usize::MAX, |end| end + delimiter.len()));
-        Token::String
+        SqlWord::String
     }
 }
 
@@ -108,9 +108,9 @@ fn starts_word(byte: u8) -> bool {
 }
 
 impl<'a> Iterator for Tokens<'a> {
-    type Item = Token<'a>;
+    type Item = SqlWord<'a>;
 
-    fn next(&mut self) -> Option<Token<'a>> {
+    fn next(&mut self) -> Option<SqlWord<'a>> {
         while !self.has_ended {
             match *self.rest {
                 [] | [b';', ..] => {
@@ -120,22 +120,22 @@ impl<'a> Iterator for Tokens<'a> {
                 [byte, ..] if byte.is_ascii_whitespace() => self.rest = &self.rest[1..],
                 [b'e' | b'E', b'\'', ..] => {
                     self.skip_escape_string();
-                    return Some(Token::String);
+                    return Some(SqlWord::String);
                 }
                 [byte, ..] if starts_word(byte) => {
-                    return Some(Token::Word(self.take_while(|b| starts_word(b) || b == b'$')));
+                    return Some(SqlWord::Word(self.take_while(|b| starts_word(b) || b == b'$')));
                 }
                 [b'-', b'-', ..] => _ = self.take_while(|byte| byte != b'\n'),
                 [b'/', b'*', ..] => self.skip_block_comment(),
                 [b'\'', ..] => {
                     self.take_quoted(b'\'');
-                    return Some(Token::String);
+                    return Some(SqlWord::String);
                 }
-                [b'"', ..] => return Some(Token::QuotedName(self.take_quoted(b'"'))),
+                [b'"', ..] => return Some(SqlWord::QuotedName(self.take_quoted(b'"'))),
                 [b'$', ..] => return Some(self.take_dollar()),
                 [byte, ..] => {
                     self.take(1);
-                    return Some(Token::Punctuation(byte));
+                    return Some(SqlWord::Punctuation(byte));
                 }
             }
         }

@@ -27,7 +27,7 @@ const PARAMETERS: [(&str, &str); 9] = [
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum StartupOutcome {
     /// Encryption was declined, and another packet follows.
     Again,
     LoggedIn,
@@ -35,23 +35,23 @@ pub enum Outcome {
 }
 
 /// Answers `packet`, given without its length.
-pub fn handle(mut packet: &[u8], out: &mut Vec<u8>) -> Outcome {
+pub fn handle(mut packet: &[u8], out: &mut Vec<u8>) -> StartupOutcome {
     match packet.try_get_u32() {
         Ok(SSL_REQUEST | GSSENC_REQUEST) => {
             out.push(b'N');
-            Outcome::Again
+            StartupOutcome::Again
         }
         // Nothing ever runs long enough to be cancelled.
-        Ok(CANCEL_REQUEST) => Outcome::Close,
+        Ok(CANCEL_REQUEST) => StartupOutcome::Close,
         Ok(version) if version >> 16 == 3 => {
             negotiate(version, packet, out);
             welcome(out);
-            Outcome::LoggedIn
+            StartupOutcome::LoggedIn
         }
         _ => {
             let text = "unsupported frontend protocol: the null server speaks version 3.0";
             reply::error(out, "FATAL", SqlState::FEATURE_NOT_SUPPORTED, text);
-            Outcome::Close
+            StartupOutcome::Close
         }
     }
 }

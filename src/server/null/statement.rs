@@ -3,7 +3,7 @@
 use rawbench_protocol::backend::tag;
 
 use super::reply;
-use super::sql::{Token, Tokens};
+use super::sql::{SqlWord, Tokens};
 
 /// PostgreSQL cuts names to this length.
 pub const NAME_LEN_MAX: usize = 63;
@@ -26,7 +26,7 @@ pub enum Effect {
 }
 
 #[derive(Debug, Default)]
-pub struct Statement {
+pub struct NullStatement {
     pub effect: Effect,
     pub parameters: u16,
     /// RowDescription; empty if there are no rows.
@@ -35,12 +35,12 @@ pub struct Statement {
     pub result: Vec<u8>,
 }
 
-impl Statement {
+impl NullStatement {
     /// Becomes the first statement of `sql`, and returns the rest. The buffers are reused, so
     /// the simple and extended query modes allocate nothing either.
     pub fn load<'a>(&mut self, sql: &'a [u8], scale: u32) -> &'a [u8] {
         let mut tokens = Tokens::new(sql);
-        let outline = Outline::read(&mut tokens);
+        let outline = StatementShape::read(&mut tokens);
         self.parameters = outline.parameters;
         self.description.clear();
         self.result.clear();
@@ -52,10 +52,10 @@ impl Statement {
         self.result.first() == Some(&tag::EMPTY_QUERY_RESPONSE)
     }
 
-    fn answer(&mut self, outline: &Outline<'_>, scale: u32) -> Effect {
+    fn answer(&mut self, outline: &StatementShape<'_>, scale: u32) -> Effect {
         let [first, second, third] = outline.first_words;
         let mut buffer = [0; NAME_LEN_MAX];
-        let is = |word, keyword| Token::Word(word).is(keyword);
+        let is = |word, keyword| SqlWord::Word(word).is(keyword);
         let end = Effect::End { chain: outline.has_chain };
         let (tag, effect): (&[&[u8]], _) = match lower_case(first, &mut buffer) {
             b"" => {
@@ -92,7 +92,7 @@ impl Statement {
         effect
     }
 
-    fn row(&mut self, outline: &Outline<'_>, scale: u32) -> Effect {
+    fn row(&mut self, outline: &StatementShape<'_>, scale: u32) -> Effect {
         if outline.has_partstrat {
             // The position in the search path, the partitioning method and the partitions.
             reply::row_description(&mut self.description, &[b"n", b"partstrat", b"count"]);
@@ -101,12 +101,12 @@ impl Statement {
         }
         let mut buffer = [0; NAME_LEN_MAX];
         let name = match outline.alias.or(outline.implicit_name) {
-            Some(Token::QuotedName(name)) => &name[..name.len().min(NAME_LEN_MAX)],
-            Some(Token::Word(name)) => lower_case(name, &mut buffer),
+            Some(SqlWord::QuotedName(name)) => &name[..name.len().min(NAME_LEN_MAX)],
+            Some(SqlWord::Word(name)) => lower_case(name, &mut buffer),
             _ => b"?column?",
         };
         reply::row_description(&mut self.description, &[name]);
-        if Token::Word(outline.first_words[1]).is("count") && outline.ends_with_branches {
+        if SqlWord::Word(outline.first_words[1]).is("count") && outline.ends_with_branches {
             reply::data_row(&mut self.result, &[Some(itoa::Buffer::new().format(scale))]);
             return Effect::Setup;
         }
@@ -125,15 +125,15 @@ fn lower_case<'a>(word: &[u8], buffer: &'a mut [u8; NAME_LEN_MAX]) -> &'a [u8] {
 
 /// What one pass over a statement finds.
 #[derive(Debug, Default)]
-struct Outline<'a> {
+struct StatementShape<'a> {
     /// Empty where the statement is shorter.
     first_words: [&'a [u8]; 3],
     /// The `TABLE` of `CREATE UNLOGGED TABLE`.
     object: &'a [u8],
     /// The last `AS name` of the outer select list.
-    alias: Option<Token<'a>>,
+    alias: Option<SqlWord<'a>>,
     /// The last column or function that the outer select list names.
-    implicit_name: Option<Token<'a>>,
+    implicit_name: Option<SqlWord<'a>>,
     parameters: u16,
     has_chain: bool,
     has_stdin: bool,
@@ -141,20 +141,20 @@ struct Outline<'a> {
     ends_with_branches: bool,
 }
 
-impl<'a> Outline<'a> {
+impl<'a> StatementShape<'a> {
     fn read(tokens: &mut Tokens<'a>) -> Self {
         let mut outline = Self::default();
         let (mut depth, mut words, mut in_select_list) = (0_i32, 0, false);
-        let mut previous = Token::String;
+        let mut previous = SqlWord::String;
         for token in tokens {
             match token {
-                Token::Punctuation(b'(') => depth += 1,
-                Token::Punctuation(b')') => depth -= 1,
-                Token::Parameter(digits) => {
+                SqlWord::Punctuation(b'(') => depth += 1,
+                SqlWord::Punctuation(b')') => depth -= 1,
+                SqlWord::Parameter(digits) => {
                     let number = str::from_utf8(digits).ok().and_then(|text| text.parse().ok());
                     outline.parameters = outline.parameters.max(number.unwrap_or(0));
                 }
-                Token::Word(word) => {
+                SqlWord::Word(word) => {
                     outline.note_word(words, word, previous);
                     words += 1;
                 }
@@ -173,9 +173,9 @@ impl<'a> Outline<'a> {
         outline
     }
 
-    fn note_word(&mut self, index: usize, word: &'a [u8], previous: Token<'_>) {
+    fn note_word(&mut self, index: usize, word: &'a [u8], previous: SqlWord<'_>) {
         const MODIFIERS: [&str; 6] = ["or", "replace", "temp", "temporary", "unique", "unlogged"];
-        let token = Token::Word(word);
+        let token = SqlWord::Word(word);
         let word = &word[..word.len().min(NAME_LEN_MAX)];
         if let Some(slot) = self.first_words.get_mut(index) {
             *slot = word;
@@ -188,13 +188,15 @@ impl<'a> Outline<'a> {
         self.has_partstrat |= token.is("partstrat");
     }
 
-    fn note_selected(&mut self, token: Token<'a>, previous: Token<'_>) {
+    fn note_selected(&mut self, token: SqlWord<'a>, previous: SqlWord<'_>) {
         match token {
-            Token::Word([b'0'..=b'9', ..]) => {}
-            Token::Word(_) | Token::QuotedName(_) if previous.is("as") => self.alias = Some(token),
+            SqlWord::Word([b'0'..=b'9', ..]) => {}
+            SqlWord::Word(_) | SqlWord::QuotedName(_) if previous.is("as") => {
+                self.alias = Some(token)
+            }
             // A cast keeps the name of what it converts.
-            _ if previous == Token::Punctuation(b':') && self.implicit_name.is_some() => {}
-            Token::Word(_) | Token::QuotedName(_) => self.implicit_name = Some(token),
+            _ if previous == SqlWord::Punctuation(b':') && self.implicit_name.is_some() => {}
+            SqlWord::Word(_) | SqlWord::QuotedName(_) => self.implicit_name = Some(token),
             _ => {}
         }
     }

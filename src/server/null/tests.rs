@@ -5,7 +5,7 @@ use std::time::Instant;
 use rawbench_protocol::backend::{Fields, column_names, column_values};
 use rawbench_protocol::frontend::{self, cstr, message};
 
-use super::backend::Backend;
+use super::backend::NullBackend;
 use super::*;
 
 const LOGIN: &[u8] = b"\0\0\0\x10\0\x03\0\0user\0u\0\0";
@@ -55,8 +55,8 @@ fn transcript(mut replies: &[u8]) -> String {
     words.join(" ")
 }
 
-fn logged_in() -> Backend {
-    let mut backend = Backend::new(7);
+fn logged_in() -> NullBackend {
+    let mut backend = NullBackend::new(7);
     assert_eq!(backend.handle_input(LOGIN, &mut Vec::new()), LOGIN.len());
     backend
 }
@@ -133,7 +133,7 @@ fn declines_encryption_and_newer_protocols() {
     let (ssl, gss) = (b"\0\0\0\x08\x04\xd2\x16\x2f", b"\0\0\0\x08\x04\xd2\x16\x30");
     let mut replies = Vec::new();
     let login = b"\0\0\0\x10\0\x03\0\x02user\0u\0\0";
-    Backend::new(1).handle_input(&[&gss[..], ssl, login].concat(), &mut replies);
+    NullBackend::new(1).handle_input(&[&gss[..], ssl, login].concat(), &mut replies);
     let replies = transcript(replies.strip_prefix(b"NN").unwrap());
     assert!(replies.starts_with("v R S") && replies.ends_with("K Z[I]"), "{replies}");
 }
@@ -156,8 +156,8 @@ fn damaged_requests_get_the_same_replies_however_they_are_split() {
             input[rng.usize(..sound.len())] = rng.choice(*b"\0\x01\xff$'\"/*;(BDEPQS").unwrap();
         }
         let (mut whole, mut pieces) = (Vec::new(), Vec::new());
-        Backend::new(1).handle_input(&input, &mut whole);
-        let (mut backend, mut handled) = (Backend::new(1), 0);
+        NullBackend::new(1).handle_input(&input, &mut whole);
+        let (mut backend, mut handled) = (NullBackend::new(1), 0);
         for end in (0..input.len()).step_by(rng.usize(1..9)).chain([input.len()]) {
             handled += backend.handle_input(&input[handled..end], &mut pieces);
         }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Interest, Poll, Token};
 
-use super::connection::{Buffers, Connection};
-use super::socket::{Listener, Stream};
+use super::connection::{Buffers, NullConnection};
+use super::socket::{Listener, NullStream};
 use super::{NullOptions, NullStats};
 use crate::console;
 use crate::sys::thread;
@@ -22,8 +22,8 @@ const TIMER: Token = Token(usize::MAX - 3);
 
 const ACCEPT_RETRY_PERIOD: Duration = Duration::from_millis(20);
 
-pub enum Request {
-    Serve(Box<dyn Stream>),
+pub enum WorkerRequest {
+    Serve(Box<dyn NullStream>),
     /// Only a thread itself can read its CPU clock on every platform.
     Report(Sender<NullStats>),
     Stop,
@@ -32,13 +32,13 @@ pub enum Request {
 /// Reaches a worker from another thread.
 #[derive(Debug, Clone)]
 pub struct Mailbox {
-    sender: Sender<Request>,
+    sender: Sender<WorkerRequest>,
     waker: Arc<Waker>,
 }
 
 impl Mailbox {
     /// A request to a worker that has ended is dropped.
-    pub fn post(&self, request: Request) {
+    pub fn post(&self, request: WorkerRequest) {
         if self.sender.send(request).is_ok() {
             self.waker.wake();
         }
@@ -58,7 +58,8 @@ impl Acceptor {
         self.retry_at = loop {
             match self.listener.accept() {
                 Ok(Some(stream)) => {
-                    self.workers[self.accepted % self.workers.len()].post(Request::Serve(stream));
+                    self.workers[self.accepted % self.workers.len()]
+                        .post(WorkerRequest::Serve(stream));
                     self.accepted += 1;
                 }
                 Ok(None) => break None,
@@ -70,8 +71,8 @@ impl Acceptor {
 }
 
 #[derive(Default)]
-struct Slot {
-    connection: Option<Connection>,
+struct ConnectionEntry {
+    connection: Option<NullConnection>,
     /// Tells this connection's delayed replies from those of the slot's earlier ones.
     generation: u64,
     is_unfinished: bool,
@@ -87,10 +88,10 @@ struct Delayed {
 pub struct Worker {
     poll: Poll,
     timer: Timer,
-    inbox: Receiver<Request>,
+    inbox: Receiver<WorkerRequest>,
     waker: Arc<Waker>,
     acceptor: Option<Acceptor>,
-    slots: Vec<Slot>,
+    slots: Vec<ConnectionEntry>,
     free_slots: Vec<usize>,
     /// Slots with more to read. They wait a turn, so that one client cannot starve the others.
     unfinished: VecDeque<usize>,
@@ -173,23 +174,23 @@ impl Worker {
         self.waker.acknowledge();
         while let Ok(request) = self.inbox.try_recv() {
             match request {
-                Request::Serve(stream) => self.adopt(stream),
-                Request::Report(to) => {
+                WorkerRequest::Serve(stream) => self.adopt(stream),
+                WorkerRequest::Report(to) => {
                     let cpu = thread::cpu_time().into();
                     let _ = to.send(NullStats { transactions: self.transactions, cpu });
                 }
-                Request::Stop => return false,
+                WorkerRequest::Stop => return false,
             }
         }
         true
     }
 
-    fn adopt(&mut self, stream: Box<dyn Stream>) {
+    fn adopt(&mut self, stream: Box<dyn NullStream>) {
         let slot = self.free_slots.pop().unwrap_or_else(|| {
-            self.slots.push(Slot::default());
+            self.slots.push(ConnectionEntry::default());
             self.slots.len() - 1
         });
-        match Connection::register(stream, self.scale, self.poll.registry(), Token(slot)) {
+        match NullConnection::register(stream, self.scale, self.poll.registry(), Token(slot)) {
             Ok(connection) => self.slots[slot].connection = Some(connection),
             Err(_) => self.free_slots.push(slot),
         }
@@ -220,7 +221,7 @@ impl Worker {
     }
 
     /// Tells a connection what has happened, then gives it one read and one write.
-    fn serve(&mut self, index: usize, tell: impl FnOnce(&mut Connection)) {
+    fn serve(&mut self, index: usize, tell: impl FnOnce(&mut NullConnection)) {
         let slot = &mut self.slots[index];
         let Some(connection) = &mut slot.connection else { return };
         tell(connection);

@@ -6,7 +6,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::thread;
 
 use mio::{Events, Poll, Token};
-use rawbench::connect::{ConnectError, Connector, Dial, Progress, Target};
+use rawbench::connect::{ConnectError, Connector, Dial, DialStatus, Target};
 use rawbench_protocol::backend::SqlState;
 use socket2::{Domain, SockAddr, Socket, Type};
 
@@ -116,7 +116,7 @@ fn waits_for_room_in_a_full_listen_queue() {
     let mut poll = Poll::new().unwrap();
     let mut dial = Dial::new(&connector(format!("{host} connect_timeout=0")));
     let first = dial.advance(poll.registry(), Token(0)).unwrap();
-    assert!(matches!(first, Progress::Pending { wake_at: Some(_) }));
+    assert!(matches!(first, DialStatus::Pending { wake_at: Some(_) }));
     let server = thread::spawn(move || {
         let mut peer = listener.incoming().nth(1).unwrap().unwrap();
         read_opening(&mut peer);
@@ -126,8 +126,8 @@ fn waits_for_room_in_a_full_listen_queue() {
     // Woken only as the dial asks, so that a lost wake-up shows.
     let connection = loop {
         match dial.advance(poll.registry(), Token(0)).unwrap() {
-            Progress::Ready(connection) => break connection,
-            Progress::Pending { wake_at } => {
+            DialStatus::Ready(connection) => break connection,
+            DialStatus::Pending { wake_at } => {
                 let timeout = wake_at.map(|at| at - std::time::Instant::now());
                 poll.poll(&mut Events::with_capacity(1), timeout).unwrap();
             }

@@ -11,7 +11,7 @@ use std::ops::Range;
 use rawbench_protocol::backend::Fields;
 
 use self::scenario::Scenario;
-use self::server::{Backend, Ledger};
+use self::server::{Ledger, ModelBackend};
 use super::receive::Disconnect;
 use super::{Abort, Client, FailureKind, Host, Message, Outcome, Schedule, ShellJob, Transaction};
 use crate::engine::program::Program;
@@ -75,7 +75,7 @@ impl Host for Recorder {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Event {
+enum Happening {
     Begin,
     ServerWorks,
     BytesArrive,
@@ -88,7 +88,7 @@ struct World<'a> {
     rng: fastrand::Rng,
     client: Client<'a>,
     recorder: Recorder,
-    backend: Backend,
+    backend: ModelBackend,
     ledger: Ledger,
 }
 
@@ -100,7 +100,7 @@ impl<'a> World<'a> {
             program,
             client: Client::new(program, 0, variables, Rng::seeded(rng.u64(..))),
             recorder: Recorder { retries_end: scenario.retries_end, ..Recorder::default() },
-            backend: Backend::new(rng.fork(), 0.0, false),
+            backend: ModelBackend::new(rng.fork(), 0.0, false),
             ledger: Ledger::default(),
             rng,
         }
@@ -129,26 +129,26 @@ impl<'a> World<'a> {
         self.recorder.begun < self.scenario.transactions && !self.client.is_aborted()
     }
 
-    fn choose_event(&mut self) -> Option<Event> {
+    fn choose_event(&mut self) -> Option<Happening> {
         let events = [
-            (Event::Begin, self.wants_more() && self.client.room() > 0),
-            (Event::ServerWorks, !self.backend.input.is_empty()),
-            (Event::BytesArrive, !self.backend.output.is_empty()),
-            (Event::AlarmRings, self.client.poll_alarm() != Nanos::NEVER),
+            (Happening::Begin, self.wants_more() && self.client.room() > 0),
+            (Happening::ServerWorks, !self.backend.input.is_empty()),
+            (Happening::BytesArrive, !self.backend.output.is_empty()),
+            (Happening::AlarmRings, self.client.poll_alarm() != Nanos::NEVER),
         ];
         let possible: Vec<_> = events.into_iter().filter(|&(_, possible)| possible).collect();
         self.rng.choice(possible).map(|(event, _)| event)
     }
 
-    fn handle(&mut self, event: Event) {
+    fn handle(&mut self, event: Happening) {
         match event {
-            Event::Begin => self.begin(),
-            Event::ServerWorks => self.let_server_work(),
-            Event::BytesArrive => {
+            Happening::Begin => self.begin(),
+            Happening::ServerWorks => self.let_server_work(),
+            Happening::BytesArrive => {
                 let most = if self.rng.bool() { 8 } else { 200 };
                 self.deliver(most).unwrap();
             }
-            Event::AlarmRings => {
+            Happening::AlarmRings => {
                 self.recorder.now = self.recorder.now.max(self.client.poll_alarm());
                 self.client.handle_alarm(self.recorder.now, &mut self.recorder);
             }
@@ -204,7 +204,7 @@ impl<'a> World<'a> {
 
     fn connect(&mut self) {
         let Scenario { error_rate, permanent_errors, .. } = *self.scenario;
-        self.backend = Backend::new(self.rng.fork(), error_rate, permanent_errors);
+        self.backend = ModelBackend::new(self.rng.fork(), error_rate, permanent_errors);
         self.client.handle_connected(self.recorder.now, &mut self.recorder);
     }
 

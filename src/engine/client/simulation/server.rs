@@ -45,14 +45,14 @@ struct Prepared {
     result_type_changed: bool,
 }
 
-type SqlState = &'static str;
-const IN_FAILED_BLOCK: SqlState = "25P02";
+type ErrorCode = &'static str;
+const IN_FAILED_BLOCK: ErrorCode = "25P02";
 
-pub struct Backend {
+pub struct ModelBackend {
     rng: fastrand::Rng,
     error_rate: f64,
     /// The errors to choose from. Without a permanent one, statements stay valid too.
-    codes: &'static [SqlState],
+    codes: &'static [ErrorCode],
     pub input: Vec<u8>,
     /// The client sees output only once it is flushed.
     unflushed: Vec<u8>,
@@ -65,7 +65,7 @@ pub struct Backend {
     uncommitted: Vec<u64>,
 }
 
-impl Backend {
+impl ModelBackend {
     pub fn new(rng: fastrand::Rng, error_rate: f64, permanent_errors: bool) -> Self {
         Self {
             rng,
@@ -118,7 +118,7 @@ impl Backend {
         }
     }
 
-    fn handle(&mut self, tag: u8, mut body: &[u8], ledger: &mut Ledger) -> Result<(), SqlState> {
+    fn handle(&mut self, tag: u8, mut body: &[u8], ledger: &mut Ledger) -> Result<(), ErrorCode> {
         match tag {
             b'Q' => {
                 let sql = self.admit(Sql::of(body))?;
@@ -145,12 +145,12 @@ impl Backend {
         Ok(())
     }
 
-    fn admit(&self, sql: Sql) -> Result<Sql, SqlState> {
+    fn admit(&self, sql: Sql) -> Result<Sql, ErrorCode> {
         let ends_block = matches!(sql, Sql::Commit | Sql::Rollback);
         if self.status == b'E' && !ends_block { Err(IN_FAILED_BLOCK) } else { Ok(sql) }
     }
 
-    fn parse(&mut self, name: &[u8], sql: Sql) -> Result<(), SqlState> {
+    fn parse(&mut self, name: &[u8], sql: Sql) -> Result<(), ErrorCode> {
         if let Sql::Insert | Sql::Select = self.admit(sql)? {
             self.maybe_fail()?;
         }
@@ -160,7 +160,7 @@ impl Backend {
         Ok(())
     }
 
-    fn bind(&mut self, mut body: &[u8]) -> Result<(), SqlState> {
+    fn bind(&mut self, mut body: &[u8]) -> Result<(), ErrorCode> {
         let prepared = *self.statements.get(take_cstr(&mut body).unwrap()).ok_or("26000")?;
         self.admit(prepared.sql)?;
         if prepared.result_type_changed {
@@ -184,7 +184,7 @@ impl Backend {
         sql: Sql,
         value: Option<u64>,
         ledger: &mut Ledger,
-    ) -> Result<(), SqlState> {
+    ) -> Result<(), ErrorCode> {
         let command_tag = match sql {
             Sql::Begin => {
                 self.status = b'T';
@@ -218,7 +218,7 @@ impl Backend {
     }
 
     /// Outside a block, commits what was written. That can fail, after its CommandComplete.
-    fn commit_implicit(&mut self, ledger: &mut Ledger) -> Result<(), SqlState> {
+    fn commit_implicit(&mut self, ledger: &mut Ledger) -> Result<(), ErrorCode> {
         if self.status == b'I' && !self.uncommitted.is_empty() {
             self.maybe_fail()?;
             ledger.committed.append(&mut self.uncommitted);
@@ -226,7 +226,7 @@ impl Backend {
         Ok(())
     }
 
-    fn maybe_fail(&mut self) -> Result<(), SqlState> {
+    fn maybe_fail(&mut self) -> Result<(), ErrorCode> {
         let code = self.codes[self.rng.usize(..self.codes.len())];
         if self.rng.f64() < self.error_rate { Err(code) } else { Ok(()) }
     }
