@@ -5,8 +5,19 @@ use std::path::PathBuf;
 use crate::connect::Target;
 use crate::experiment::Experiment;
 use crate::plan::{Destination, Format, RunPlan};
+use crate::record::Warning;
 use crate::server::init::InitPlan;
 use crate::server::null::NullOptions;
+
+/// A command line, once it has been read.
+#[derive(Debug)]
+pub struct Invocation {
+    /// The name that the program goes by: its own, or pgbench's.
+    pub program: &'static str,
+    pub job: anyhow::Result<Job>,
+    /// About the options.
+    pub warnings: Vec<Warning>,
+}
 
 #[derive(Debug)]
 pub enum Job {

@@ -9,10 +9,10 @@
 
 pub mod analysis;
 pub mod calendar;
+pub mod caller;
 pub mod cli;
 pub mod commands;
 pub mod connect;
-pub mod console;
 pub mod engine;
 pub mod experiment;
 pub mod interrupt;

@@ -1,23 +1,23 @@
 //! Warnings about the conditions of a run, which make its figures mean less than they seem to.
 
 use crate::plan::{PinBackends, Warmup};
-use crate::record::{Phase, Run, Warning};
+use crate::record::{Phase, Run, Warning, WarningCode};
 use crate::time::Nanos;
 
 type Rule = fn(&Run) -> Option<String>;
 
 /// Each with the code of its warning.
-pub const RULES: [(&str, Rule); 6] = [
-    ("empty_results", empty_results),
-    ("assertions", assertions),
-    ("warmup_capped", warmup_capped),
-    ("backends_not_pinned", backends_not_pinned),
-    ("loops_cover_server", loops_cover_server),
-    ("during_failed", during_failed),
+pub const RULES: [(WarningCode, Rule); 6] = [
+    (WarningCode::EmptyResults, empty_results),
+    (WarningCode::Assertions, assertions),
+    (WarningCode::WarmupCapped, warmup_capped),
+    (WarningCode::BackendsNotPinned, backends_not_pinned),
+    (WarningCode::LoopsCoverServer, loops_cover_server),
+    (WarningCode::DuringFailed, during_failed),
 ];
 
 pub fn warnings(run: &Run) -> impl Iterator<Item = Warning> {
-    RULES.iter().filter_map(|(code, rule)| Some(Warning::new(code, rule(run)?)))
+    RULES.into_iter().filter_map(|(code, rule)| Some(Warning::new(code, rule(run)?)))
 }
 
 fn empty_results(run: &Run) -> Option<String> {

@@ -22,7 +22,7 @@ use crate::record::Run;
 pub fn assess(run: &mut Run) {
     run.verdict = verdict::judge(run);
     let codes = [&steadiness::CODES[..], &conditions::RULES.map(|(code, _)| code)].concat();
-    run.warnings.retain(|warning| !codes.contains(&&*warning.code));
+    run.warnings.retain(|warning| !codes.contains(&warning.code));
     let found: Vec<_> = conditions::warnings(run).chain(steadiness::warnings(run)).collect();
     run.warnings.extend(found);
 }

@@ -1,7 +1,7 @@
 //! Whether throughput held one level.
 
 use crate::plan::Length;
-use crate::record::{Phase, Run, Warning};
+use crate::record::{Phase, Run, Warning, WarningCode};
 use crate::time::Nanos;
 
 /// With fewer transactions to an interval, chance alone makes a run look unsteady.
@@ -16,7 +16,8 @@ const JUMP_MIN: f64 = 0.1;
 /// Times beyond these are left out of a warning.
 const TIMES_SHOWN: usize = 5;
 
-pub const CODES: [&str; 3] = ["stall", "two_levels", "drift"];
+pub const CODES: [WarningCode; 3] =
+    [WarningCode::Stall, WarningCode::TwoLevels, WarningCode::Drift];
 
 /// One interval of the window.
 #[derive(Debug, Clone, Copy)]
@@ -80,7 +81,7 @@ fn stall(stalls: &[Sample], usual: f64) -> Option<Warning> {
          checkpoint, a lock or other work on either machine",
         times(stalls.iter().map(|step| step.start))
     );
-    Some(Warning::new("stall", text))
+    Some(Warning::new(WarningCode::Stall, text))
 }
 
 /// Splits the intervals into a low and a high group, at the cut that leaves them tightest.
@@ -112,7 +113,7 @@ fn two_levels(steps: &[Sample], chance: f64) -> Option<Warning> {
          holds them still",
         times(jumps.map(|pair| pair[1].start))
     );
-    Some(Warning::new("two_levels", text))
+    Some(Warning::new(WarningCode::TwoLevels, text))
 }
 
 /// Compares the first third with the last. The noise is taken from the differences between
@@ -137,7 +138,7 @@ fn drift(steps: &[Sample], chance: f64) -> Option<Warning> {
         steps[third].start,
         last[0].start
     );
-    Some(Warning::new("drift", text))
+    Some(Warning::new(WarningCode::Drift, text))
 }
 
 fn times(seconds: impl Iterator<Item = f64>) -> String {

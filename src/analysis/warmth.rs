@@ -2,7 +2,7 @@
 //! have their own.
 
 use super::steadiness::mean;
-use crate::record::{Interval, Warning};
+use crate::record::{Interval, Warning, WarningCode};
 use crate::time::Nanos;
 
 /// Whether a warm-up with these intervals so far has settled: throughput is level, and backends
@@ -34,5 +34,5 @@ pub fn warmup_capped(cap: Nanos) -> Warning {
          give a longer --warmup SECS",
         cap.as_secs_f64()
     );
-    Warning::new("warmup_capped", text)
+    Warning::new(WarningCode::WarmupCapped, text)
 }

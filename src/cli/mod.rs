@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::experiment::{CompareOptions, ProveOptions, SweepOptions};
 use self::init::InitOptions;
@@ -26,8 +26,8 @@ use self::null_server::NullServerOptions;
 use self::options::{BenchOptions, RunOptions};
 use self::ranks::RankOptions;
 use self::results::{MergeOptions, ReportOptions};
-use crate::console;
-use crate::job::Job;
+use crate::job::{Invocation, Job};
+use crate::record::Warning;
 
 const ABOUT: &str = "A PostgreSQL load generator that says whether the client was the limit";
 const EXAMPLES: &str = "\
@@ -109,16 +109,31 @@ fn other_options_last(command: clap::Command) -> clap::Command {
 }
 
 /// `arguments` starts with the program's name.
-pub fn parse(mut arguments: Vec<OsString>) -> Result<Job> {
+pub fn parse(mut arguments: Vec<OsString>) -> Invocation {
+    let mut reader = Reader { program: "rawbench", warnings: Vec::new() };
     if arguments.first().and_then(|program| Path::new(program).file_name())
         == Some("pgbench".as_ref())
     {
-        console::set_program("pgbench");
+        reader.program = "pgbench";
         // Behind an option, a subcommand's name is a database's.
         arguments.insert(1, "--compat".into());
     }
-    let cli = match read(&arguments) {
-        Ok(cli) => cli,
+    let job = job(&arguments, &mut reader);
+    Invocation { program: reader.program, job, warnings: reader.warnings }
+}
+
+/// What is learnt on the way, whether or not the arguments make a job.
+struct Reader {
+    program: &'static str,
+    warnings: Vec<Warning>,
+}
+
+fn job(arguments: &[OsString], reader: &mut Reader) -> Result<Job> {
+    let cli = match command().try_get_matches_from(arguments) {
+        Ok(matches) => {
+            reader.warnings.extend(trailing_texts(&matches));
+            Cli::from_arg_matches(&matches)?
+        }
         Err(error) if error.use_stderr() => bail!(getopt::one_line(&error)),
         Err(help) => return Ok(Job::Print(help.to_string())),
     };
@@ -132,11 +147,18 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Job> {
         Some(Sub::Completions(options)) => Ok(Job::Print(options.script(command())?)),
         Some(Sub::Man(options)) => Ok(Job::Print(options.page(command())?)),
         // The rank may itself be an option, so the arguments that name it are read again.
-        None => match ranks::personalise(&arguments, cli.main.ranks.rank()?) {
-            Some(own) => read(&own)?.main.job(true),
-            None => cli.main.job(false),
+        None => match ranks::personalise(arguments, cli.main.ranks.rank()?) {
+            Some(own) => read(&own)?.main.job(true, reader),
+            None => cli.main.job(false, reader),
         },
     }
+}
+
+fn trailing_texts(matches: &ArgMatches) -> impl Iterator<Item = Warning> {
+    let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
+    let given = ["rate", "latency_limit", "sampling_rate"].map(|id| matches.try_get_raw(id));
+    let texts = given.into_iter().flatten().flatten().flatten().filter_map(|text| text.to_str());
+    texts.flat_map(|list| list.split(',')).filter_map(values::trailing_text)
 }
 
 fn read(arguments: &[OsString]) -> Result<Cli, clap::Error> {
@@ -145,11 +167,11 @@ fn read(arguments: &[OsString]) -> Result<Cli, clap::Error> {
 
 impl MainOptions {
     /// `personalised` tells whether the rank was filled into an argument.
-    fn job(self, personalised: bool) -> Result<Job> {
+    fn job(self, personalised: bool, reader: &mut Reader) -> Result<Job> {
         let Self { run, ranks, init, .. } = &self;
         let compat = run.common.compat;
         if compat {
-            console::set_program("pgbench");
+            reader.program = "pgbench";
         }
         if self.version {
             return Ok(Job::Version { compat });
@@ -172,7 +194,7 @@ impl MainOptions {
             "some of the specified options cannot be used in benchmarking mode; they need -i"
         );
         let mut plan = run.plan()?;
-        ranks.apply(&mut plan, personalised)?;
+        ranks.apply(&mut plan, personalised, &mut reader.warnings)?;
         Ok(Job::Run(plan.into()))
     }
 }
@@ -183,7 +205,7 @@ mod tests {
     use crate::plan::{Length, Loops, QueryMode, RunPlan, ServerPlan};
 
     fn plan(line: &str) -> RunPlan {
-        match parse(line.split(' ').map(Into::into).collect()) {
+        match parse(line.split(' ').map(Into::into).collect()).job {
             Ok(Job::Run(plan)) => *plan,
             other => panic!("{line}: {:?}", other.err()),
         }
@@ -211,7 +233,7 @@ mod tests {
 
     #[test]
     fn a_stray_word_is_not_called_a_subcommand() {
-        let error = parse(["rawbench", "-S", "a", "b"].map(Into::into).into()).unwrap_err();
+        let error = parse(["rawbench", "-S", "a", "b"].map(Into::into).into()).job.unwrap_err();
         assert!(error.to_string().starts_with("too many command-line arguments (first is \"b\")"));
     }
 

@@ -7,9 +7,10 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
 use super::values;
+use crate::calendar;
 use crate::plan::{Destination, Length, RunPlan, ServerPlan, Vacuum};
+use crate::record::{Warning, WarningCode};
 use crate::time::Nanos;
-use crate::{calendar, console};
 
 const PLACEHOLDER: &str = "{rank}";
 /// Innermost launcher first: mpirun may run inside a Slurm job, and either inside a pod.
@@ -50,7 +51,12 @@ impl RankOptions {
     }
 
     /// `personalised` tells whether the command line held the placeholder.
-    pub fn apply(&self, plan: &mut RunPlan, personalised: bool) -> Result<()> {
+    pub fn apply(
+        &self,
+        plan: &mut RunPlan,
+        personalised: bool,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<()> {
         let rank = self.rank()?;
         let ids_end = (u64::from(rank) + 1) * u64::from(plan.load.clients.get());
         ensure!(
@@ -63,9 +69,12 @@ impl RankOptions {
             plan.vacuum = Vacuum::Nothing;
         }
         if rank > 0 && !personalised && matches!(plan.output.json, Some(Destination::File(_))) {
-            console::warning(format_args!(
-                "this is rank {rank}, and ranks that share a directory overwrite each other's \
+            warnings.push(Warning::new(
+                WarningCode::SharedResultFile,
+                format!(
+                    "this is rank {rank}, and ranks that share a directory overwrite each other's \
                  --json file; put {PLACEHOLDER} in its name"
+                ),
             ));
         }
         if let Some(start) = self.start_at {

@@ -8,7 +8,7 @@ use super::options::{CommonOptions, LoadOptions, OutputOptions, RunOptions, Serv
 use super::values::{self, List};
 use crate::connect::Target;
 use crate::plan::{Destination, Length, Load, LogLines, LogPlan, Loops, Output, ProgressPlan};
-use crate::plan::{QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Warmup};
+use crate::plan::{Policies, QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Warmup};
 use crate::time::Nanos;
 
 const DEFAULT_TIME: Nanos = Nanos::secs(10);
@@ -67,7 +67,7 @@ impl RunOptions {
             pipeline: single(&load.pipeline, "--pipeline")?.unwrap_or(NonZeroU32::MIN),
             coalesce: !load.no_coalesce,
             describe: bench.workload.describe || common.compat,
-            compat: common.compat,
+            policies: Policies::of(common.compat),
             connect_per_transaction: bench.workload.connect,
             rate: single(&load.rate, "-R")?,
             latency_limit: load.latency_limit.map(|ms| Nanos::from_secs_f64(ms / 1e3)),

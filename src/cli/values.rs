@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use crate::console;
 use crate::plan::{QueryMode, Warmup};
+use crate::record::{Warning, WarningCode};
 use crate::server::init::PartitionMethod;
 use crate::time::Nanos;
 
@@ -55,18 +55,22 @@ pub fn fillfactor(text: &str) -> Result<u8, String> {
     integer(text, 10..=100).map(|percent| percent as u8)
 }
 
-/// Like pgbench this ignores what follows the number, but it says so: `10k` is 10.
+/// Like pgbench this ignores what follows the number: `10k` is 10.
 pub fn above_zero(text: &str) -> Result<f64, String> {
+    Ok(leading_number(text).ok_or("must be a number above 0")?.0)
+}
+
+/// Says so, if [`above_zero`] ignores part of the text.
+pub fn trailing_text(text: &str) -> Option<Warning> {
+    let (number, _) = leading_number(text).filter(|(_, rest)| !rest.is_empty())?;
+    Some(Warning::new(WarningCode::TrailingText, format!("reading \"{text}\" as {number}")))
+}
+
+fn leading_number(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let numeric = text.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-    let longest = (1..=numeric).rev().find_map(|len| Some((text[..len].parse::<f64>().ok()?, len)));
-    let (number, len) = longest
-        .filter(|(number, _)| number.is_normal() && *number > 0.0)
-        .ok_or("must be a number above 0")?;
-    if len < text.len() {
-        console::warning(format_args!("reading \"{text}\" as {number}"));
-    }
-    Ok(number)
+    let split = |len| Some((text[..len].parse::<f64>().ok()?, &text[len..]));
+    (1..=numeric).rev().find_map(split).filter(|(number, _)| number.is_normal() && *number > 0.0)
 }
 
 pub fn fraction(text: &str) -> Result<f64, String> {

@@ -2,18 +2,18 @@
 
 use anyhow::{Error, Result};
 
+use super::console;
 use super::output::{self, Sink};
 use super::{Exit, show_error};
-use crate::console;
+use crate::caller::Caller;
 use crate::experiment::{self, ExperimentError, ExperimentOutcome};
-use crate::interrupt::Interrupt;
 use crate::job::ExperimentPlan;
 use crate::plan::{Destination, Format};
 use crate::report;
 
-pub fn run(plan: &ExperimentPlan, interrupt: &Interrupt) -> Result<Exit> {
+pub fn run(plan: &ExperimentPlan, caller: &Caller) -> Result<Exit> {
     let json = plan.json.as_ref().map(Sink::check).transpose()?;
-    let ExperimentOutcome { record, error } = experiment::run(&plan.experiment, interrupt);
+    let ExperimentOutcome { record, error } = experiment::run(&plan.experiment, caller);
     let has_begun = record.is_some() || error.as_ref().is_some_and(ExperimentError::is_fault);
     let mut errors: Vec<_> = error.into_iter().map(Error::from).collect();
     if let Some(record) = record {

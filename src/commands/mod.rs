@@ -1,8 +1,11 @@
 //! Doing each kind of job, and how it ends.
 
+mod console;
 mod experiment;
+mod histogram_log;
 mod null_server;
 mod output;
+mod progress;
 mod results;
 mod run;
 
@@ -10,10 +13,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Error, Result};
 
+use crate::caller::Caller;
 use crate::connect::Connector;
-use crate::console;
 use crate::interrupt::Interrupt;
-use crate::job::Job;
+use crate::job::{Invocation, Job};
 use crate::report::pgbench;
 use crate::script::Builtin;
 use crate::server::init;
@@ -30,26 +33,26 @@ pub enum Exit {
 }
 
 /// Does the job, or shows why there is none.
-pub fn execute(job: Result<Job>) -> ExitCode {
+pub fn execute(Invocation { program, job, warnings }: Invocation) -> ExitCode {
+    console::set_program(program);
+    warnings.iter().for_each(|warning| console::warning(&warning.text));
     let mut interrupt = Interrupt::default();
     let exit = job.and_then(|job| {
         interrupt = Interrupt::install().context("could not handle signals")?;
-        dispatch(job, &interrupt)
+        dispatch(job, &Caller::new(program, interrupt.clone(), console::show))
     });
     let exit = exit.inspect_err(show_error).unwrap_or(Exit::CouldNotStart);
     interrupt.check().map_or_else(|signal| signal.exit_code(), |()| exit as u8).into()
 }
 
-fn dispatch(job: Job, interrupt: &Interrupt) -> Result<Exit> {
+fn dispatch(job: Job, caller: &Caller) -> Result<Exit> {
     match job {
-        Job::Run(plan) => return run::run(*plan, interrupt),
-        Job::Experiment(plan) => return experiment::run(&plan, interrupt),
-        Job::NullServer(options) => return null_server::serve(&options, interrupt),
+        Job::Run(plan) => return run::run(*plan, caller),
+        Job::Experiment(plan) => return experiment::run(&plan, caller),
+        Job::NullServer(options) => return null_server::serve(&options, caller),
         Job::Report(plan) => return results::report(&plan),
         Job::Merge(plan) => return results::merge(&plan),
-        Job::Init(plan, target) => {
-            init::run(&plan, &Connector::resolve(&target, console::program(), interrupt)?)?
-        }
+        Job::Init(plan, target) => init::run(&plan, &Connector::resolve(&target, caller)?)?,
         Job::Version { compat } => {
             return Ok(exit(&[output::print(&pgbench::version_line(compat))]));
         }

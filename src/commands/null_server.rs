@@ -5,16 +5,17 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::{Exit, exit, output};
-use crate::interrupt::{CHECK_PERIOD, Interrupt};
+use crate::caller::Caller;
+use crate::interrupt::CHECK_PERIOD;
 use crate::server::null::{NullOptions, NullServer};
 use crate::sys::files;
 
-pub fn serve(options: &NullOptions, interrupt: &Interrupt) -> Result<Exit> {
+pub fn serve(options: &NullOptions, caller: &Caller) -> Result<Exit> {
     files::raise_limit(0)?;
     let server = NullServer::start(options)?;
     let started = Instant::now();
     output::print(&format!("listening on {}\n", server.endpoint()))?;
-    while interrupt.check().is_ok() {
+    while caller.check_interrupt().is_ok() {
         std::thread::sleep(CHECK_PERIOD);
     }
     let stats = server.stats();

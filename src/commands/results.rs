@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
+use super::console;
 use super::output::{self, Sink};
 use super::{Exit, exit};
-use crate::console;
 use crate::job::{MergePlan, ReportPlan};
 use crate::merge::{self, Input};
 use crate::plan::{Destination, Format};

@@ -2,21 +2,22 @@
 
 use anyhow::{Error, Result};
 
+use super::console;
+use super::histogram_log::HistogramLog;
 use super::output::{self, Sink};
+use super::progress::RunProgress;
 use super::{Exit, show_error};
+use crate::analysis;
+use crate::caller::Caller;
 use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
-use crate::interrupt::Interrupt;
 use crate::observe::Observer;
 use crate::plan::{Destination, RunPlan};
-use crate::record::{ClientBound, Record, Run, Warning};
-use crate::report::histogram_log::HistogramLog;
-use crate::report::progress::RunProgress;
+use crate::record::{ClientBound, Record, Run, Warning, WarningCode};
 use crate::report::{pgbench, summary::RunSummary};
 use crate::run::{Database, Resolved, Runner, Server, Start};
-use crate::{analysis, console};
 
-pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
+pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
     let resolved = Resolved::new(plan)?;
     let plan = &resolved.plan;
     let json = plan.output.json.as_ref().map(Sink::check).transpose()?;
@@ -25,10 +26,10 @@ pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
         console::note(format_args!("setting random seed to {}", plan.load.seed));
     }
 
-    let server = Server::start(&resolved, interrupt)?;
+    let server = Server::start(&resolved, caller)?;
     let wants_text = plan.output.json != Some(Destination::Stdout);
     let database = prepare_database(&server, &resolved, wants_text)?;
-    let (mut run, mut unwritten) = measure(&resolved, &server, &database, interrupt)?;
+    let (mut run, mut unwritten) = measure(&resolved, &server, &database, caller)?;
     assess(&mut run);
 
     let silenced = plan.load.exit_on_abort && run.ending.aborted_clients > 0;
@@ -44,7 +45,7 @@ pub fn run(plan: RunPlan, interrupt: &Interrupt) -> Result<Exit> {
 
 /// Also shows the warnings that this adds.
 fn assess(run: &mut Run) {
-    let shown = if run.plan.load.compat { usize::MAX } else { run.warnings.len() };
+    let shown = if run.plan.load.policies().advises { run.warnings.len() } else { usize::MAX };
     analysis::assess(run);
     run.warnings.iter().skip(shown).for_each(|warning| console::warning(&warning.text));
 }
@@ -63,7 +64,7 @@ fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> R
     if wants_text {
         // If standard output is closed, the summary will say so.
         let _ = output::print(&pgbench::banner(
-            resolved.plan.load.compat,
+            resolved.plan.load.policies.pgbench_output,
             &session.backend().server_version,
         ));
     }
@@ -77,7 +78,7 @@ fn measure(
     resolved: &Resolved,
     server: &Server,
     database: &Database,
-    interrupt: &Interrupt,
+    caller: &Caller,
 ) -> Result<(Run, Vec<Error>)> {
     let (plan, layout) = (&resolved.plan, &resolved.layout);
     let mut histograms =
@@ -85,13 +86,13 @@ fn measure(
     let start_log = |log| LogWriter::start(log, &plan.load, layout.loops.len());
     let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
     let mut runner =
-        Runner::connect(resolved, server, database, feeds.unwrap_or_default(), interrupt)?;
+        Runner::connect(resolved, server, database, feeds.unwrap_or_default(), caller)?;
 
     let mut observer = Observer::start(&runner, server, &plan.observe);
     let mut progress = RunProgress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
-    let start = Start::wait(plan, interrupt)?;
+    let start = Start::wait(plan, caller)?;
     let measurement = runner
         .measure(Window { last: true, ..Window::new(start.warmup, plan.length) }, &mut watchers)?;
     console::clear_status();
@@ -119,7 +120,7 @@ fn account_for_log(run: &mut Run, log: &LogOutcome) {
             log.lines_dropped
         );
         console::warning(&text);
-        run.warnings.push(Warning::new("log_lines_dropped", text));
+        run.warnings.push(Warning::new(WarningCode::LogLinesDropped, text));
     }
 }
 

@@ -7,11 +7,12 @@ use std::{io, thread};
 use mio::{Events, Poll, Registry};
 
 use super::ConnectError;
-use crate::interrupt::{CHECK_PERIOD, Interrupt};
+use crate::caller::Caller;
+use crate::interrupt::CHECK_PERIOD;
 
 /// Runs a call that cannot be interrupted on a thread, which is abandoned if the user gives up.
 pub(super) fn call<T: Send + 'static>(
-    interrupt: &Interrupt,
+    caller: &Caller,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ConnectError> {
     let (sender, receiver) = mpsc::channel();
@@ -19,7 +20,7 @@ pub(super) fn call<T: Send + 'static>(
     loop {
         match receiver.recv_timeout(CHECK_PERIOD) {
             Ok(value) => return Ok(value),
-            Err(RecvTimeoutError::Timeout) => interrupt.check()?,
+            Err(RecvTimeoutError::Timeout) => caller.check_interrupt()?,
             Err(lost) => return Err(io::Error::other(lost).into()),
         }
     }

@@ -8,7 +8,7 @@ use super::endpoint::Endpoint;
 use super::scram_keys::ScramKeyCache;
 use super::settings::{Environment, Password, Settings, SslMode};
 use super::{CancelKey, ConnectError, Session, Target, cancel, prompt, tls};
-use crate::interrupt::Interrupt;
+use crate::caller::Caller;
 
 /// A server to connect to. Files, DNS and the TLS configuration were dealt with when it was made.
 #[derive(Clone)]
@@ -24,50 +24,48 @@ pub(super) struct ConnectorState {
     /// `None` if TLS will never be tried.
     pub(super) tls: Option<tls::TlsClient>,
     pub(super) scram_keys: ScramKeyCache,
-    pub(super) interrupt: Interrupt,
+    pub(super) caller: Caller,
     prompted: Mutex<bool>,
     typed_password: OnceLock<Password>,
 }
 
 impl Connector {
     /// Completes `target` from the environment and the user's files.
-    pub fn resolve(
-        target: &Target,
-        fallback_application_name: &str,
-        interrupt: &Interrupt,
-    ) -> Result<Self, ConnectError> {
+    pub fn resolve(target: &Target, caller: &Caller) -> Result<Self, ConnectError> {
         let settings = Settings::resolve(target, &Environment::of_process())?;
-        Self::new(settings, fallback_application_name, interrupt)
+        Self::new(settings, caller)
     }
 
     /// For a server that rawbench started: no TLS, and of the environment only the variables that
     /// configure a session, such as PGOPTIONS.
-    pub fn local(
-        target: &Target,
-        application_name: &str,
-        interrupt: &Interrupt,
-    ) -> Result<Self, ConnectError> {
+    pub fn local(target: &Target, caller: &Caller) -> Result<Self, ConnectError> {
         let settings = Settings::resolve(target, &Environment::of_process().session_only())?;
-        Self::new(settings, application_name, interrupt)
+        Self::new(settings, caller)
     }
 
-    fn new(settings: Settings, name: &str, interrupt: &Interrupt) -> Result<Self, ConnectError> {
-        let hosts = settings.hosts.iter().map(|host| Endpoint::all_of(host, interrupt));
+    fn new(settings: Settings, caller: &Caller) -> Result<Self, ConnectError> {
+        settings.warnings.iter().for_each(|warning| caller.warn(warning.clone()));
+        let hosts = settings.hosts.iter().map(|host| Endpoint::all_of(host, caller));
         let hosts = hosts.collect::<Result<Vec<_>, _>>()?;
         let over_tcp = hosts.iter().flatten().any(|endpoint| !endpoint.is_unix());
         let may_encrypt = over_tcp && settings.tls.mode != SslMode::Disable;
         let tls = if may_encrypt { tls::TlsClient::new(&settings.tls)? } else { None };
-        let application_name = settings.application_name.as_deref().unwrap_or(name).into();
+        let application_name =
+            settings.application_name.as_deref().unwrap_or(caller.program()).into();
         let shared = ConnectorState {
             settings,
             hosts,
             tls,
             scram_keys: ScramKeyCache::default(),
-            interrupt: interrupt.clone(),
+            caller: caller.clone(),
             prompted: Mutex::new(false),
             typed_password: OnceLock::new(),
         };
         Ok(Self { shared: Arc::new(shared), application_name })
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.shared.caller
     }
 
     /// The same server under another `application_name`, whatever the user set.
@@ -92,10 +90,10 @@ impl Connector {
 
     /// Whether there now is a typed password.
     fn ask_password(&self) -> Result<bool, ConnectError> {
-        let ConnectorState { prompted, typed_password, interrupt, .. } = &*self.shared;
+        let ConnectorState { prompted, typed_password, caller, .. } = &*self.shared;
         let mut prompted = prompted.lock().unwrap_or_else(PoisonError::into_inner);
         if !std::mem::replace(&mut *prompted, true)
-            && let Some(password) = prompt::ask(interrupt)?
+            && let Some(password) = prompt::ask(caller)?
         {
             typed_password.get_or_init(|| password);
         }

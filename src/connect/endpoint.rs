@@ -10,7 +10,7 @@ use super::error::Cause;
 use super::settings::{HostSpec, Password, TcpSettings};
 use super::stream::Socket;
 use super::{ConnectError, blocking};
-use crate::interrupt::Interrupt;
+use crate::caller::Caller;
 
 pub(super) struct Endpoint {
     /// The name that a certificate must bear. Empty if only an address was given.
@@ -30,10 +30,7 @@ pub(super) enum Address {
 
 impl Endpoint {
     /// The addresses of `host`, in the order to try them.
-    pub(super) fn all_of(
-        host: &HostSpec,
-        interrupt: &Interrupt,
-    ) -> Result<Vec<Arc<Self>>, ConnectError> {
+    pub(super) fn all_of(host: &HostSpec, caller: &Caller) -> Result<Vec<Arc<Self>>, ConnectError> {
         let HostSpec { name, port, password, .. } = host;
         let socket_in = |directory| Address::Unix(format!("{directory}/.s.PGSQL.{port}"));
         let addresses = if let Some(directories) = host.socket_directories() {
@@ -42,7 +39,7 @@ impl Endpoint {
             vec![Address::Tcp((ip, *port).into())]
         } else {
             let query = (name.clone(), *port);
-            match blocking::call(interrupt, move || query.to_socket_addrs())? {
+            match blocking::call(caller, move || query.to_socket_addrs())? {
                 Ok(found) if found.len() > 0 => found.map(Address::Tcp).collect(),
                 Ok(_) => vec![Address::Unresolved("the name has no address".into())],
                 Err(error) => vec![Address::Unresolved(error.to_string())],

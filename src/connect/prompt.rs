@@ -7,24 +7,23 @@ use nix::sys::termios::{LocalFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 use super::settings::Password;
 use super::{ConnectError, blocking};
-use crate::console;
-use crate::interrupt::Interrupt;
+use crate::caller::{Caller, Event};
 
 const PROMPT: &str = "Password: ";
 const LINE_MAX: u64 = 64 * 1024;
 
 /// Reads the controlling terminal, or stdin if there is none. `None` if the answer is empty.
-pub(super) fn ask(interrupt: &Interrupt) -> Result<Option<Password>, ConnectError> {
-    console::clear_status();
+pub(super) fn ask(caller: &Caller) -> Result<Option<Password>, ConnectError> {
+    caller.emit(Event::StatusEnded);
     let Ok(mut terminal) = File::options().read(true).write(true).open("/dev/tty") else {
-        console::fragment(PROMPT);
-        let answer = blocking::call(interrupt, || read_line(io::stdin().lock()));
-        console::line("");
+        caller.emit(Event::Prompt(PROMPT));
+        let answer = blocking::call(caller, || read_line(io::stdin().lock()));
+        caller.emit(Event::PromptAnswered);
         return answer;
     };
     let _unechoed = Unechoed::new(terminal.try_clone()?)?;
     terminal.write_all(PROMPT.as_bytes())?;
-    blocking::call(interrupt, || read_line(BufReader::new(terminal)))
+    blocking::call(caller, || read_line(BufReader::new(terminal)))
 }
 
 fn read_line(input: impl BufRead) -> Option<Password> {

@@ -10,7 +10,7 @@ use rawbench_protocol::{Frame, ProtocolError, Rows, Scanner, frontend};
 use super::blocking::Waiter;
 use super::error::os_words;
 use super::{Backend, ConnectError, Connection, Connector, Dial, DialStatus};
-use crate::console;
+use crate::caller::{Caller, Event};
 use crate::interrupt::Interrupted;
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
@@ -65,13 +65,15 @@ impl Session {
         let mut waiter = Waiter::new()?;
         let mut dial = Dial::new(connector);
         let connection = loop {
-            connector.shared.interrupt.check()?;
+            connector.shared.caller.check_interrupt()?;
             match dial.advance(waiter.registry(), Token(0))? {
                 DialStatus::Pending { wake_at } => waiter.wait(wake_at)?,
                 DialStatus::Ready(connection) => break connection,
             }
         };
-        dial.notices.iter().for_each(console::line);
+        for notice in &dial.notices {
+            connector.caller().emit(Event::Notice(notice.to_string()));
+        }
         Ok(Self {
             connector: connector.clone(),
             connection,
@@ -83,6 +85,10 @@ impl Session {
         })
     }
 
+    pub fn caller(&self) -> &Caller {
+        self.connector.caller()
+    }
+
     pub fn backend(&self) -> &Backend {
         &self.connection.backend
     }
@@ -92,7 +98,7 @@ impl Session {
         self.timeout = timeout;
     }
 
-    /// Whether to drop the server's notices rather than print them.
+    /// Whether to drop the server's notices rather than pass them on.
     pub fn set_quiet(&mut self, quiet: bool) {
         self.quiet = quiet;
     }
@@ -128,8 +134,9 @@ impl Session {
         if sql.contains('\0') {
             return Err(SessionError::ZeroByte);
         }
-        self.connector.shared.interrupt.check()?;
-        let mut exchange = Exchange { quiet: self.quiet, fill, ..Exchange::default() };
+        self.connector.shared.caller.check_interrupt()?;
+        let notices_to = (!self.quiet).then(|| self.caller().clone());
+        let mut exchange = Exchange { notices_to, fill, ..Exchange::default() };
         frontend::query(&mut exchange.out, |out| out.extend_from_slice(sql.as_bytes()));
         let outcome = self.drive(&mut exchange, keep);
         self.dead = outcome.is_err();
@@ -158,7 +165,7 @@ impl Session {
             if exchange.ready && exchange.out.is_empty() && !stream.has_unflushed() {
                 return Ok(());
             }
-            self.connector.shared.interrupt.check()?;
+            self.connector.shared.caller.check_interrupt()?;
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Err(SessionError::TimedOut(self.timeout.unwrap_or_default()));
             }
@@ -186,7 +193,7 @@ impl Drop for Session {
 /// One Query and everything up to its ReadyForQuery.
 #[derive(Default)]
 struct Exchange<'a> {
-    quiet: bool,
+    notices_to: Option<Caller>,
     fill: Option<Fill<'a>>,
     chunk: Vec<u8>,
     copying: bool,
@@ -230,11 +237,15 @@ impl Exchange<'_> {
                 self.copying = false;
                 self.error = Some(Fields(body).to_diagnostic());
             }
-            tag::NOTICE_RESPONSE if !self.quiet => console::line(Fields(body).to_diagnostic()),
+            tag::NOTICE_RESPONSE => {
+                if let Some(caller) = &self.notices_to {
+                    caller.emit(Event::Notice(Fields(body).to_diagnostic().to_string()));
+                }
+            }
             tag::COPY_IN_RESPONSE => self.copying = true,
             tag::READY_FOR_QUERY => self.ready = true,
             tag::DATA_ROW
-            | tag::NOTICE_RESPONSE
+           
             | tag::COMMAND_COMPLETE
             | tag::EMPTY_QUERY_RESPONSE
             | tag::PARAMETER_STATUS

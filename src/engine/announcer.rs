@@ -1,11 +1,11 @@
-//! Shows what the loops report, without flooding the terminal.
+//! Passes on what the loops report, without flooding the terminal.
 
 use std::collections::HashSet;
 
 use super::client::{Abort, Message};
-use crate::console;
-use crate::plan::Load;
-use crate::record::Warning;
+use crate::caller::{Caller, Event};
+use crate::plan::{Load, Policies};
+use crate::record::{Warning, WarningCode};
 
 /// When a server dies, every client aborts with the same words.
 const ABORTS_SHOWN: u32 = 3;
@@ -13,8 +13,8 @@ const ERROR_CODES_SHOWN: usize = 10;
 
 #[derive(Debug, Default)]
 pub struct Announcer {
-    /// pgbench shows every abort, and no remedies.
-    compat: bool,
+    caller: Caller,
+    policies: Policies,
     aborts: u32,
     remedies: HashSet<&'static str>,
     sqlstates: HashSet<String>,
@@ -22,22 +22,19 @@ pub struct Announcer {
 }
 
 impl Announcer {
-    pub fn new(load: &Load) -> Self {
-        Self { compat: load.compat, ..Self::default() }
+    pub fn new(load: &Load, caller: &Caller) -> Self {
+        Self { caller: caller.clone(), policies: load.policies, ..Self::default() }
     }
 
     pub fn say(&mut self, message: Message) {
         match message {
-            Message::Line(text) => console::line(text),
-            Message::Note(text) => console::note(text),
+            Message::Line(text) => self.caller.emit(Event::Notice(text)),
+            Message::Note(text) => self.caller.note(text),
             Message::FirstError { sqlstate, text } => {
                 if self.sqlstates.len() < ERROR_CODES_SHOWN
                     && self.sqlstates.insert(sqlstate.clone())
                 {
-                    console::warning_once(
-                        &sqlstate,
-                        format_args!("carrying on after SQLSTATE {sqlstate}: {text}"),
-                    );
+                    self.caller.emit(Event::SqlError { sqlstate, text });
                 }
             }
         }
@@ -45,32 +42,37 @@ impl Announcer {
 
     pub fn aborted(&mut self, abort: Abort) {
         self.aborts += 1;
-        if self.aborts <= ABORTS_SHOWN || self.compat {
-            abort.cause.iter().chain([&abort.text]).for_each(console::error);
+        if self.aborts <= ABORTS_SHOWN || self.policies.shows_every_abort {
+            abort
+                .cause
+                .iter()
+                .chain([&abort.text])
+                .for_each(|text| self.caller.emit(Event::Error(text.clone())));
         }
         if self.aborts <= ABORTS_SHOWN {
             let cause = abort.cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-            self.warnings.push(Warning::new("client_aborted", abort.text + &cause));
+            self.warnings.push(Warning::new(WarningCode::ClientAborted, abort.text + &cause));
         }
         if let Some(remedy) =
-            abort.remedy.filter(|remedy| !self.compat && self.remedies.insert(remedy))
+            abort.remedy.filter(|remedy| self.policies.advises && self.remedies.insert(remedy))
         {
-            console::note(format_args!("hint: {remedy}"));
+            self.caller.note(format!("hint: {remedy}"));
         }
     }
 
     /// Shows and keeps the first warning with each code.
     pub fn warn_once(&mut self, warning: Warning) {
         if self.warnings.iter().all(|known| known.code != warning.code) {
-            console::warning_once(&warning.code, &warning.text);
+            self.caller.emit(Event::RecurringWarning(warning.clone()));
             self.warnings.push(warning);
         }
     }
 
     /// The number of clients that aborted, and the warnings for the record.
     pub fn finish(self) -> (u32, Vec<Warning>) {
-        if self.aborts > ABORTS_SHOWN && !self.compat {
-            console::error(format_args!("{} more clients aborted", self.aborts - ABORTS_SHOWN));
+        if self.aborts > ABORTS_SHOWN && !self.policies.shows_every_abort {
+            self.caller
+                .emit(Event::Error(format!("{} more clients aborted", self.aborts - ABORTS_SHOWN)));
         }
         (self.aborts, self.warnings)
     }

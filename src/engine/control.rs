@@ -8,9 +8,8 @@ use super::measurement::{Measurement, Watcher, Window};
 use super::orders::{Abandoned, Finished, Order, Report, RunOrder};
 use super::timeline::Timeline;
 use super::{Engine, EngineError};
-use crate::console;
 use crate::plan::{Length, Load, Warmup};
-use crate::record::{Breakdown, Outage, Phase, Warning};
+use crate::record::{Breakdown, Outage, Phase, Warning, WarningCode};
 use crate::sys;
 use crate::time::Nanos;
 
@@ -57,11 +56,12 @@ impl<'a, 'w> Control<'a, 'w> {
         let timeline =
             Timeline { start, window_start, window_end: window_start + length, tick: window.tick };
         // pgbench's clients leave as they finish, and behind a pooler others wait for that.
-        let release_early = window.last && (engine.program.load.compat || engine.unanswered > 0);
+        let release_early =
+            window.last && (engine.program.load.policies.leaves_when_done || engine.unanswered > 0);
         let pass = RunOrder { timeline, quota, release_early, handicap: window.handicap };
         engine.broadcast(|| Order::Run(pass));
         Self {
-            announcer: Announcer::new(&engine.program.load),
+            announcer: Announcer::new(&engine.program.load, &engine.caller),
             engine,
             watchers,
             window,
@@ -90,9 +90,10 @@ impl<'a, 'w> Control<'a, 'w> {
                 self.handle(report);
             }
             self.gather();
-            if !self.measurement.ending.interrupted && self.engine.interrupt.check().is_err() {
+            if !self.measurement.ending.interrupted && self.engine.caller.check_interrupt().is_err()
+            {
                 self.measurement.ending.interrupted = true;
-                console::note(
+                self.engine.caller.note(
                     "stopping; waiting for the transactions in flight (signal again to quit at once)",
                 );
                 let patience = self.engine.program.load.drain_timeout;
@@ -143,10 +144,10 @@ impl<'a, 'w> Control<'a, 'w> {
             }
             Report::Reconnecting(cause) => {
                 let text = format!("a connection was lost, and is being made again: {cause}");
-                self.announcer.warn_once(Warning::new("connection_lost", text));
+                self.announcer.warn_once(Warning::new(WarningCode::ConnectionLost, text));
             }
             Report::Silence => self.announcer.warn_once(Warning::new(
-                "server_silent",
+                WarningCode::ServerSilent,
                 "no reply from the server for 10 s; with -t the wait has no end, unless you \
                  press Ctrl-C or give --drain-timeout",
             )),
@@ -206,7 +207,7 @@ impl<'a, 'w> Control<'a, 'w> {
                  so they made no load; a pooler, a lock or a frozen server held them up",
                 self.unserved
             );
-            self.announcer.warn_once(Warning::new("clients_unserved", text));
+            self.announcer.warn_once(Warning::new(WarningCode::ClientsUnserved, text));
             let made_no_load = self.totals.iter().all(|phase| phase.transactions.counts.begun == 0);
             self.measurement.ending.drain_timed_out |= self.unserved == clients && made_no_load;
         }
@@ -216,12 +217,12 @@ impl<'a, 'w> Control<'a, 'w> {
                  the server's log",
                 self.cut_off
             );
-            self.announcer.warn_once(Warning::new("ended_in_outage", text));
+            self.announcer.warn_once(Warning::new(WarningCode::EndedInOutage, text));
         }
         if self.messages_dropped > 0 {
             let text =
                 format!("{} notices and messages came too fast to print", self.messages_dropped);
-            self.announcer.warn_once(Warning::new("messages_dropped", text));
+            self.announcer.warn_once(Warning::new(WarningCode::MessagesDropped, text));
         }
     }
 

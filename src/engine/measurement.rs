@@ -68,7 +68,7 @@ pub struct Measurement {
     pub series: Vec<Interval>,
     pub outages: Vec<Outage>,
     pub ending: Ending,
-    /// About faults, which have been shown on the console already.
+    /// About faults, which the caller has been told of already.
     pub warnings: Vec<Warning>,
 }
 

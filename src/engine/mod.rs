@@ -40,8 +40,9 @@ use self::orders::{Order, Remote, Report};
 use self::program::Program;
 use self::seeds::Seeds;
 use self::shell::ShellRunner;
+use crate::caller::Caller;
 use crate::connect::Connector;
-use crate::interrupt::{CHECK_PERIOD, Interrupt, Interrupted};
+use crate::interrupt::{CHECK_PERIOD, Interrupted};
 use crate::plan::{Layout, Load};
 use crate::script::{Automatic, Workload};
 use crate::sys::files::{self, TooFewFiles};
@@ -81,7 +82,7 @@ pub struct Spec {
 pub struct Engine {
     program: Arc<Program>,
     connector: Connector,
-    interrupt: Interrupt,
+    caller: Caller,
     clock: Clock,
     loops: Vec<LoopHandle>,
     reports: reports::Receiver,
@@ -108,7 +109,7 @@ pub struct LoopFacts {
 
 impl Engine {
     /// Starts the loops and returns when every client is ready.
-    pub fn start(spec: Spec, interrupt: &Interrupt) -> Result<Self, EngineError> {
+    pub fn start(spec: Spec, caller: &Caller) -> Result<Self, EngineError> {
         /// A loop's poll, waker, timer, statistics and log; and what the process opens besides.
         const FILES_PER_LOOP: u64 = 5;
         const OTHER_FILES: u64 = 32;
@@ -123,7 +124,7 @@ impl Engine {
         let mut engine = Self {
             program,
             connector,
-            interrupt: interrupt.clone(),
+            caller: caller.clone(),
             clock: Clock::start(),
             loops: Vec::new(),
             reports,
@@ -173,10 +174,10 @@ impl Engine {
     }
 
     fn await_connections(&mut self) -> Result<(), EngineError> {
-        let mut announcer = Announcer::new(&self.program.load);
+        let mut announcer = Announcer::new(&self.program.load, &self.caller);
         let (mut waiting, mut refusal) = (self.loops.len(), None);
         while waiting > 0 {
-            self.interrupt.check()?;
+            self.caller.check_interrupt()?;
             match self.next_report(Nanos::NEVER)? {
                 Some(Report::Connected(index, connected)) => {
                     let facts = &mut self.loops[index].facts;

@@ -56,8 +56,12 @@ impl Program {
         });
         for statement in workload.statements().map(|(.., statement)| statement) {
             let sql = &statement.parameterized;
-            let name = if load.compat { format!("P_{}", statement.id) } else { name_for(sql) };
-            let described = load.compat || load.describe || statement.capture.is_some();
+            let name = if load.policies.numbers_statements {
+                format!("P_{}", statement.id)
+            } else {
+                name_for(sql)
+            };
+            let described = load.describe || statement.capture.is_some();
             let style = if described { Style::Described } else { Style::Lean };
             // Only simple mode, which uses no template, allows more than 255.
             let count = u16::try_from(statement.parameters.len()).unwrap_or(u16::MAX);

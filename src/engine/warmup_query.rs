@@ -14,7 +14,7 @@ impl Engine {
         self.broadcast(|| Order::WarmupQuery(sql.clone()));
         let (mut waiting, deadline) = (self.loops.len(), self.clock.now() + patience);
         while waiting > 0 {
-            self.interrupt.check()?;
+            self.caller.check_interrupt()?;
             if self.clock.now() >= deadline {
                 let cause = format!("no answer in {:.0} s", patience.as_secs_f64());
                 return Err(EngineError::WarmupQuery(cause));

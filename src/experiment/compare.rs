@@ -10,25 +10,23 @@ use super::rounds::RoundSchedule;
 use super::warnings::{self, Warnings};
 use super::{ComparePlan, Executor, ExperimentError, ExperimentOutcome, SidePlan, method};
 use crate::analysis::comparisons;
-use crate::interrupt::Interrupt;
+use crate::caller::Caller;
 use crate::plan::ServerPlan;
 use crate::record::{Alternation, Compare, ComparePoint, Comparison, Method, Point, Record};
-use crate::record::{Renewal, Variant, Warning};
+use crate::record::{Renewal, Variant, Warning, WarningCode};
 use crate::time::Nanos;
 
 const WRITING_BLOCK_MIN: Nanos = Nanos::secs(2);
 
-pub fn run(
-    plan: &ComparePlan,
-    interrupt: &Interrupt,
-) -> Result<ExperimentOutcome, ExperimentError> {
+pub fn run(plan: &ComparePlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
-    let resolved = LiveExecutor::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1)?;
+    let resolved =
+        LiveExecutor::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1, caller)?;
     let writes = resolved.iter().any(|side| !side.workload.is_read_only());
     let schedule = schedule(plan, writes);
     let expected = expected_time(plan, &schedule, &points);
     let mut progress =
-        ExperimentProgress::announce(Some(points.len()), schedule.method.time_ns, expected);
+        ExperimentProgress::announce(Some(points.len()), schedule.method.time_ns, expected, caller);
 
     let rules = Rules {
         alternation: schedule.method.alternation,
@@ -36,7 +34,7 @@ pub fn run(
         before_round: plan.before_round.clone(),
         client_sets: 1,
     };
-    let mut executor = LiveExecutor::new(&plan.sides, &resolved, largest, rules, interrupt)?;
+    let mut executor = LiveExecutor::new(&plan.sides, &resolved, largest, rules, caller)?;
     let (mut compare, error) = measure(&mut executor, &schedule, &points, &mut progress);
     let variant = |(index, side): (usize, &SidePlan)| Variant {
         name: side.name.clone(),
@@ -137,11 +135,11 @@ fn short_turns(method: &Method, sides: usize) -> Option<Warning> {
     if method.alternation == Alternation::Slices {
         let text = "the scripts may write; if they do, checkpoints and vacuum outlast a slice \
                     and are charged to the other side";
-        return Some(Warning::new("sliced_writes", text));
+        return Some(Warning::new(WarningCode::SlicedWrites, text));
     }
     (Division::blocks(method, sides).turn < WRITING_BLOCK_MIN).then(|| {
         let text = "the scripts may write, and blocks this short miss the cost of checkpoints \
                     and vacuum; give a longer -T or fewer --rounds";
-        Warning::new("short_blocks", text)
+        Warning::new(WarningCode::ShortBlocks, text)
     })
 }

@@ -24,7 +24,7 @@ mod warnings;
 pub use self::error::ExperimentError;
 use self::executor::Executor;
 pub use self::plan::*;
-use crate::interrupt::Interrupt;
+use crate::caller::{Caller, Event};
 use crate::record::Record;
 
 /// An experiment that ends early has both: its finished points, and the reason.
@@ -34,12 +34,12 @@ pub struct ExperimentOutcome {
     pub error: Option<ExperimentError>,
 }
 
-pub fn run(experiment: &Experiment, interrupt: &Interrupt) -> ExperimentOutcome {
+pub fn run(experiment: &Experiment, caller: &Caller) -> ExperimentOutcome {
     let outcome = match experiment {
-        Experiment::Sweep(plan) => sweep::run(plan, interrupt),
-        Experiment::Compare(plan) => compare::run(plan, interrupt),
-        Experiment::Prove(plan) => prove::run(plan, interrupt),
+        Experiment::Sweep(plan) => sweep::run(plan, caller),
+        Experiment::Compare(plan) => compare::run(plan, caller),
+        Experiment::Prove(plan) => prove::run(plan, caller),
     };
-    crate::console::clear_status();
+    caller.emit(Event::StatusEnded);
     outcome.unwrap_or_else(|error| ExperimentOutcome { record: None, error: Some(error) })
 }

@@ -1,19 +1,15 @@
 //! Showing how far an experiment has come.
 
 use std::fmt::Display;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::console;
+use crate::caller::{Caller, Event};
 use crate::record::Point;
 use crate::time::Nanos;
 
-/// Between the lines that stand in for a status line where there is no terminal.
-const LINE_PERIOD: Duration = Duration::from_secs(15);
-
 #[derive(Debug, Default)]
 pub struct ExperimentProgress {
-    /// `None` shows nothing.
-    shown_at: Option<Instant>,
+    caller: Caller,
     /// `None` while a search decides.
     points: Option<usize>,
     finished: usize,
@@ -23,9 +19,14 @@ pub struct ExperimentProgress {
 
 impl ExperimentProgress {
     /// `expected` is for all the points, or for one if their number is unknown.
-    pub fn announce(points: Option<usize>, measured: Nanos, expected: Nanos) -> Self {
+    pub fn announce(
+        points: Option<usize>,
+        measured: Nanos,
+        expected: Nanos,
+        caller: &Caller,
+    ) -> Self {
         let (measured, expected) = (length(measured.as_secs_f64()), length(expected.as_secs_f64()));
-        console::note(match points {
+        caller.note(match points {
             Some(1) => format!("measuring for {measured}; expect about {expected} in all"),
             Some(points) => {
                 format!(
@@ -36,12 +37,11 @@ impl ExperimentProgress {
                 format!("searching, {measured} a point; expect about {expected} for ten points")
             }
         });
-        Self { shown_at: Some(Instant::now()), points, ..Self::default() }
+        Self { caller: caller.clone(), points, ..Self::default() }
     }
 
     /// Before each round, counted from 0.
     pub fn round(&mut self, point: Point, round: u32, rounds: u32) {
-        let Some(shown_at) = self.shown_at else { return };
         let mut text = self.place(point);
         if rounds > 1 {
             text += &format!(", round {} of {rounds}", round + 1);
@@ -55,11 +55,7 @@ impl ExperimentProgress {
             _ if done > 0.0 => self.paced_from = Some((Instant::now(), done)),
             _ => {}
         }
-        if console::is_terminal() {
-            console::status(text);
-        } else if shown_at.elapsed() >= LINE_PERIOD {
-            self.line(text);
-        }
+        self.caller.emit(Event::Status(text));
     }
 
     pub fn finish_point(&mut self, point: Point, result: impl Display) {
@@ -68,10 +64,7 @@ impl ExperimentProgress {
     }
 
     pub fn line(&mut self, text: impl Display) {
-        if let Some(shown_at) = &mut self.shown_at {
-            *shown_at = Instant::now();
-            console::note(text);
-        }
+        self.caller.note(text.to_string());
     }
 
     fn place(&self, point: Point) -> String {

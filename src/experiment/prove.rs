@@ -8,7 +8,7 @@ use super::rounds::RoundSchedule;
 use super::warnings::Warnings;
 use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan, method};
 use crate::analysis::comparisons;
-use crate::interrupt::Interrupt;
+use crate::caller::Caller;
 use crate::plan::{ObservePlan, RunPlan, ServerPlan};
 use crate::record::{Alternation, Method, Point, Prove, Record, Renewal};
 use crate::time::Nanos;
@@ -16,23 +16,24 @@ use crate::time::Nanos;
 const NAMES: [&str; 2] = ["the normal client", "the handicapped client"];
 const CEILING_TIME: Nanos = Nanos::secs(1);
 
-pub fn run(plan: &ProvePlan, interrupt: &Interrupt) -> Result<ExperimentOutcome, ExperimentError> {
+pub fn run(plan: &ProvePlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
     let (point, schedule) = (Point::of(&plan.run.load), schedule(plan));
     let side = [SidePlan::lone(plan.run.clone())];
-    let resolved = LiveExecutor::resolve(&side, point, false)?;
+    let resolved = LiveExecutor::resolve(&side, point, false, caller)?;
     let rounds = method::preparation(&plan.run, point, false).scaled(schedule.method.rounds.into());
     let expected = method::creation(&plan.run) + rounds + schedule.time_under_load() + CEILING_TIME;
-    let mut progress = ExperimentProgress::announce(Some(1), schedule.method.time_ns, expected);
+    let mut progress =
+        ExperimentProgress::announce(Some(1), schedule.method.time_ns, expected, caller);
 
     // On the same connections, whatever sets one backend apart from another cancels. Under a
     // rate it matters more that both sides get the same arrivals, from streams of their own.
     let rules = Rules { client_sets: if point.rate.is_some() { 2 } else { 1 }, ..Rules::PLAIN };
-    let mut executor = LiveExecutor::new(&side, &resolved, point, rules, interrupt)?;
+    let mut executor = LiveExecutor::new(&side, &resolved, point, rules, caller)?;
     executor.add_twin();
     let mut prove = measure(&mut executor, &schedule, point, &mut progress)?;
     drop(executor);
     let scale = prove.normal.run.plan.layout.scale;
-    prove.ceiling_tps = ceiling(&plan.run, scale, interrupt).ok().filter(|&tps| tps > 0.0);
+    prove.ceiling_tps = ceiling(&plan.run, scale, caller).ok().filter(|&tps| tps > 0.0);
     Ok(ExperimentOutcome { record: Some(Record::Prove(prove.into())), error: None })
 }
 
@@ -88,12 +89,12 @@ pub(super) fn measure(
 }
 
 /// The tps of the same clients and scripts on the null server, in a closed loop.
-fn ceiling(plan: &RunPlan, scale: u32, interrupt: &Interrupt) -> Result<f64, ExperimentError> {
+fn ceiling(plan: &RunPlan, scale: u32, caller: &Caller) -> Result<f64, ExperimentError> {
     let point = Point { rate: None, ..Point::of(&plan.load) };
     let (server, observe) = (ServerPlan::Null, ObservePlan::default());
     let side = [SidePlan::lone(RunPlan { server, observe, scale: Some(scale), ..plan.clone() })];
-    let resolved = LiveExecutor::resolve(&side, point, false)?;
-    let mut executor = LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, interrupt)?;
+    let resolved = LiveExecutor::resolve(&side, point, false, caller)?;
+    let mut executor = LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, caller)?;
     executor.begin_round(0)?;
     executor.open(&[0], point)?;
     Ok(executor.drive(0, Turn::measured(CEILING_TIME))?.tps())

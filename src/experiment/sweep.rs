@@ -7,8 +7,10 @@ use super::progress::ExperimentProgress;
 use super::warnings::{self, Warnings};
 use super::{Executor, ExperimentError, ExperimentOutcome, SidePlan, SweepPlan, method, warm};
 use crate::analysis::curve::{self, KNEE_SHARE};
-use crate::interrupt::Interrupt;
-use crate::record::{Alternation, Axis, Curve, Found, Point, Record, Sweep, SweepPoint, Warning};
+use crate::caller::Caller;
+use crate::record::{
+    Alternation, Axis, Curve, Found, Point, Record, Sweep, SweepPoint, Warning, WarningCode,
+};
 use crate::sys::topology;
 use crate::time::Nanos;
 
@@ -16,7 +18,7 @@ use crate::time::Nanos;
 const FLAT_STEPS: usize = 2;
 const DEPTH_MAX: u32 = 1024;
 
-pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<ExperimentOutcome, ExperimentError> {
+pub fn run(plan: &SweepPlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
     let (points, largest) = (plan.grid.points(), plan.grid.largest());
     let room = Point {
         clients: if plan.search_clients { clients_max() } else { largest.clients },
@@ -24,8 +26,12 @@ pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<ExperimentOutcome,
         ..largest
     };
     let side = [SidePlan::lone(plan.run.clone())];
-    let resolved =
-        LiveExecutor::resolve(&side, room, plan.search_depth || plan.grid.pipelines.len() > 1)?;
+    let resolved = LiveExecutor::resolve(
+        &side,
+        room,
+        plan.search_depth || plan.grid.pipelines.len() > 1,
+        caller,
+    )?;
 
     let time = measured_time(&plan.run);
     let is_listed = !plan.search_clients && !plan.search_depth;
@@ -33,10 +39,10 @@ pub fn run(plan: &SweepPlan, interrupt: &Interrupt) -> Result<ExperimentOutcome,
     let load = if is_listed { points.iter().map(each).sum() } else { each(&largest).scaled(10.0) };
     let expected = method::creation(&plan.run) + load;
     let mut progress =
-        ExperimentProgress::announce(is_listed.then_some(points.len()), time, expected);
+        ExperimentProgress::announce(is_listed.then_some(points.len()), time, expected, caller);
 
     let rules = Rules { alternation: Alternation::Blocks, ..Rules::PLAIN };
-    let mut executor = LiveExecutor::new(&side, &resolved, largest, rules, interrupt)?;
+    let mut executor = LiveExecutor::new(&side, &resolved, largest, rules, caller)?;
     let (sweep, error) = measure(&mut executor, plan, &mut progress);
     let record = (!sweep.points.is_empty()).then(|| Record::Sweep(sweep.into()));
     Ok(ExperimentOutcome { record, error })
@@ -143,7 +149,7 @@ impl<E: Executor> Sweeper<'_, E> {
             match self.visit(at(value)) {
                 Err(error) if error.is_refusal() => {
                     let text = format!("the search ended at {}: {error}", at(value));
-                    self.sweep.warnings.push(Warning::new("search_out_of_slots", text));
+                    self.sweep.warnings.push(Warning::new(WarningCode::SearchOutOfSlots, text));
                     break;
                 }
                 index => visited.push(index?),

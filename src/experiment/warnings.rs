@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::warm::fault_share;
 use crate::engine::Measurement;
 use crate::plan::Warmup;
-use crate::record::{Run, Side, Variant, Warning};
+use crate::record::{Run, Side, Variant, Warning, WarningCode};
 
 /// Beyond this share of the backends' CPU time, page faults could move a result.
 const FAULT_SHARE_MAX: f64 = 0.02;
 /// What differs from round to round either cancels or widens the interval.
-const IN_THE_INTERVAL: [&str; 3] = crate::analysis::UNSTEADY_CODES;
+const IN_THE_INTERVAL: [WarningCode; 3] = crate::analysis::UNSTEADY_CODES;
 /// Beyond this share of the windows, the drains of slices hold work that tps should have counted.
 const DRAIN_SHARE_MAX: f64 = 0.1;
 const FLAGS_SHOWN: usize = 6;
@@ -24,14 +24,14 @@ impl Warnings {
         let failures = (run.transactions.failed > 0).then(|| {
             let (failed, ended) = (run.transactions.failed, run.transactions.ended());
             let text = format!("{failed} of {ended} transactions failed, and tps leaves them out");
-            Warning::new("failed_transactions", text)
+            Warning::new(WarningCode::FailedTransactions, text)
         });
         run.warnings.iter().cloned().chain(failures).for_each(|warning| self.add(place, warning));
     }
 
     pub fn add_side(&mut self, place: &str, side: &Side) {
         self.add_run(place, &side.run);
-        self.0.retain(|(warning, _)| !IN_THE_INTERVAL.contains(&warning.code.as_str()));
+        self.0.retain(|(warning, _)| !IN_THE_INTERVAL.contains(&warning.code));
         let mut costs: Vec<_> = side.rounds.iter().filter_map(|round| round.backend).collect();
         costs.sort_by(|a, b| fault_share(a).total_cmp(&fault_share(b)));
         let median = costs.get(costs.len() / 2);
@@ -41,7 +41,7 @@ impl Warnings {
                  queries cause them, give a long --warmup or use huge pages",
                 cost.page_faults
             );
-            self.add(place, Warning::new("faults_unsettled", text));
+            self.add(place, Warning::new(WarningCode::FaultsUnsettled, text));
         }
     }
 
@@ -73,7 +73,7 @@ pub fn long_drains(total: &Measurement) -> Option<Warning> {
              what the slow ones cost; compare with --method blocks, or with an ordinary run",
             100.0 * share
         );
-        Warning::new("long_drains", text)
+        Warning::new(WarningCode::LongDrains, text)
     })
 }
 
@@ -98,7 +98,7 @@ pub fn configure_flags(variants: &[Variant]) -> Option<Warning> {
         "the builds of {first} and {other} differ in configure flags, which is part of the \
          change: {shown}"
     );
-    Some(Warning::new("configure_flags", text))
+    Some(Warning::new(WarningCode::ConfigureFlags, text))
 }
 
 /// Without those that only say where to install, in which any two builds differ.

@@ -3,7 +3,7 @@
 mod series;
 mod workload;
 
-use crate::record::{ClientFigures, Outage, Part, Run, Verdict, Warning};
+use crate::record::{ClientFigures, Outage, Part, Run, Verdict, Warning, WarningCode};
 use crate::record::{Observation, ServerKind, per_second};
 use crate::time::Nanos;
 
@@ -64,7 +64,7 @@ pub fn merge(mut inputs: Vec<Input>) -> Result<Run, MergeError> {
 
     let mut run = first.run.clone();
     rest.iter().for_each(|other| add(&mut run, &other.run));
-    let counted = run.transactions.in_tps(run.plan.load.compat);
+    let counted = run.transactions.in_tps(run.plan.load.policies());
     run.started_at = whole.from.as_secs_f64();
     run.elapsed_s = whole.length().as_secs_f64();
     run.tps = per_second(counted, whole.length());
@@ -212,7 +212,7 @@ fn partial_overlap(inputs: &[Input], whole: Span, common: Span) -> Option<Warnin
             whole.length().as_secs_f64(),
             series::estimate_tps(inputs, common)
         );
-        Warning::new("partial_overlap", text)
+        Warning::new(WarningCode::PartialOverlap, text)
     })
 }
 
@@ -229,7 +229,7 @@ fn shared_rank(parts: &[Part]) -> Option<Warning> {
                 "\"{}\" and \"{}\" shared client ids; give every rank the same -c",
                 one.file, other.file
             );
-            return Warning::new("shared_rank", text);
+            return Warning::new(WarningCode::SharedRank, text);
         }
         let streams = if one.seed == other.seed { " and drew the same random numbers" } else { "" };
         let text = format!(
@@ -237,7 +237,7 @@ fn shared_rank(parts: &[Part]) -> Option<Warning> {
              its own --rank",
             one.file, other.file, one.rank
         );
-        Warning::new("shared_rank", text)
+        Warning::new(WarningCode::SharedRank, text)
     })
 }
 
@@ -251,6 +251,6 @@ fn different_servers(inputs: &[Input]) -> Option<Warning> {
     };
     inputs.iter().any(differs).then(|| {
         let text = "the parts did not all load the same server and database; tps is their total";
-        Warning::new("different_servers", text)
+        Warning::new(WarningCode::DifferentServers, text)
     })
 }

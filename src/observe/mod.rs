@@ -18,14 +18,15 @@ use self::backends::PinError;
 use self::during::During;
 use self::host::{HostMonitor, HostReading};
 use self::view::View;
+use crate::analysis;
 use crate::engine::Watcher;
 use crate::plan::ObservePlan;
 use crate::record::{
     Distribution, Interval, Observation, Phase, Placement, ServerKind, Usage, per_second,
 };
+use crate::record::{Warning, WarningCode};
 use crate::run::{Runner, Server};
 use crate::time::Nanos;
-use crate::{analysis, console};
 
 /// Of windows in quick succession, only so many are read as take this share of the time.
 const READING_SHARE_MAX: f64 = 0.005;
@@ -80,7 +81,8 @@ impl Observer {
         // A profiler must not be pointed at whatever has these pids here.
         let local_pids = if proven.is_some() { &pids[..] } else { &[] };
         if plan.during.is_some() && local_pids.is_empty() {
-            console::warning("RAWBENCH_BACKEND_PIDS is empty, as no backend is known to be local");
+            let text = "RAWBENCH_BACKEND_PIDS is empty, as no backend is known to be local";
+            server.connector.caller().warn(Warning::new(WarningCode::NoBackendPids, text));
         }
         let machine = machine::describe();
         Self {

@@ -1,4 +1,4 @@
-//! What the engine is asked to do. These types are saved in the result file.
+//! What the engine is asked to do.
 
 use std::fmt;
 use std::num::NonZeroU32;
@@ -6,6 +6,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Policies;
 use crate::time::Nanos;
 
 /// How statements travel to the server.
@@ -28,7 +29,7 @@ impl fmt::Display for QueryMode {
 }
 
 /// The load as the user asked for it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Load {
     pub clients: NonZeroU32,
     /// The most transactions in flight on a connection.
@@ -37,20 +38,17 @@ pub struct Load {
     pub coalesce: bool,
     /// Whether every statement is sent with Describe.
     pub describe: bool,
-    /// Whether messages, definitions and output are pgbench's.
-    pub compat: bool,
+    pub policies: Policies,
     pub connect_per_transaction: bool,
-    /// Transactions scheduled per second; null for a closed loop.
+    /// Transactions scheduled per second; `None` for a closed loop.
     pub rate: Option<f64>,
-    #[serde(rename = "latency_limit_ns")]
     pub latency_limit: Option<Nanos>,
-    /// Null for no limit.
+    /// `None` for no limit.
     pub max_tries: Option<NonZeroU32>,
     pub continue_on_error: bool,
     pub reconnect: bool,
     pub exit_on_abort: bool,
-    /// As given; null for the default.
-    #[serde(rename = "drain_timeout_ns")]
+    /// As given; `None` for the default.
     pub drain_timeout: Option<Nanos>,
     pub seed: u64,
     /// This process's place among several that load one server, from 0.
@@ -68,7 +66,7 @@ impl Default for Load {
             pipeline: NonZeroU32::MIN,
             coalesce: true,
             describe: false,
-            compat: false,
+            policies: Policies::default(),
             connect_per_transaction: false,
             rate: None,
             latency_limit: None,
@@ -90,10 +88,9 @@ impl Default for Load {
 impl Load {
     pub const DEFAULT_DRAIN_TIMEOUT: Nanos = Nanos::secs(10);
 
-    /// How long replies are awaited after the window. pgbench waits for ever.
+    /// How long replies are awaited after the window.
     pub fn drain_patience(&self) -> Nanos {
-        let default = if self.compat { Nanos::NEVER } else { Self::DEFAULT_DRAIN_TIMEOUT };
-        self.drain_timeout.unwrap_or(default)
+        self.drain_timeout.unwrap_or(self.policies.drain_patience)
     }
 
     pub fn may_retry(&self) -> bool {

@@ -3,6 +3,7 @@
 mod format;
 mod load;
 mod observe;
+mod policies;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub use format::Format;
 pub use load::{Layout, Length, Load, QueryMode, Warmup};
 pub use observe::{ObservePlan, PinBackends};
+pub use policies::Policies;
 
 use crate::connect::Target;
 use crate::script::Source;

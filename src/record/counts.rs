@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Policies;
+
 /// What became of the transactions.
 ///
 /// Each one begun ends in exactly one way: `begun = succeeded + failed + skipped + unanswered`.
@@ -55,14 +57,18 @@ impl Counts {
 
     /// The successes that make the tps. pgbench has no window: its run lasts until the last
     /// transaction has ended.
-    pub fn in_tps(&self, compat: bool) -> u64 {
-        if compat { self.succeeded } else { self.in_window() }
+    pub fn in_tps(&self, policies: Policies) -> u64 {
+        if policies.tps_includes_drain { self.succeeded } else { self.in_window() }
     }
 
     /// Under `--compat`, only the failures that pgbench counts.
-    pub fn failed_as_shown(&self, compat: bool) -> u64 {
+    pub fn failed_as_shown(&self, policies: Policies) -> u64 {
         let Failures { aborted, cut_short, .. } = self.failures;
-        self.failed.saturating_sub(if compat { aborted + cut_short } else { 0 })
+        self.failed.saturating_sub(if policies.counts_every_failure {
+            0
+        } else {
+            aborted + cut_short
+        })
     }
 
     /// Whether work is missing from the latencies, which makes the percentiles lower bounds.

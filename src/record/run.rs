@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Breakdown, Counts, Distribution, Interval, Observation, Outage};
-use super::{RowCounts, Warning};
-use crate::plan::{Layout, Length, Load, Warmup};
+use super::{RecordedLoad, RowCounts, Warning};
+use crate::plan::{Layout, Length, Warmup};
 
 /// Everything known about one run. All that is printed after it comes from here.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,7 +73,7 @@ pub struct ResolvedPlan {
     /// The variables given with `-D`, as name and value.
     pub defines: Vec<(String, String)>,
     #[serde(flatten)]
-    pub load: Load,
+    pub load: RecordedLoad,
     #[serde(flatten)]
     pub layout: Layout,
     pub warmup: Warmup,

@@ -89,7 +89,11 @@ impl Point {
 
     /// The load that was run, at the depth that the scripts allowed.
     pub fn of_run(run: &Run) -> Self {
-        Self { pipeline: run.plan.layout.depth.get(), ..Self::of(&run.plan.load) }
+        Self {
+            pipeline: run.plan.layout.depth.get(),
+            clients: run.plan.load.clients.get(),
+            rate: run.plan.load.rate,
+        }
     }
 
     /// `None` is the rate of a closed loop.

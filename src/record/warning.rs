@@ -5,13 +5,71 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Warning {
     /// A stable name in snake case, for scripts to match. Later releases may add codes.
-    pub code: String,
+    #[schemars(with = "String")]
+    pub code: WarningCode,
     /// What was seen, why it matters and what to try.
     pub text: String,
 }
 
 impl Warning {
-    pub fn new(code: &'static str, text: impl Into<String>) -> Self {
-        Self { code: code.into(), text: text.into() }
+    pub fn new(code: WarningCode, text: impl Into<String>) -> Self {
+        Self { code, text: text.into() }
+    }
+}
+
+/// What a warning is about. docs/results.md explains those that a result file can hold.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum WarningCode {
+    Assertions,
+    BackendsNotPinned,
+    ClientAborted,
+    ClientsUnserved,
+    ClientsWaiting,
+    ConfigureFlags,
+    ConnectionLost,
+    DepthOne,
+    DifferentServers,
+    Drift,
+    DuringFailed,
+    EmptyResults,
+    EndedInOutage,
+    FailedTransactions,
+    FaultsUnsettled,
+    FewerClientsThanLoops,
+    FewerCpusThanLoops,
+    LateStart,
+    LogLinesDropped,
+    LongDrains,
+    LoopsCoverServer,
+    MessagesDropped,
+    NoBackendPids,
+    NotPinned,
+    PartialOverlap,
+    PasswordFileIgnored,
+    ScaleIgnored,
+    SearchOutOfSlots,
+    ServerSilent,
+    SharedRank,
+    SharedResultFile,
+    ShortBlocks,
+    ShortWarmup,
+    SimpleMode,
+    SlicedWrites,
+    Stall,
+    TmpdirClosed,
+    TrailingText,
+    TwoLevels,
+    UnevenClients,
+    UnsetVariable,
+    WarmupCapped,
+    /// From a later release's result file.
+    #[serde(untagged)]
+    Unknown(String),
+}
+
+impl std::fmt::Display for WarningCode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
     }
 }

@@ -1,11 +1,9 @@
 //! What users read: functions of records, and the watchers that show a run as it goes.
 
 pub mod experiment;
-pub mod histogram_log;
 pub mod html;
 pub mod parts;
 pub mod pgbench;
-pub mod progress;
 pub mod saved;
 pub mod summary;
 pub mod table;

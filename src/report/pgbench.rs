@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::plan::{Length, Load};
-use crate::record::{CommandFigures, Counts, Moments, Run, ScriptShare, ScriptText};
+use crate::plan::Length;
+use crate::record::{CommandFigures, Counts, Moments, RecordedLoad, Run, ScriptShare, ScriptText};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The release whose behaviour `--compat` has.
@@ -37,12 +37,12 @@ pub struct Lines<'a>(pub &'a Run);
 /// Counts as the summary shows them.
 struct Shown<'a> {
     counts: &'a Counts,
-    load: &'a Load,
+    load: &'a RecordedLoad,
 }
 
 impl Shown<'_> {
     fn failed(&self) -> u64 {
-        self.counts.failed_as_shown(self.load.compat)
+        self.counts.failed_as_shown(self.load.policies())
     }
 
     fn total(&self) -> u64 {
@@ -165,7 +165,7 @@ impl Lines<'_> {
         }
         let pgbench_measures =
             load.rate.is_some() || load.latency_limit.is_some() || run.plan.progress_s.is_some();
-        if pgbench_measures || !load.compat {
+        if pgbench_measures || !load.policies().pgbench_output {
             write_latency(f, "", run.latency_ns.moments())?;
         } else {
             let in_flight = f64::from(load.clients.get()) * f64::from(run.plan.layout.depth.get());
@@ -213,7 +213,7 @@ impl Lines<'_> {
             percent(shown.total(), total)
         )?;
         if shown.total() > 0 {
-            let counted = counts.in_tps(shown.load.compat);
+            let counted = counts.in_tps(shown.load.policies());
             let tps = if counted == 0 { 0.0 } else { counted as f64 / run.elapsed_s };
             writeln!(
                 f,

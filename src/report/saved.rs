@@ -17,9 +17,11 @@ impl Saved {
     pub fn text(&self) -> String {
         let ResultFile { rawbench: release, record, .. } = &self.file;
         let banner = match record {
-            Record::Run(run) => {
-                pgbench::banner_of(release, run.plan.load.compat, &run.server.version)
-            }
+            Record::Run(run) => pgbench::banner_of(
+                release,
+                run.plan.load.policies().pgbench_output,
+                &run.server.version,
+            ),
             _ => String::new(),
         };
         super::harmless(&(banner + &experiment::render(record, Format::Text)))

@@ -17,7 +17,7 @@ impl Display for RunSummary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         pgbench::Lines(self.0).fmt(f)?;
         super::parts::Parts(self.0).fmt(f)?;
-        if self.0.plan.load.compat {
+        if self.0.plan.load.policies().pgbench_output {
             return Ok(());
         }
         self.write_conditions(f)?;

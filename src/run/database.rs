@@ -2,9 +2,8 @@
 
 use super::{Resolved, Server, SetupError};
 use crate::connect::Session;
-use crate::console;
 use crate::plan::Vacuum;
-use crate::record::{ServerFacts, ServerKind};
+use crate::record::{ServerFacts, ServerKind, Warning, WarningCode};
 use crate::server::tables;
 use crate::time::Nanos;
 
@@ -31,9 +30,14 @@ impl Database {
         let tables = has_builtin.then(|| tables::inspect(session)).transpose()?;
         session.set_timeout(None);
         let scale = tables.as_ref().map_or(resolved.layout.scale, |tables| tables.scale);
-        if has_builtin && plan.scale.is_some_and(|given| given != scale || plan.load.compat) {
-            console::warning(format_args!(
-                "scale option ignored, using count from pgbench_branches table ({scale})"
+        if has_builtin
+            && plan
+                .scale
+                .is_some_and(|given| given != scale || plan.load.policies.always_warn_of_scale)
+        {
+            session.caller().warn(Warning::new(
+                WarningCode::ScaleIgnored,
+                format!("scale option ignored, using count from pgbench_branches table ({scale})"),
             ));
         }
         let partitioning = tables.and_then(|tables| tables.partitioning);

@@ -3,7 +3,7 @@
 use super::SetupError;
 use crate::engine::placement::choose_cpus;
 use crate::plan::Loops;
-use crate::record::Warning;
+use crate::record::{Warning, WarningCode};
 use crate::sys::topology::Cpu;
 
 /// Uneven shares matter when the fullest loop has this much more than the mean.
@@ -35,11 +35,12 @@ pub fn lay_out(
     }
     if cpus.len().min(clients) < asked {
         let (code, limit) = match clients < cpus.len() {
-            true => {
-                ("fewer_clients_than_loops", format!("a loop needs a client and -c is {clients}"))
-            }
+            true => (
+                WarningCode::FewerClientsThanLoops,
+                format!("a loop needs a client and -c is {clients}"),
+            ),
             false => (
-                "fewer_cpus_than_loops",
+                WarningCode::FewerCpusThanLoops,
                 format!("this process may use only {} such CPUs", cpus.len()),
             ),
         };
@@ -62,7 +63,7 @@ fn uneven(clients: usize, loops: usize) -> Option<Warning> {
             fewest * loops,
             most * loops
         );
-        Warning::new("uneven_clients", text)
+        Warning::new(WarningCode::UnevenClients, text)
     })
 }
 
@@ -70,7 +71,7 @@ fn uneven(clients: usize, loops: usize) -> Option<Warning> {
 mod tests {
     use super::*;
 
-    fn on_64_cpus(request: Loops, clients: u32) -> (usize, Vec<String>) {
+    fn on_64_cpus(request: Loops, clients: u32) -> (usize, Vec<WarningCode>) {
         let allowed: Vec<_> =
             (0..64).map(|number| Cpu { number, socket: 0, core: number }).collect();
         let mut warnings = Vec::new();
@@ -84,18 +85,18 @@ mod tests {
 
     #[test]
     fn too_many_loops_are_cut_with_a_warning() {
-        assert_eq!(on_64_cpus(cores(100), 128), (64, vec!["fewer_cpus_than_loops".into()]));
-        assert_eq!(on_64_cpus(cores(36), 8), (8, vec!["fewer_clients_than_loops".into()]));
+        assert_eq!(on_64_cpus(cores(100), 128), (64, vec![WarningCode::FewerCpusThanLoops]));
+        assert_eq!(on_64_cpus(cores(36), 8), (8, vec![WarningCode::FewerClientsThanLoops]));
         assert_eq!(
             on_64_cpus(Loops::Cpus(vec![63, 64]), 8),
-            (1, vec!["fewer_cpus_than_loops".into()])
+            (1, vec![WarningCode::FewerCpusThanLoops])
         );
     }
 
     #[test]
     fn only_shares_uneven_enough_to_matter_are_warned_about() {
         assert_eq!(on_64_cpus(cores(36), 128), (36, vec![]));
-        assert_eq!(on_64_cpus(cores(36), 40), (36, vec!["uneven_clients".into()]));
-        assert_eq!(on_64_cpus(cores(2), 3), (2, vec!["uneven_clients".into()]));
+        assert_eq!(on_64_cpus(cores(36), 40), (36, vec![WarningCode::UnevenClients]));
+        assert_eq!(on_64_cpus(cores(2), 3), (2, vec![WarningCode::UnevenClients]));
     }
 }

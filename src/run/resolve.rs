@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{SetupError, loops};
 use crate::plan::{Layout, QueryMode, RunPlan};
-use crate::record::Warning;
+use crate::record::{Warning, WarningCode};
 use crate::script::{Step, Workload};
 use crate::sys::topology;
 
@@ -23,8 +23,9 @@ impl Resolved {
     pub fn new(plan: RunPlan) -> Result<Self, SetupError> {
         let workload = Workload::compile(&plan.scripts, &plan.defines)?;
         let mut warnings = Vec::new();
-        let unset = workload.unset_variables().into_iter().filter(|_| !plan.load.compat);
-        warnings.extend(unset.map(|lint| Warning::new("unset_variable", lint.to_string())));
+        let unset = workload.unset_variables().into_iter().filter(|_| plan.load.policies.advises);
+        warnings
+            .extend(unset.map(|lint| Warning::new(WarningCode::UnsetVariable, lint.to_string())));
         let layout = Layout {
             query_mode: query_mode(&plan, &workload, &mut warnings)?,
             depth: depth(&plan, &workload, &mut warnings),
@@ -36,7 +37,9 @@ impl Resolved {
             )?,
             scale: plan.scale.unwrap_or(1),
         };
-        warnings.retain(|warning| !plan.load.compat || warning.code != "uneven_clients");
+        warnings.retain(|warning| {
+            plan.load.policies.advises || warning.code != WarningCode::UnevenClients
+        });
         Ok(Self { plan, workload: workload.into(), layout, warnings })
     }
 }
@@ -52,7 +55,10 @@ fn query_mode(
         // Simple mode has no pipelines.
         (None, Some(_)) if starts_pipeline(workload) => QueryMode::Prepared,
         (None, Some(reason)) => {
-            warnings.push(Warning::new("simple_mode", format!("{reason}; running with -M simple")));
+            warnings.push(Warning::new(
+                WarningCode::SimpleMode,
+                format!("{reason}; running with -M simple"),
+            ));
             QueryMode::Simple
         }
     };
@@ -75,7 +81,7 @@ fn depth(plan: &RunPlan, workload: &Workload, warnings: &mut Vec<Warning>) -> No
     match obstacle {
         Some(obstacle) if asked > NonZeroU32::MIN => {
             let text = format!("{obstacle}; running at pipeline depth 1, not {asked}");
-            warnings.push(Warning::new("depth_one", text));
+            warnings.push(Warning::new(WarningCode::DepthOne, text));
             NonZeroU32::MIN
         }
         _ => asked,

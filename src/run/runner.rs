@@ -1,13 +1,12 @@
 //! A connected engine, and all that its records need to say about it.
 
 use super::{Database, Resolved, Server, SetupError};
-use crate::console;
+use crate::caller::{Caller, Event};
 use crate::engine::log::LogFeed;
 use crate::engine::{Engine, EngineError, Measurement, Spec, Watcher, Window};
-use crate::interrupt::Interrupt;
 use crate::plan::Layout;
 use crate::record::{ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts};
-use crate::record::{Verdict, Warning, per_second};
+use crate::record::{Verdict, Warning, WarningCode, per_second};
 
 /// Dropping it disconnects the clients.
 #[derive(Debug)]
@@ -25,7 +24,7 @@ impl Runner {
         server: &Server,
         database: &Database,
         logs: Vec<LogFeed>,
-        interrupt: &Interrupt,
+        caller: &Caller,
     ) -> Result<Self, SetupError> {
         let plan = &resolved.plan;
         let layout = Layout { scale: database.scale, ..resolved.layout.clone() };
@@ -36,10 +35,10 @@ impl Runner {
             connector: server.connector.clone(),
             logs,
         };
-        let engine = Engine::start(spec, interrupt)?;
+        let engine = Engine::start(spec, caller)?;
         let mut warnings = resolved.warnings.clone();
         for warning in start_warnings(&engine, &layout) {
-            console::warning_once(&warning.code, &warning.text);
+            caller.emit(Event::RecurringWarning(warning.clone()));
             warnings.push(warning);
         }
         let scripts = plan.scripts.iter().map(|source| ScriptText {
@@ -50,7 +49,7 @@ impl Runner {
         let plan = ResolvedPlan {
             scripts: scripts.collect(),
             defines: plan.defines.clone(),
-            load: plan.load.clone(),
+            load: (&plan.load).into(),
             layout,
             warmup: plan.warmup,
             length: plan.length,
@@ -76,9 +75,13 @@ impl Runner {
     }
 
     pub fn record(&self, measurement: Measurement) -> Run {
-        let (counts, compat) = (measurement.transactions, self.plan.load.compat);
-        let elapsed = if compat { measurement.until_drained } else { measurement.window };
-        let tps = per_second(counts.in_tps(compat), elapsed);
+        let (counts, policies) = (measurement.transactions, self.plan.load.policies());
+        let elapsed = if policies.tps_includes_drain {
+            measurement.until_drained
+        } else {
+            measurement.window
+        };
+        let tps = per_second(counts.in_tps(policies), elapsed);
         Run {
             transactions: counts,
             warmup: measurement.warmup,
@@ -126,12 +129,12 @@ fn start_warnings(engine: &Engine, layout: &Layout) -> impl Iterator<Item = Warn
     let warnings = [
         (
             unpinned,
-            "not_pinned",
+            WarningCode::NotPinned,
             "loops could not be pinned, and run wherever the system puts them",
         ),
         (
             unanswered,
-            "clients_waiting",
+            WarningCode::ClientsWaiting,
             "clients logged in but got no answer, and join when they do; a pooler in session mode \
              may have too few servers, or a lock may hold them up",
         ),

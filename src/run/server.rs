@@ -4,9 +4,8 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use super::{Resolved, SetupError};
+use crate::caller::Caller;
 use crate::connect::{Connector, Target};
-use crate::console;
-use crate::interrupt::Interrupt;
 use crate::plan::{ServerPlan, TempServer};
 use crate::record::ServerKind;
 use crate::server::cluster::{Cluster, ClusterPlan};
@@ -51,32 +50,25 @@ impl Room {
 
 impl Server {
     /// A throwaway server comes with its tables filled.
-    pub fn start(resolved: &Resolved, interrupt: &Interrupt) -> Result<Self, SetupError> {
-        let mut server = Self::create(resolved, Room::of(resolved), interrupt)?;
+    pub fn start(resolved: &Resolved, caller: &Caller) -> Result<Self, SetupError> {
+        let mut server = Self::create(resolved, Room::of(resolved), caller)?;
         server.resume()?;
         Ok(server)
     }
 
     /// A PostgreSQL of rawbench's own does not run until [`resume`](Self::resume).
-    pub fn create(
-        resolved: &Resolved,
-        room: Room,
-        interrupt: &Interrupt,
-    ) -> Result<Self, SetupError> {
-        let name = console::program();
+    pub fn create(resolved: &Resolved, room: Room, caller: &Caller) -> Result<Self, SetupError> {
         match &resolved.plan.server {
             ServerPlan::External(target) => Ok(Self {
-                connector: Connector::resolve(target, name, interrupt)?,
+                connector: Connector::resolve(target, caller)?,
                 backing: Backing::External,
             }),
-            ServerPlan::Temp(temp) => {
-                Self::create_temp(temp, resolved.layout.scale, room, interrupt)
-            }
+            ServerPlan::Temp(temp) => Self::create_temp(temp, resolved.layout.scale, room, caller),
             ServerPlan::Null => {
                 // Both ends of each connection are in this process.
                 files::raise_limit(2 * u64::from(room.clients))?;
                 let server = NullServer::start(&null_options(resolved))?;
-                let connector = Connector::local(&server.target(), name, interrupt)?;
+                let connector = Connector::local(&server.target(), caller)?;
                 Ok(Self { connector, backing: Backing::Null { _running: server } })
             }
         }
@@ -86,7 +78,7 @@ impl Server {
         temp: &TempServer,
         scale: u32,
         room: Room,
-        interrupt: &Interrupt,
+        caller: &Caller,
     ) -> Result<Self, SetupError> {
         let plan = ClusterPlan {
             bindir: temp.bindir.clone(),
@@ -96,12 +88,12 @@ impl Server {
             clients: room.clients,
             cpus: None,
         };
-        let cluster = Cluster::create(&plan, interrupt)?;
+        let cluster = Cluster::create(&plan, caller)?;
         let own = cluster.target();
         let login = temp.login.clone();
         let target =
             Target { user: login.user.or(own.user), dbname: login.dbname.or(own.dbname), ..own };
-        let connector = Connector::local(&target, console::program(), interrupt)?;
+        let connector = Connector::local(&target, caller)?;
         let unfilled = cluster.is_throwaway().then_some(scale);
         Ok(Self { connector, backing: Backing::Temp { cluster, unfilled } })
     }
@@ -112,7 +104,9 @@ impl Server {
         cluster.start()?;
         if let Some(scale) = unfilled.take() {
             let (bindir, sizing) = (cluster.bindir().display(), cluster.sizing());
-            console::note(format_args!("started a throwaway server from {bindir}: {sizing}"));
+            self.connector
+                .caller()
+                .note(format!("started a throwaway server from {bindir}: {sizing}"));
             let mut plan = InitPlan { quiet: true, ..InitPlan::new(scale) };
             // A new cluster has no tables, and dropping them would print a notice for each.
             plan.steps.retain(|&step| step != InitStep::DropTables);

@@ -1,30 +1,31 @@
 //! `--start-at`: timing the load so that its window opens at an agreed moment.
 
-use crate::interrupt::{CHECK_PERIOD, Interrupt, Interrupted};
+use crate::calendar;
+use crate::caller::Caller;
+use crate::interrupt::{CHECK_PERIOD, Interrupted};
 use crate::plan::{RunPlan, Warmup};
-use crate::record::Warning;
+use crate::record::{Warning, WarningCode};
 use crate::time::Nanos;
-use crate::{calendar, console};
 
 /// How the load begins.
 #[derive(Debug)]
 pub struct Start {
     pub warmup: Warmup,
-    /// Already shown on the console.
+    /// Already passed to the caller.
     pub warning: Option<Warning>,
 }
 
 impl Start {
     /// Waits until it is time to warm up. Call it last of all, when the clients are connected.
-    pub fn wait(plan: &RunPlan, interrupt: &Interrupt) -> Result<Self, Interrupted> {
+    pub fn wait(plan: &RunPlan, caller: &Caller) -> Result<Self, Interrupted> {
         let Some(opening) = plan.start_at else {
             return Ok(Self { warmup: plan.warmup, warning: None });
         };
         let ready = calendar::now();
         let warning = lateness(opening, plan.warmup, ready);
         match &warning {
-            Some(warning) => console::warning(&warning.text),
-            None => console::note(format_args!(
+            Some(warning) => caller.warn(warning.clone()),
+            None => caller.note(format!(
                 "rank {} is ready; the window opens in {:.1} s",
                 plan.load.rank,
                 (opening - ready).as_secs_f64()
@@ -32,7 +33,7 @@ impl Start {
         }
         let beginning = opening - plan.warmup.longest();
         while let left @ Nanos(1..) = beginning - calendar::now() {
-            interrupt.check()?;
+            caller.check_interrupt()?;
             std::thread::sleep(CHECK_PERIOD.min(left.into()));
         }
         // An automatic warm-up may not end early either.
@@ -47,7 +48,7 @@ impl Start {
 fn lateness(opening: Nanos, warmup: Warmup, ready: Nanos) -> Option<Warning> {
     let (code, text) = match warmup {
         _ if ready > opening => (
-            "late_start",
+            WarningCode::LateStart,
             format!(
                 "the clients were ready {:.3} s after --start-at, so the window opens now, with \
                  no warm-up",
@@ -55,7 +56,7 @@ fn lateness(opening: Nanos, warmup: Warmup, ready: Nanos) -> Option<Warning> {
             ),
         ),
         Warmup::Fixed(length) if opening - ready < length => (
-            "short_warmup",
+            WarningCode::ShortWarmup,
             format!(
                 "only {:.3} s of the warm-up fit before --start-at",
                 (opening - ready).as_secs_f64()
@@ -78,7 +79,7 @@ mod tests {
         let (fixed, auto) = (Warmup::Fixed(Nanos::secs(5)), Warmup::Auto(Nanos::secs(60)));
         assert_eq!(code(fixed, 95), None);
         assert_eq!(code(auto, 96), None);
-        assert_eq!(code(fixed, 96).as_deref(), Some("short_warmup"));
-        assert_eq!(code(Warmup::None, 101).as_deref(), Some("late_start"));
+        assert_eq!(code(fixed, 96), Some(WarningCode::ShortWarmup));
+        assert_eq!(code(Warmup::None, 101), Some(WarningCode::LateStart));
     }
 }

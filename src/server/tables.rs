@@ -2,8 +2,8 @@
 
 use rawbench_protocol::backend::SqlState;
 
+use crate::caller::{Event, TableWork};
 use crate::connect::{Session, SessionError};
-use crate::console;
 use crate::record::Partitioning;
 
 /// The null server recognises this, and answers in the shape that pgbench's own query has.
@@ -86,7 +86,7 @@ pub(super) fn partitioning(session: &mut Session) -> Result<Option<Partitioning>
     Ok(count.parse().ok().map(|count| Partitioning { method: method.into(), count }))
 }
 
-/// pgbench's vacuum before a run; `all` is its `-v`. The server's errors are printed and ignored.
+/// pgbench's vacuum before a run; `all` is its `-v`. The server's errors are passed on and ignored.
 pub fn vacuum(session: &mut Session, all: bool) -> Result<(), TablesError> {
     let small = ["vacuum pgbench_branches", "vacuum pgbench_tellers", "truncate pgbench_history"];
     attempt(session, "starting vacuum...", &small)?;
@@ -102,24 +102,25 @@ pub fn vacuum(session: &mut Session, all: bool) -> Result<(), TablesError> {
 
 fn attempt(
     session: &mut Session,
-    announcement: &str,
+    announcement: &'static str,
     statements: &[&str],
 ) -> Result<(), TablesError> {
-    console::fragment(announcement);
+    let caller = session.caller().clone();
+    caller.emit(Event::TableWork(TableWork::Began(announcement)));
     for sql in statements {
         match session.execute(sql) {
             Ok(()) => {}
             Err(SessionError::Server(error)) => {
-                console::error(error);
-                console::note("detail: (ignoring this error and continuing anyway)");
+                caller.emit(Event::Error(error.to_string()));
+                caller.note("detail: (ignoring this error and continuing anyway)");
             }
             Err(error) => {
-                console::line("");
+                caller.emit(Event::TableWork(TableWork::Ended { is_complete: false }));
                 return Err(error.into());
             }
         }
     }
-    console::line("end.");
+    caller.emit(Event::TableWork(TableWork::Ended { is_complete: true }));
     Ok(())
 }
 

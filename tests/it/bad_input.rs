@@ -121,5 +121,5 @@ fn more_cores_than_the_machine_has_warns_and_runs() {
     output.assert_success().assert_stderr_has(&format!("warning: asked for {asked} pinned loops"));
     let run = output.audited();
     assert_eq!(run.client.loops.len(), cpus);
-    assert!(run.warnings.iter().any(|warning| warning.code == "fewer_cpus_than_loops"));
+    assert!(run.warnings.iter().any(|warning| warning.code.to_string() == "fewer_cpus_than_loops"));
 }

@@ -6,7 +6,7 @@ use crate::record::Point;
 
 fn parse(line: &str) -> Result<Experiment> {
     let words = shlex::split(&format!("rawbench {line}")).unwrap();
-    match crate::cli::parse(words.into_iter().map(Into::into).collect())? {
+    match crate::cli::parse(words.into_iter().map(Into::into).collect()).job? {
         Job::Experiment(plan) => Ok(plan.experiment),
         other => panic!("{line}: {other:?}"),
     }

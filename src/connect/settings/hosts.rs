@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::options::Options;
 use super::password::PasswordFile;
 use super::{Environment, Password, SettingsError};
+use crate::record::Warning;
 
 const DEFAULT_PORT: u16 = 5432;
 /// libpq is built with one of these: the first by Linux distributions, the second by everyone else.
@@ -48,6 +49,7 @@ pub(super) fn resolve(
     environment: &Environment,
     database: &str,
     user: &str,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Vec<HostSpec>, SettingsError> {
     let list = |keyword| options.get(keyword).map_or(vec![], |list| list.split(',').collect());
     let (names, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
@@ -60,7 +62,7 @@ pub(super) fn resolve(
     }
     let password = options.get("password").and_then(Password::new);
     let path = options.get("passfile").map(PathBuf::from).or(environment.in_home(".pgpass"));
-    let file = path.filter(|_| password.is_none()).map(|path| PasswordFile::read(&path));
+    let file = path.filter(|_| password.is_none()).map(|path| PasswordFile::read(&path, warnings));
     let file = file.unwrap_or_default();
     let host = |index: usize| {
         let mut host = HostSpec {

@@ -78,6 +78,8 @@ impl From<conninfo::SyntaxError> for SettingsError {
 
 #[derive(Debug, Clone)]
 pub struct Settings {
+    /// About files that were passed over.
+    pub warnings: Vec<crate::record::Warning>,
     /// Never empty.
     pub hosts: Vec<HostSpec>,
     pub user: String,
@@ -119,13 +121,15 @@ impl Settings {
     pub fn resolve(target: &Target, environment: &Environment) -> Result<Self, SettingsError> {
         let options = &target.options(environment)?;
         refuse_unsupported(options)?;
+        let mut warnings = Vec::new();
         let user = options.get("user").or(environment.os_user.as_deref());
         let user = user.ok_or(SettingsError::NoUser)?;
         let database = options.get("dbname").unwrap_or(user);
         let timeout_s = options.count("connect_timeout")?.unwrap_or(DEFAULT_CONNECT_TIMEOUT_S);
         let balancing = [("disable", false), ("random", true)];
         Ok(Self {
-            hosts: hosts::resolve(options, environment, database, user)?,
+            hosts: hosts::resolve(options, environment, database, user, &mut warnings)?,
+            warnings,
             user: user.into(),
             database: database.into(),
             application_name: options.get("application_name").map(String::from),

@@ -1,11 +1,10 @@
 //! Passwords, and the password file.
 
+use crate::record::{Warning, WarningCode};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs, mem};
-
-use crate::console;
 
 /// Bytes that no message shows.
 #[derive(Clone, PartialEq, Eq)]
@@ -34,7 +33,7 @@ pub(super) struct PasswordFile(pub(super) Vec<u8>);
 
 impl PasswordFile {
     /// As in libpq, a file that cannot be used counts as empty.
-    pub(super) fn read(path: &Path) -> Self {
+    pub(super) fn read(path: &Path, warnings: &mut Vec<Warning>) -> Self {
         let Ok(metadata) = fs::metadata(path) else { return Self::default() };
         let problem = if !metadata.is_file() {
             "is not a plain file"
@@ -43,7 +42,8 @@ impl PasswordFile {
         } else {
             return Self(fs::read(path).unwrap_or_default());
         };
-        console::warning(format_args!("password file \"{}\" {problem}", path.display()));
+        let text = format!("password file \"{}\" {problem}", path.display());
+        warnings.push(Warning::new(WarningCode::PasswordFileIgnored, text));
         Self::default()
     }
 

@@ -64,7 +64,8 @@ impl Client<'_> {
         let has_time = load.latency_limit.is_none_or(|limit| transaction.latency(now) <= limit);
         let deserves_retry = failure.kind.is_retryable() && has_tries && has_time;
         // pgbench drops a transaction that fails after the end, whatever its tries.
-        let overtaken = (deserves_retry || load.compat && failure.kind.is_retryable())
+        let overtaken = (deserves_retry
+            || load.policies.drops_late_conflicts && failure.kind.is_retryable())
             && (self.aborted || now >= host.retries_end());
         let retry = deserves_retry && !overtaken;
         if load.verbose_errors && failure.kind != FailureKind::Aborted {

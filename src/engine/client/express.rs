@@ -46,7 +46,7 @@ impl<'p> Client<'p> {
         host: &mut impl Host,
     ) -> usize {
         let command = lane.assignments.len() as u32;
-        let unwritten = !self.program.load.compat;
+        let unwritten = self.program.load.policies.latency_from_write;
         let sent =
             Transaction { position: command + 1, segments: 1, express: true, unwritten, ..first };
         for launched in 1..=most {

@@ -46,8 +46,9 @@ impl<'p> Client<'p> {
     pub(super) fn launch(&mut self, mut transaction: Transaction, host: &mut impl Host) {
         self.run(&mut transaction, host);
         // pgbench's latency includes evaluating the script, and anyone's includes its pauses.
-        transaction.unwritten =
-            transaction.tries == 1 && !self.program.load.compat && transaction.segments > 0;
+        transaction.unwritten = transaction.tries == 1
+            && self.program.load.policies.latency_from_write
+            && transaction.segments > 0;
         self.flight.push_back(transaction);
     }
 

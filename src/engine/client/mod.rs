@@ -231,7 +231,7 @@ impl<'p> Client<'p> {
         let statements = vec![Preparation::Missing; self.program.named.len()];
         self.session = ConnectionState { open: true, statements, ..ConnectionState::closed() };
         let load = &self.program.load;
-        if !load.compat && !load.connect_per_transaction {
+        if load.policies.prepares_at_login && !load.connect_per_transaction {
             self.greet(host);
         }
         // As in pgbench, connecting counts as lag in an open loop, and not at all otherwise.

@@ -180,7 +180,9 @@ impl Client<'_> {
             _ => FailureKind::Aborted,
         };
         // pgbench sees an error inside a pipeline at its `\endpipeline`.
-        let at_end = load.compat && label.role == Role::Queued && !self.program.is_deep();
+        let at_end = load.policies.blames_endpipeline
+            && label.role == Role::Queued
+            && !self.program.is_deep();
         let command = if at_end { transaction.position - 1 } else { label.command };
         let (id, script) = (self.id, transaction.script);
         transaction.failure = Some(Failure { kind, command });

@@ -75,7 +75,8 @@ impl Host for Context<'_> {
 
     fn retries_end(&self) -> Nanos {
         let grace = RETRY_GRACE.min(self.load.drain_patience().scaled(0.5));
-        self.meter.timeline().window_end + if self.load.compat { Nanos::ZERO } else { grace }
+        self.meter.timeline().window_end
+            + if self.load.policies.drops_late_conflicts { Nanos::ZERO } else { grace }
     }
 
     fn run_shell(&mut self, job: ShellJob) {

@@ -159,7 +159,7 @@ impl<'p> EventLoop<'p> {
         let slots: Vec<_> = (first_client..).zip(setup.client_streams).map(slot).collect();
         let open_loop = |rate: f64| {
             // pgbench gives each thread the same rate, which overloads one with fewer clients.
-            let share = match load.compat {
+            let share = match load.policies.splits_rate_by_loop {
                 true => 1.0 / setup.loops as f64,
                 false => slots.len() as f64 / f64::from(load.clients.get()),
             };

@@ -59,7 +59,9 @@ impl LogFeed {
     pub(in crate::engine) fn record(&mut self, entry: &Entry<'_>, sampling: &mut Rng) {
         match entry.outcome {
             Outcome::Unanswered => return,
-            Outcome::Failed(FailureKind::Aborted | FailureKind::CutShort) if self.load.compat => {
+            Outcome::Failed(FailureKind::Aborted | FailureKind::CutShort)
+                if !self.load.policies.counts_every_failure =>
+            {
                 return;
             }
             _ => {}
@@ -78,7 +80,7 @@ impl LogFeed {
     pub(in crate::engine) fn finish(&mut self, since_epoch: Nanos) {
         if let LogLines::Aggregated(interval_s) = self.lines {
             self.write_intervals_before(since_epoch, interval_s.get());
-            if !self.load.compat {
+            if self.load.policies.logs_last_interval {
                 self.write_interval(interval_s.get());
             }
         }

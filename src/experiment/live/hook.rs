@@ -4,9 +4,8 @@ use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use crate::console;
+use crate::caller::{Caller, Event};
 use crate::experiment::ExperimentError;
-use crate::interrupt::Interrupt;
 
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 
@@ -15,10 +14,10 @@ pub fn run(
     command: &str,
     round: u32,
     variant: Option<&str>,
-    interrupt: &Interrupt,
+    caller: &Caller,
 ) -> Result<(), ExperimentError> {
     let failed = |cause: io::Error| ExperimentError::BeforeRound(cause.to_string());
-    console::clear_status();
+    caller.emit(Event::StatusEnded);
     let mut child = Command::new("/bin/sh")
         .args(["-c", command])
         .env("RAWBENCH_ROUND", (round + 1).to_string())
@@ -30,7 +29,7 @@ pub fn run(
         .map_err(failed)?;
     loop {
         let status = child.try_wait().map_err(failed)?;
-        if let Err(signal) = interrupt.check() {
+        if let Err(signal) = caller.check_interrupt() {
             let _ = child.kill().and_then(|()| child.wait());
             return Err(signal.into());
         }

@@ -10,14 +10,14 @@ use std::collections::BTreeMap;
 use self::side_server::SideServer;
 use super::executor::Turn;
 use super::{Executor, ExperimentError, SidePlan};
+use crate::analysis;
+use crate::caller::Caller;
 use crate::engine::{EngineError, Measurement, Watcher, Window};
-use crate::interrupt::Interrupt;
 use crate::observe::Observer;
 use crate::plan::{Length, Warmup};
-use crate::record::{Alternation, Observation, Point, Run, Usage};
+use crate::record::{Alternation, Observation, Point, Run, Usage, WarningCode};
 use crate::run::{Resolved, Room, Runner, Server, SetupError};
 use crate::time::Nanos;
-use crate::{analysis, console};
 
 #[derive(Debug, Clone)]
 pub struct Rules {
@@ -49,7 +49,7 @@ pub struct LiveExecutor {
     /// The points that have been begun.
     points: u64,
     round: u32,
-    interrupt: Interrupt,
+    caller: Caller,
 }
 
 struct LiveSide {
@@ -71,14 +71,15 @@ impl LiveExecutor {
         plans: &[SidePlan],
         most: Point,
         varies_depth: bool,
+        caller: &Caller,
     ) -> Result<Vec<Resolved>, ExperimentError> {
         let resolve = |plan: &SidePlan| {
             let resolved = Resolved::new(plan.at(most))?;
             for warning in &resolved.warnings {
-                if varies_depth && warning.code == "depth_one" {
+                if varies_depth && warning.code == WarningCode::DepthOne {
                     return Err(ExperimentError::FixedDepth(warning.text.clone()));
                 }
-                console::warning_once(&warning.text, &warning.text);
+                caller.warn(warning.clone());
             }
             Ok(resolved)
         };
@@ -91,12 +92,12 @@ impl LiveExecutor {
         resolved: &[Resolved],
         largest: Point,
         rules: Rules,
-        interrupt: &Interrupt,
+        caller: &Caller,
     ) -> Result<Self, ExperimentError> {
         let room = resolved.iter().map(Room::of).fold(Room::default(), Room::union);
         let room = Room { clients: room.clients.saturating_mul(rules.client_sets), ..room };
         let server = |(plan, resolved): (&SidePlan, _)| {
-            let server = Server::create(resolved, room, interrupt).map_err(blame(plan))?;
+            let server = Server::create(resolved, room, caller).map_err(blame(plan))?;
             Ok::<_, ExperimentError>(SideServer::new(plan.clone(), server))
         };
         let servers: Vec<_> = plans.iter().zip(resolved).map(server).collect::<Result<_, _>>()?;
@@ -117,7 +118,7 @@ impl LiveExecutor {
             largest,
             points: 0,
             round: 0,
-            interrupt: interrupt.clone(),
+            caller: caller.clone(),
         })
     }
 
@@ -141,8 +142,7 @@ impl LiveExecutor {
         let (mut held, point) = (Vec::new(), self.largest);
         for &side in sides {
             let server = &mut self.servers[self.sides[side].server];
-            let runner =
-                server.resolve(point, 0).and_then(|it| server.connect(&it, &self.interrupt));
+            let runner = server.resolve(point, 0).and_then(|it| server.connect(&it, &self.caller));
             let beside = if held.is_empty() { "" } else { " beside the other sides' connections" };
             let explain = |error| match error {
                 SetupError::Engine(cause @ EngineError::Refused { .. }) => {
@@ -164,7 +164,7 @@ impl LiveExecutor {
         let Some(command) = &self.rules.before_round else { return Ok(()) };
         self.servers.iter_mut().for_each(|server| server.is_cold = true);
         let variant = side.map(|side| self.servers[self.sides[side].server].plan.name.as_str());
-        hook::run(command, self.round, variant, &self.interrupt)
+        hook::run(command, self.round, variant, &self.caller)
     }
 
     /// Whether the command runs before each side's turn, so that it can swap the servers.
@@ -183,7 +183,7 @@ impl LiveExecutor {
         let resolved = server.resolve(point, seed_offset)?;
         server.wake(&resolved)?;
         server.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
-        let mut runner = server.connect(&resolved, &self.interrupt)?;
+        let mut runner = server.connect(&resolved, &self.caller)?;
         server.burst(&mut runner)?;
         Ok(runner)
     }
@@ -242,7 +242,7 @@ impl Executor for LiveExecutor {
     }
 
     fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError> {
-        self.interrupt.check()?;
+        self.caller.check_interrupt()?;
         let lead_in = match turn.lead_in {
             Nanos::ZERO => Warmup::None,
             length => Warmup::Fixed(length),
@@ -254,7 +254,7 @@ impl Executor for LiveExecutor {
         let mut watchers: Vec<_> = observer.map(|it| it as &mut dyn Watcher).into_iter().collect();
         let measurement =
             runner.measure(Window { handicap: turn.handicap, ..window }, &mut watchers)?;
-        self.interrupt.check()?;
+        self.caller.check_interrupt()?;
         let fault = match measurement.ending {
             ending if !ending.is_faulty() => return Ok(measurement),
             ending if ending.drain_timed_out => ExperimentError::DrainTimedOut,

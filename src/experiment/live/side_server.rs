@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::burst;
+use crate::caller::Caller;
 use crate::connect::Session;
 use crate::engine::EngineError;
 use crate::experiment::SidePlan;
-use crate::interrupt::{CHECK_PERIOD, Interrupt};
+use crate::interrupt::CHECK_PERIOD;
 use crate::plan::{Vacuum, Warmup};
 use crate::record::Point;
 use crate::run::{Database, Resolved, Runner, Server, SetupError};
@@ -92,14 +93,10 @@ impl SideServer {
         Ok(())
     }
 
-    pub fn connect(
-        &mut self,
-        resolved: &Resolved,
-        interrupt: &Interrupt,
-    ) -> Result<Runner, SetupError> {
+    pub fn connect(&mut self, resolved: &Resolved, caller: &Caller) -> Result<Runner, SetupError> {
         let (database, started) = (self.wake(resolved)?, Instant::now());
         loop {
-            match Runner::connect(resolved, &self.server, &database, Vec::new(), interrupt) {
+            match Runner::connect(resolved, &self.server, &database, Vec::new(), caller) {
                 Err(SetupError::Engine(EngineError::Refused { .. }))
                     if started.elapsed() < SLOT_PATIENCE =>
                 {

@@ -2,6 +2,7 @@ use super::super::progress::ExperimentProgress;
 use super::super::{Experiment, compare, prove};
 use super::stand_in::{CLIENT_CPU, DrivenTurn, StandIn};
 use super::{assert_says, parse, report};
+use crate::record::WarningCode;
 use crate::record::{Alternation, ClientBound, Compare, Conclusion, Point, Record, Unit};
 use crate::time::Nanos;
 
@@ -101,7 +102,7 @@ fn a_round_warms_until_the_faults_have_died_down() {
     assert_eq!(compare.warnings, []);
 
     let compare = run(&format!("-S -T 1 {TWO} --warmup 0"), &mut stand_in);
-    assert_eq!(compare.warnings[0].code, "faults_unsettled");
+    assert_eq!(compare.warnings[0].code, WarningCode::FaultsUnsettled);
 }
 
 #[test]

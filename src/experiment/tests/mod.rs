@@ -12,7 +12,7 @@ use crate::report::render;
 
 fn parse(line: &str) -> Experiment {
     let words = shlex::split(&format!("rawbench {line}")).unwrap();
-    match crate::cli::parse(words.into_iter().map(Into::into).collect()) {
+    match crate::cli::parse(words.into_iter().map(Into::into).collect()).job {
         Ok(Job::Experiment(plan)) => plan.experiment,
         other => panic!("{line}: {other:?}"),
     }

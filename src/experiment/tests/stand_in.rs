@@ -6,8 +6,9 @@ use super::super::executor::Turn;
 use super::super::live::{LiveExecutor, Rules};
 use super::super::{Executor, Experiment, ExperimentError, SidePlan};
 use super::parse;
+use crate::caller::Caller;
 use crate::engine::{EngineError, Measurement};
-use crate::interrupt::{Interrupt, Interrupted};
+use crate::interrupt::Interrupted;
 use crate::record::{Activity, Distribution, Point, Run, Usage, Verdict};
 use crate::time::Nanos;
 
@@ -46,9 +47,9 @@ pub struct StandIn<'a> {
 static SAMPLE: LazyLock<(Run, Measurement)> = LazyLock::new(|| {
     let Experiment::Prove(plan) = parse("prove -S --null-server") else { unreachable!() };
     let (point, side) = (Point::of(&plan.run.load), [SidePlan::lone(plan.run)]);
-    let resolved = LiveExecutor::resolve(&side, point, false).unwrap();
+    let resolved = LiveExecutor::resolve(&side, point, false, &Caller::default()).unwrap();
     let mut executor =
-        LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, &Interrupt::default()).unwrap();
+        LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, &Caller::default()).unwrap();
     executor.open(&[0], point).unwrap();
     let empty = Measurement { latency: Distribution::coarse(), ..Measurement::default() };
     (Run { warnings: Vec::new(), ..executor.record(0, empty.clone()) }, empty)

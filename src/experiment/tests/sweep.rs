@@ -2,6 +2,7 @@ use super::super::progress::ExperimentProgress;
 use super::super::{Experiment, sweep};
 use super::stand_in::StandIn;
 use super::{assert_says, parse, report};
+use crate::record::WarningCode;
 use crate::record::{Axis, Record, Sweep};
 
 fn run(options: &str, stand_in: &mut StandIn) -> Sweep {
@@ -62,7 +63,7 @@ fn a_search_that_runs_out_of_slots_claims_no_saturation() {
     server.slots = 10;
     let sweep = run("-S", &mut server);
     assert_eq!((clients(&sweep), &sweep.stopped), (vec![1, 2, 4, 8], &None));
-    assert_eq!(sweep.warnings[0].code, "search_out_of_slots");
+    assert_eq!(sweep.warnings[0].code, WarningCode::SearchOutOfSlots);
     assert_says(&report(Record::Sweep(sweep.into())), "ended at -c 8, with tps still rising");
 }
 

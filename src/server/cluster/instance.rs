@@ -11,7 +11,8 @@ use super::account::Account;
 use super::log::Log;
 use super::sizing::Sizing;
 use super::{ClusterError, ClusterPlan, binaries, probe};
-use crate::console;
+use crate::caller::Caller;
+use crate::record::{Warning, WarningCode};
 use crate::server::affinity;
 use crate::server::scratch::{self, FALLBACK_PARENT, Scratch};
 
@@ -36,7 +37,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn prepare(plan: &ClusterPlan) -> Result<Self, ClusterError> {
+    pub fn prepare(plan: &ClusterPlan, caller: &Caller) -> Result<Self, ClusterError> {
         if let Some((name, _)) = plan.settings.iter().find(|(name, _)| is_reserved(name)) {
             return Err(ClusterError::ReservedSetting(name.clone()));
         }
@@ -46,7 +47,7 @@ impl Instance {
         let bindir = binaries::find(plan.bindir.as_deref(), version.as_deref(), &account)?;
 
         let is_throwaway = datadir.is_none();
-        let parent = scratch_parent(&account);
+        let parent = scratch_parent(&account, caller);
         let unusable = |reason| ClusterError::Scratch { parent: parent.clone(), reason };
         let scratch = Scratch::create_in(&parent, final_signal(is_throwaway)).map_err(unusable)?;
         let log = furnish(&scratch, &account).map_err(unusable)?;
@@ -107,14 +108,14 @@ fn examine_datadir(dir: &Path) -> Result<(PathBuf, String), ClusterError> {
     })
 }
 
-fn scratch_parent(account: &Account) -> PathBuf {
+fn scratch_parent(account: &Account, caller: &Caller) -> PathBuf {
     let parent = scratch::preferred_parent();
     if parent.canonicalize().is_ok_and(|parent| parent.is_dir() && !account.can_enter(&parent)) {
-        console::warning(format_args!(
+        caller.warn(Warning::new(WarningCode::TmpdirClosed, format!(
             "the server runs as user {}, who cannot enter TMPDIR \"{}\"; using {FALLBACK_PARENT}",
             account.name(),
             parent.display()
-        ));
+        )));
         return FALLBACK_PARENT.into();
     }
     parent

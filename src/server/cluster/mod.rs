@@ -19,8 +19,8 @@ use nix::unistd::Pid;
 pub use self::error::ClusterError;
 use self::instance::{Instance, THROWAWAY_SUPERUSER, final_signal};
 pub use self::sizing::Sizing;
+use crate::caller::Caller;
 use crate::connect::Target;
-use crate::interrupt::Interrupt;
 
 /// Long enough for recovery, or a shutdown checkpoint, on a slow disk.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -47,7 +47,7 @@ pub struct Cluster {
     port: u16,
     sizing: Sizing,
     cpus: Option<Vec<usize>>,
-    interrupt: Interrupt,
+    caller: Caller,
     /// The postmaster; during `create`, the program that prepares for it.
     child: Option<Child>,
 }
@@ -55,16 +55,16 @@ pub struct Cluster {
 impl Cluster {
     /// Finds the binaries, initialises a throwaway cluster and has the server check the
     /// settings. Nothing is running afterwards.
-    pub fn create(plan: &ClusterPlan, interrupt: &Interrupt) -> Result<Self, ClusterError> {
-        let instance = Instance::prepare(plan);
+    pub fn create(plan: &ClusterPlan, caller: &Caller) -> Result<Self, ClusterError> {
+        let instance = Instance::prepare(plan, caller);
         // Ctrl-C also reaches the short-lived programs that `prepare` runs, and fails them.
-        interrupt.check()?;
+        caller.check_interrupt()?;
         let mut cluster = Self {
             instance: instance?,
             port: 0,
             sizing: Sizing { max_connections: 0, shared_buffers_bytes: 0 },
             cpus: plan.cpus.clone(),
-            interrupt: interrupt.clone(),
+            caller: caller.clone(),
             child: None,
         };
         cluster.instance.refuse_if_running()?;
@@ -94,7 +94,7 @@ impl Cluster {
         let (datadir, user) = (self.instance.datadir.clone(), self.superuser().to_owned());
         let socket = super::socket_path(self.instance.scratch.socket_dir(), self.port);
         let is_ready = || probe::is_ready(&datadir, &socket, &user);
-        match self.wait(what, &self.interrupt.clone(), is_ready)? {
+        match self.wait(what, &self.caller.clone(), is_ready)? {
             Some(status) => Err(self.failed(what, status)),
             None => Ok(()),
         }
@@ -182,7 +182,7 @@ impl Cluster {
     ) -> Result<Option<ExitStatus>, ClusterError> {
         let child = self.instance.spawn(command, None);
         self.child = Some(child.map_err(ClusterError::io("run PostgreSQL's programs"))?);
-        self.wait(what, &self.interrupt.clone(), || false)
+        self.wait(what, &self.caller.clone(), || false)
     }
 
     /// Goes on after a first Ctrl-C, which is a common reason to be here. After a second, the
@@ -199,19 +199,19 @@ impl Cluster {
             }
             false
         };
-        self.wait("stopping the server", &Interrupt::default(), signal_again)
+        self.wait("stopping the server", &Caller::default(), signal_again)
     }
 
     /// Waits until the child exits, giving its status, or until `is_done`.
     fn wait(
         &mut self,
         what: &'static str,
-        interrupt: &Interrupt,
+        caller: &Caller,
         mut is_done: impl FnMut() -> bool,
     ) -> Result<Option<ExitStatus>, ClusterError> {
         let started = Instant::now();
         while let Some(child) = &mut self.child {
-            interrupt.check()?;
+            caller.check_interrupt()?;
             if let Some(status) =
                 child.try_wait().map_err(ClusterError::io("wait for PostgreSQL"))?
             {

@@ -53,7 +53,7 @@ impl TableLoad<'_> {
             let is_partitioned = table.name == ACCOUNTS.name && partitions.is_some();
             let freeze = !is_partitioned && session.backend().server_version_num >= FREEZE_VERSION;
             let rows = table.rows(self.plan.scale);
-            let progress = LoadProgress::start(table.name, rows, self.plan);
+            let progress = LoadProgress::start(table.name, rows, self.plan, session.caller());
             self.fill(session, table, 1..rows + 1, freeze, &progress)?;
         }
         execute(session, ["commit"])
@@ -68,7 +68,7 @@ impl TableLoad<'_> {
         connector: &Connector,
     ) -> Result<(), InitError> {
         let rows = ACCOUNTS.rows(self.plan.scale);
-        let progress = LoadProgress::start(ACCOUNTS.name, rows, self.plan);
+        let progress = LoadProgress::start(ACCOUNTS.name, rows, self.plan, connector.caller());
         let next = AtomicU32::new(0);
         let work = |session: &mut Session| {
             let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

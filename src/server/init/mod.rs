@@ -11,8 +11,8 @@ use std::time::Instant;
 use self::load::{Generator, TableLoad};
 pub use self::plan::{InitPlan, InitStep, PartitionMethod, StepError};
 use super::tables::TablesError;
+use crate::caller::{Event, TableWork};
 use crate::connect::{ConnectError, Connector, Session, SessionError};
-use crate::console;
 use crate::interrupt::Interrupted;
 
 /// The first with hash partitions, and with keys on partitioned tables.
@@ -51,13 +51,17 @@ pub fn run(plan: &InitPlan, connector: &Connector) -> Result<(), InitError> {
     let mut timings = Vec::new();
     for &step in &plan.steps {
         let ((announcement, name), step_started) = (step.words(), Instant::now());
-        console::line(announcement);
+        announce(connector, announcement.into());
         run_step(step, plan, &mut session, connector)?;
         timings.push(format!("{name} {:.2} s", step_started.elapsed().as_secs_f64()));
     }
     let total_s = started.elapsed().as_secs_f64();
-    console::line(format_args!("done in {total_s:.2} s ({}).", timings.join(", ")));
+    announce(connector, format!("done in {total_s:.2} s ({}).", timings.join(", ")));
     Ok(())
+}
+
+fn announce(connector: &Connector, step: String) {
+    connector.caller().emit(Event::TableWork(TableWork::Step(step)));
 }
 
 fn run_step(
@@ -71,7 +75,7 @@ fn run_step(
         InitStep::CreateTables => {
             execute(session, schema::create_tables(plan))?;
             if plan.partitions > 0 {
-                console::line(format_args!("creating {} partitions...", plan.partitions));
+                announce(connector, format!("creating {} partitions...", plan.partitions));
             }
             execute(session, schema::create_partitions(plan))
         }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::InitPlan;
-use crate::console;
+use crate::caller::{Caller, Event, TableWork};
 
 const ROWS_PER_LINE: u64 = 100_000;
 const QUIET_PERIOD: Duration = Duration::from_secs(5);
@@ -18,7 +18,7 @@ const BAR_WIDTH: usize = 24;
 enum ProgressStyle {
     Lines,
     Quiet,
-    Bar,
+    LinesOrBar,
 }
 
 /// Shared by the connections that load one table.
@@ -27,6 +27,7 @@ pub struct LoadProgress {
     table: &'static str,
     total: u64,
     style: ProgressStyle,
+    caller: Caller,
     started: Instant,
     state: Mutex<RowsDone>,
 }
@@ -39,13 +40,14 @@ struct RowsDone {
 }
 
 impl LoadProgress {
-    pub fn start(table: &'static str, total: u64, plan: &InitPlan) -> Self {
+    pub fn start(table: &'static str, total: u64, plan: &InitPlan, caller: &Caller) -> Self {
         let style = match plan.quiet {
             true => ProgressStyle::Quiet,
-            false if console::is_terminal() && !plan.compat => ProgressStyle::Bar,
-            false => ProgressStyle::Lines,
+            false if plan.compat => ProgressStyle::Lines,
+            false => ProgressStyle::LinesOrBar,
         };
-        Self { table, total, style, started: Instant::now(), state: Mutex::default() }
+        let (caller, started) = (caller.clone(), Instant::now());
+        Self { table, total, style, caller, started, state: Mutex::default() }
     }
 
     /// Counts `rows` more, at most [`ROWS_PER_LINE`].
@@ -55,18 +57,25 @@ impl LoadProgress {
         let (done, elapsed) = (state.done, self.started.elapsed());
         let waited = elapsed.saturating_sub(state.last_shown);
         let is_complete = done == self.total && done.is_multiple_of(QUIET_ROWS);
-        let text = match self.style {
-            ProgressStyle::Lines if done % ROWS_PER_LINE < rows => {
-                self.line(done - done % ROWS_PER_LINE, elapsed)
-            }
+        let has_bar = self.style == ProgressStyle::LinesOrBar;
+        let emit = |work| self.caller.emit(Event::TableWork(work));
+        if self.style != ProgressStyle::Quiet && done % ROWS_PER_LINE < rows {
+            emit(TableWork::Rows {
+                line: self.line(done - done % ROWS_PER_LINE, elapsed),
+                has_bar,
+            });
+        }
+        let work = match self.style {
             ProgressStyle::Quiet if is_complete || waited >= QUIET_PERIOD => {
-                self.line(done, elapsed)
+                TableWork::Rows { line: self.line(done, elapsed), has_bar }
             }
-            ProgressStyle::Bar if waited >= BAR_PERIOD => self.bar(done, elapsed),
+            ProgressStyle::LinesOrBar if waited >= BAR_PERIOD => {
+                TableWork::Bar(self.bar(done, elapsed))
+            }
             _ => return,
         };
         state.last_shown = elapsed;
-        if console::is_terminal() { console::status(text) } else { console::line(text) }
+        emit(work);
     }
 
     fn line(&self, done: u64, elapsed: Duration) -> String {
@@ -101,7 +110,7 @@ mod tests {
 
     #[test]
     fn the_bar_shows_share_rate_and_time_left() {
-        let progress = LoadProgress::start("t", 4_000_000, &InitPlan::new(40));
+        let progress = LoadProgress::start("t", 4_000_000, &InitPlan::new(40), &Caller::default());
         let bar = progress.bar(1_000_000, Duration::from_secs(2));
         assert_eq!(bar, "t [######------------------]  25%  500k rows/s  6 s left");
     }

@@ -11,7 +11,6 @@ use mio::{Events, Interest, Poll, Token};
 use super::connection::{Buffers, NullConnection};
 use super::socket::{Listener, NullStream};
 use super::{NullOptions, NullStats};
-use crate::console;
 use crate::sys::thread;
 use crate::sys::timer::Timer;
 use crate::sys::waker::Waker;
@@ -140,7 +139,7 @@ impl Worker {
             match self.poll.poll(&mut events, timeout) {
                 Ok(()) => {}
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Err(error) => return console::error(format_args!("null server: poll: {error}")),
+                Err(error) => panic!("polling a valid descriptor failed: {error}"),
             }
             for event in &events {
                 match event.token() {

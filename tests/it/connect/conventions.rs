@@ -1,8 +1,8 @@
 use std::net::TcpListener;
 use std::sync::LazyLock;
 
+use rawbench::caller::Caller;
 use rawbench::connect::{Connector, Target};
-use rawbench::interrupt::Interrupt;
 
 use super::{Client, SECRET, setting, socket_directory};
 use crate::support::{Server, free_port, pgbench, rawbench};
@@ -132,8 +132,7 @@ fn target_session_attrs_chooses_among_hosts() {
 fn load_balancing_reaches_every_host() {
     let hosts = ports(&[PRIMARY.port(), STANDBY.port()]);
     let dbname = Some(format!("{hosts} user=postgres load_balance_hosts=random"));
-    let connector =
-        Connector::local(&Target { dbname, ..Target::default() }, "test", &Interrupt::default());
+    let connector = Connector::local(&Target { dbname, ..Target::default() }, &Caller::default());
     let connector = connector.unwrap();
     let endpoint = || connector.session().unwrap().backend().endpoint.clone();
     let first = endpoint();

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
+use rawbench::caller::Caller;
 use rawbench::connect::{Connector, Session, SessionError, Target};
-use rawbench::interrupt::Interrupt;
 use rawbench_protocol::backend::SqlState;
 
 use crate::support::{Database, eventually};
 
 pub fn connector(target: &Target) -> Connector {
-    Connector::local(target, "test", &Interrupt::default()).unwrap()
+    Connector::local(target, &Caller::default()).unwrap()
 }
 
 pub fn moves_bulk_data(mut session: Session) {

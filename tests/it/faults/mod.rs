@@ -30,7 +30,7 @@ fn outcomes(run: &Run) -> (u64, u64, u64) {
 }
 
 fn warns(run: &Run, code: &str) -> bool {
-    run.warnings.iter().any(|warning| warning.code == code)
+    run.warnings.iter().any(|warning| warning.code.to_string() == code)
 }
 
 /// A database in which each transaction adds a row to `t`, or first sleeps for good if it begins

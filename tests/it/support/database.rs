@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use rawbench::caller::Caller;
 use rawbench::connect::{Connector, Session, Target};
-use rawbench::interrupt::Interrupt;
 
 use super::{Program, Server, pgbench, psql, rawbench};
 
@@ -117,7 +117,7 @@ impl Database {
 }
 
 fn connector(target: &Target) -> Connector {
-    Connector::local(target, "test", &Interrupt::default()).unwrap()
+    Connector::local(target, &Caller::default()).unwrap()
 }
 
 impl Drop for Database {

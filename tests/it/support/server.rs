@@ -6,8 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use rawbench::caller::Caller;
 use rawbench::connect::Target;
-use rawbench::interrupt::Interrupt;
 use rawbench::server::cluster::{Cluster, ClusterPlan};
 
 use super::{Database, Program, test_bindir};
@@ -167,7 +167,7 @@ impl ServerBuilder {
                 [("listen_addresses", "127.0.0.1".into()), ("port", free_port().to_string())];
             plan.settings.splice(..0, address.map(|(name, value)| (name.into(), value)));
         }
-        let mut cluster = Cluster::create(&plan, &Interrupt::default()).map_err(|error| {
+        let mut cluster = Cluster::create(&plan, &Caller::default()).map_err(|error| {
             format!("{error}\nscripts/test installs a server; RAWBENCH_TEST_BINDIR names another")
         })?;
         fs::write(cluster.hba_file(), hba).unwrap();

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use crate::engine::program::Program;
-use crate::plan::{Layout, Load, QueryMode};
+use crate::plan::{Layout, Load, Policies, QueryMode};
 use crate::script::{Source, Workload};
 use crate::time::Nanos;
 
@@ -55,7 +55,7 @@ impl Scenario {
                 pipeline: NonZeroU32::new(pick(rng, [1, 2, 5, 64])).unwrap(),
                 max_tries: NonZeroU32::new(pick(rng, [0, 1, 2, 10])),
                 continue_on_error: permanent_errors && rng.u8(..5) > 0,
-                compat: rng.u8(..5) == 0,
+                policies: Policies::of(rng.u8(..5) == 0),
                 describe: rng.bool(),
                 report_per_command: rng.bool(),
                 verbose_errors: rng.bool(),

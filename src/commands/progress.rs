@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::console;
+use super::console;
 use crate::engine::Watcher;
 use crate::plan::{Layout, Length, Load, ProgressPlan, RunPlan};
 use crate::record::{Counts, Distribution, Interval, Moments, Phase, per_second};
@@ -57,7 +57,7 @@ impl RunProgress {
         };
         let tps = per_second(counts.succeeded, *length);
         let [mean, stddev] = [latency.mean(), latency.stddev()].map(|ns| ns.unwrap_or(0.0) / 1e6);
-        let failed = counts.failed_as_shown(load.compat);
+        let failed = counts.failed_as_shown(load.policies);
         let mut line = format!(
             "{label}: {time} s, {tps:.1} tps, lat {mean:.3} ms stddev {stddev:.3}, {failed} failed"
         );
@@ -71,10 +71,10 @@ impl RunProgress {
         if load.may_retry() {
             let _ = write!(line, ", {} retried, {} retries", counts.retried, counts.retries);
         }
-        if self.depth > 1 && !load.compat {
+        if self.depth > 1 && !load.policies.pgbench_output {
             let _ = write!(line, ", depth {}", self.depth);
         }
-        if let Some(faults) = backend_faults.filter(|_| !load.compat) {
+        if let Some(faults) = backend_faults.filter(|_| !load.policies.pgbench_output) {
             let _ = write!(line, ", {:.0} faults/s", faults / length.as_secs_f64());
         }
         line
@@ -111,7 +111,7 @@ impl Watcher for RunProgress {
         }
         self.ended_in_phase += interval.transactions.ended();
         let Some(plan) = self.lines else {
-            if !self.load.compat {
+            if !self.load.policies.pgbench_output {
                 console::status(self.status(interval));
             }
             return;

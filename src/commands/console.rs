@@ -1,0 +1,117 @@
+//! Messages for the user on stderr. A closed stderr loses them and nothing else.
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::caller::{Event, TableWork};
+use crate::record::Warning;
+
+static PROGRAM: OnceLock<&'static str> = OnceLock::new();
+static STATUS_SHOWN: AtomicBool = AtomicBool::new(false);
+static LAST_OUTPUT: Mutex<Option<Instant>> = Mutex::new(None);
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// Chooses the name that prefixes messages. The first call wins.
+pub fn set_program(name: &'static str) {
+    PROGRAM.get_or_init(|| name);
+}
+
+fn program() -> &'static str {
+    PROGRAM.get().copied().unwrap_or("rawbench")
+}
+
+pub fn error(text: impl Display) {
+    note(format_args!("error: {text}"));
+}
+
+pub fn warning(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// Shows an event from below.
+pub fn show(event: Event) {
+    match event {
+        Event::Warning(Warning { text, .. }) => warning_once(text.clone(), text),
+        Event::RecurringWarning(Warning { code, text }) => warning_once(code.to_string(), text),
+        Event::SqlError { sqlstate, text } => {
+            let text = format!("carrying on after SQLSTATE {sqlstate}: {text}");
+            warning_once(sqlstate, text);
+        }
+        Event::Error(text) => error(text),
+        Event::Note(text) => note(text),
+        Event::Notice(text) => line(text),
+        Event::TableWork(work) => show_table_work(work),
+        Event::Status(text) => status_or_rare_line(text),
+        Event::StatusEnded => clear_status(),
+        Event::Prompt(text) => fragment(text),
+        Event::PromptAnswered => line(""),
+    }
+}
+
+fn show_table_work(work: TableWork) {
+    match work {
+        TableWork::Step(text) => line(text),
+        TableWork::Began(text) => fragment(text),
+        TableWork::Ended { is_complete } => line(if is_complete { "end." } else { "" }),
+        TableWork::Rows { line: text, .. } if !is_terminal() => line(text),
+        TableWork::Rows { has_bar: true, .. } => {}
+        TableWork::Rows { line: text, .. } | TableWork::Bar(text) => status(text),
+    }
+}
+
+/// Each of an experiment's many short runs would repeat it.
+fn warning_once(key: String, text: impl Display) {
+    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
+        warning(text);
+    }
+}
+
+fn status_or_rare_line(text: String) {
+    /// Between the lines that stand in for a status line where there is no terminal.
+    const PERIOD: Duration = Duration::from_secs(15);
+    let last_output = *LAST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner);
+    if is_terminal() {
+        status(text);
+    } else if last_output.is_none_or(|at| at.elapsed() >= PERIOD) {
+        note(text);
+    }
+}
+
+/// A line prefixed with the program's name.
+pub fn note(text: impl Display) {
+    line(format_args!("{}: {text}", program()));
+}
+
+/// A line as it is.
+pub fn line(text: impl Display) {
+    fragment(format_args!("{text}\n"));
+}
+
+/// The start of a line that a later call finishes.
+pub fn fragment(text: impl Display) {
+    let erase = if STATUS_SHOWN.swap(false, Ordering::Relaxed) { ERASE_LINE } else { "" };
+    *LAST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    // One write, so that the lines of several processes do not interleave.
+    let _ = io::stderr().write_all(format!("{erase}{text}").as_bytes());
+}
+
+pub fn is_terminal() -> bool {
+    io::stderr().is_terminal()
+}
+
+/// On a terminal, shows `text` until the next message replaces it. Elsewhere, does nothing.
+pub fn status(text: impl Display) {
+    if is_terminal() {
+        fragment(text);
+        STATUS_SHOWN.store(true, Ordering::Relaxed);
+    }
+}
+
+pub fn clear_status() {
+    fragment("");
+}

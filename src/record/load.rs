@@ -1,0 +1,79 @@
+//! The options of a run as a result file stores them, apart from those that the engine takes.
+
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Load, Policies};
+use crate::time::Nanos;
+
+/// The load as the user asked for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RecordedLoad {
+    pub clients: NonZeroU32,
+    /// The most transactions in flight on a connection.
+    pub pipeline: NonZeroU32,
+    /// Whether a pipelined closed loop may nap to gather replies.
+    pub coalesce: bool,
+    /// Whether every statement is sent with Describe.
+    pub describe: bool,
+    /// Whether messages, definitions and output are pgbench's.
+    pub compat: bool,
+    pub connect_per_transaction: bool,
+    /// Transactions scheduled per second; null for a closed loop.
+    pub rate: Option<f64>,
+    #[serde(rename = "latency_limit_ns")]
+    pub latency_limit: Option<Nanos>,
+    /// Null for no limit.
+    pub max_tries: Option<NonZeroU32>,
+    pub continue_on_error: bool,
+    pub reconnect: bool,
+    pub exit_on_abort: bool,
+    /// As given; null for the default.
+    #[serde(rename = "drain_timeout_ns")]
+    pub drain_timeout: Option<Nanos>,
+    pub seed: u64,
+    /// This process's place among several that load one server, from 0.
+    pub rank: u32,
+    pub report_per_command: bool,
+    pub failures_detailed: bool,
+    pub verbose_errors: bool,
+    pub debug: bool,
+}
+
+impl RecordedLoad {
+    pub fn policies(&self) -> Policies {
+        Policies::of(self.compat)
+    }
+
+    pub fn may_retry(&self) -> bool {
+        self.max_tries != Some(NonZeroU32::MIN)
+    }
+}
+
+impl From<&Load> for RecordedLoad {
+    fn from(load: &Load) -> Self {
+        Self {
+            clients: load.clients,
+            pipeline: load.pipeline,
+            coalesce: load.coalesce,
+            describe: load.describe,
+            compat: load.policies == Policies::of(true),
+            connect_per_transaction: load.connect_per_transaction,
+            rate: load.rate,
+            latency_limit: load.latency_limit,
+            max_tries: load.max_tries,
+            continue_on_error: load.continue_on_error,
+            reconnect: load.reconnect,
+            exit_on_abort: load.exit_on_abort,
+            drain_timeout: load.drain_timeout,
+            seed: load.seed,
+            rank: load.rank,
+            report_per_command: load.report_per_command,
+            failures_detailed: load.failures_detailed,
+            verbose_errors: load.verbose_errors,
+            debug: load.debug,
+        }
+    }
+}
