@@ -23,10 +23,10 @@ fn main() -> ExitCode {
     let server = NullServer::start(Transport::Unix, &[common::cpus().1]);
     let instructions = |arguments: &str, transactions: u32| {
         let load =
-            format!("-n --no-observe --no-coalesce --random-seed 1 -t {transactions} {arguments}");
+            format!("-n --no-observe --wait block --random-seed 1 -t {transactions} {arguments}");
         let valgrind = Program::new("valgrind").args(["--tool=callgrind", "--separate-threads=no"]);
         // Only the loop's thread counts: the controlling one works by the clock.
-        let valgrind = valgrind.arg("--toggle-collect=*EventLoop::turn").arg(RAWBENCH);
+        let valgrind = valgrind.arg("--toggle-collect=*Driver::turn").arg(RAWBENCH);
         let run = valgrind.args(load.split(' ')).against(&server.target).run();
         number_after(&run.assert_success().stderr, "Collected :").unwrap()
     };

@@ -27,3 +27,4 @@ pub mod script;
 pub mod server;
 pub mod sys;
 pub mod time;
+pub mod units;

@@ -1,19 +1,21 @@
 //! Warnings about the conditions of a run, which make its figures mean less than they seem to.
 
-use crate::plan::{PinBackends, Warmup};
+use crate::plan::{PinBackends, Wait, Warmup};
 use crate::record::{Phase, Run, Warning, WarningCode};
 use crate::time::Nanos;
 
 type Rule = fn(&Run) -> Option<String>;
 
 /// Each with the code of its warning.
-pub const RULES: [(WarningCode, Rule); 6] = [
+pub const RULES: [(WarningCode, Rule); 8] = [
     (WarningCode::EmptyResults, empty_results),
     (WarningCode::Assertions, assertions),
     (WarningCode::WarmupCapped, warmup_capped),
     (WarningCode::BackendsNotPinned, backends_not_pinned),
     (WarningCode::LoopsCoverServer, loops_cover_server),
     (WarningCode::DuringFailed, during_failed),
+    (WarningCode::SpinSharedCpu, spin_shared_cpu),
+    (WarningCode::WindowEdges, window_edges),
 ];
 
 pub fn warnings(run: &Run) -> impl Iterator<Item = Warning> {
@@ -67,6 +69,44 @@ fn loops_cover_server(run: &Run) -> Option<String> {
          leave it some, with fewer --cores or other --cpus"
             .into()
     })
+}
+
+fn spin_shared_cpu(run: &Run) -> Option<String> {
+    /// rawbench's other threads and the kernel's housekeeping stay below this.
+    const WAITED_MAX: f64 = 0.05;
+    let loops = run.client.loops.iter().map(|figures| figures.activity);
+    let waited =
+        loops.filter_map(|it| Some(it.run_queue_ns?.share_of(it.wall_ns))).fold(0.0, f64::max);
+    (run.client.wait == Some(Wait::Spin) && waited > WAITED_MAX).then(|| {
+        format!(
+            "a spinning loop had to share its CPU, and waited for it {:.0}% of the time, which \
+             costs more than spinning gains; keep other processes off the loops' CPUs, or give \
+             --wait block",
+            100.0 * waited
+        )
+    })
+}
+
+fn window_edges(run: &Run) -> Option<String> {
+    const DOUBT_MAX: f64 = 0.01;
+    let edges = run.edges.filter(|it| it.doubt_share(run.transactions.in_window()) > DOUBT_MAX)?;
+    let doubt = edges.doubt / run.elapsed_s;
+    // Each client has one transaction at each edge at most.
+    let clients = f64::from(run.plan.load.clients.get());
+    let edges_cut = if run.warmup.begun > 0 { 2.0 } else { 1.0 };
+    let time = match run.tps > 0.0 {
+        true => format!(
+            "-T {:.0}",
+            (edges_cut * clients / DOUBT_MAX / run.tps).max(2.0 * run.elapsed_s).ceil()
+        ),
+        false => "a much longer -T".into(),
+    };
+    Some(format!(
+        "so few transactions fit the window that those across its edges matter: tps lies between \
+         {:.3} and {:.3}; {time} would bring that within 1%",
+        (run.tps - doubt).max(0.0),
+        run.tps + doubt
+    ))
 }
 
 fn during_failed(run: &Run) -> Option<String> {

@@ -116,7 +116,11 @@ pub struct LoadOptions {
     /// Keep up to N transactions in flight on each connection [default: 1]
     #[arg(long, value_name = "N", value_parser = |text: &str| values::list(text, values::depth))]
     pub pipeline: Option<List<NonZeroU32>>,
-    /// Read every pipelined reply the moment it arrives
+    /// How a loop waits for replies: block (asleep), spin (polling) or batch (in naps that let
+    /// replies gather); auto spins where the loops have their cores to themselves [default: auto]
+    #[arg(long, value_name = "MODE", value_parser = values::wait)]
+    pub wait: Option<values::WaitChoice>,
+    /// Never nap: read every reply the moment it arrives
     #[arg(long)]
     pub no_coalesce: bool,
     /// Measure for this long [default: 10]

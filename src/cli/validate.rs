@@ -8,7 +8,7 @@ use super::options::{CommonOptions, LoadOptions, OutputOptions, RunOptions, Serv
 use super::values::{self, List};
 use crate::connect::Target;
 use crate::plan::{Destination, Length, Load, LogLines, LogPlan, Loops, Output, ProgressPlan};
-use crate::plan::{Policies, QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Warmup};
+use crate::plan::{Policies, QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Wait, Warmup};
 use crate::time::Nanos;
 
 const DEFAULT_TIME: Nanos = Nanos::secs(10);
@@ -62,7 +62,15 @@ impl RunOptions {
     fn load(&self, seed: u64) -> Result<Load> {
         let (common, bench) = (&self.common, &self.bench);
         let (load, errors) = (&bench.load, &bench.errors);
+        let wait = load.wait.and_then(|choice| choice.0).or(common.compat.then_some(Wait::Block));
+        if wait == Some(Wait::Batch) {
+            ensure!(
+                !load.no_coalesce,
+                "--wait batch naps, which --no-coalesce forbids; give only one of them"
+            );
+        }
         Ok(Load {
+            wait,
             clients: single(&load.client, "-c")?.unwrap_or(NonZeroU32::MIN),
             pipeline: single(&load.pipeline, "--pipeline")?.unwrap_or(NonZeroU32::MIN),
             coalesce: !load.no_coalesce,

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use crate::plan::{QueryMode, Warmup};
+use crate::plan::{QueryMode, Wait, Warmup};
 use crate::record::{Warning, WarningCode};
 use crate::server::init::PartitionMethod;
 use crate::time::Nanos;
@@ -71,6 +71,20 @@ fn leading_number(text: &str) -> Option<(f64, &str)> {
     let numeric = text.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
     let split = |len| Some((text[..len].parse::<f64>().ok()?, &text[len..]));
     (1..=numeric).rev().find_map(split).filter(|(number, _)| number.is_normal() && *number > 0.0)
+}
+
+/// `None` is `auto`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct WaitChoice(pub Option<Wait>);
+
+pub fn wait(text: &str) -> Result<WaitChoice, &'static str> {
+    Ok(WaitChoice(match text {
+        "auto" => None,
+        "block" => Some(Wait::Block),
+        "spin" => Some(Wait::Spin),
+        "batch" => Some(Wait::Batch),
+        _ => return Err("must be auto, block, spin or batch"),
+    }))
 }
 
 pub fn fraction(text: &str) -> Result<f64, String> {

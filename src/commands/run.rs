@@ -13,7 +13,7 @@ use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
 use crate::observe::Observer;
 use crate::plan::{Destination, RunPlan};
-use crate::record::{ClientBound, Record, Run, Warning, WarningCode};
+use crate::record::{ClientBound, ClientFigures, Record, Run, Warning, WarningCode};
 use crate::report::{pgbench, summary::RunSummary};
 use crate::run::{Database, Resolved, Runner, Server, Start};
 
@@ -85,16 +85,18 @@ fn measure(
         plan.output.histogram_log.as_deref().map(HistogramLog::create).transpose()?;
     let start_log = |log| LogWriter::start(log, &plan.load, layout.loops.len());
     let (log, feeds) = plan.output.log.as_ref().map(start_log).transpose()?.unzip();
-    let mut runner =
-        Runner::connect(resolved, server, database, feeds.unwrap_or_default(), caller)?;
+    let mut runner = Runner::connect(resolved, server, database, feeds.unwrap_or_default())?;
 
     let mut observer = Observer::start(&runner, server, &plan.observe);
+    runner.choose_waiting(runner.leeway(observer.loops_have_own_cores(&runner)));
     let mut progress = RunProgress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
     let start = Start::wait(plan, caller)?;
-    let measurement = runner
-        .measure(Window { last: true, ..Window::new(start.warmup, plan.length) }, &mut watchers)?;
+    let measurement = runner.measure(
+        Window { last: true, ..runner.window(start.warmup, plan.length) },
+        &mut watchers,
+    )?;
     console::clear_status();
     let mut run = runner.record(measurement);
     run.observation = observer.finish();
@@ -108,7 +110,8 @@ fn measure(
 }
 
 fn account_for_log(run: &mut Run, log: &LogOutcome) {
-    if let Some(cpu_ns) = &mut run.client.cpu_ns_per_transaction {
+    let ClientFigures { cpu_ns_per_transaction, work_ns_per_transaction, .. } = &mut run.client;
+    for cpu_ns in [cpu_ns_per_transaction, work_ns_per_transaction].into_iter().flatten() {
         // The writer's time covers the drain too.
         let executed = run.transactions.succeeded + run.transactions.failed;
         *cpu_ns += log.cpu.0 as f64 / executed.max(1) as f64;

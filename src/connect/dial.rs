@@ -1,6 +1,7 @@
 //! One connection's way through the hosts, their addresses and the choice of encryption.
 
 use std::mem;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -45,6 +46,8 @@ pub struct Backend {
     pub unix: bool,
     /// Over a Unix socket or a loopback address.
     pub loopback: bool,
+    /// `None` over a Unix socket.
+    pub peer_ip: Option<IpAddr>,
     /// The process that listens on the Unix socket.
     pub peer_pid: Option<i32>,
 }
@@ -216,6 +219,7 @@ impl Attempt {
             tls: *encrypt,
             unix: endpoint.is_unix(),
             loopback: endpoint.is_loopback(),
+            peer_ip: endpoint.ip(),
             peer_pid: peer.and_then(|peer| peer.pid),
         }
     }

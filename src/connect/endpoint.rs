@@ -55,8 +55,11 @@ impl Endpoint {
     }
 
     pub(super) fn is_loopback(&self) -> bool {
-        self.is_unix()
-            || matches!(self.address, Address::Tcp(at) if at.ip().to_canonical().is_loopback())
+        self.is_unix() || self.ip().is_some_and(|ip| ip.is_loopback())
+    }
+
+    pub(super) fn ip(&self) -> Option<IpAddr> {
+        if let Address::Tcp(at) = self.address { Some(at.ip().to_canonical()) } else { None }
     }
 
     /// `host:port`, or the socket's path.

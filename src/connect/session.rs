@@ -245,7 +245,6 @@ impl Exchange<'_> {
             tag::COPY_IN_RESPONSE => self.copying = true,
             tag::READY_FOR_QUERY => self.ready = true,
             tag::DATA_ROW
-           
             | tag::COMMAND_COMPLETE
             | tag::EMPTY_QUERY_RESPONSE
             | tag::PARAMETER_STATUS

@@ -1,35 +1,36 @@
 //! What a run of the engine is given, and what it gives back.
 
+use super::{Behaviour, Switching};
 use crate::plan::{Length, Warmup};
-use crate::record::{Activity, Breakdown, Counts, Distribution, Ending, Interval, Outage};
+use crate::record::{Activity, Breakdown, Counts, Distribution, Edges, Ending, Interval, Outage};
 use crate::record::{Phase, RowCounts, Warning};
 use crate::time::Nanos;
 
 /// When to measure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Window {
     pub warmup: Warmup,
     pub length: Length,
-    /// The step of the time series. It should be above [`crate::interrupt::CHECK_PERIOD`], or
-    /// some steps will span several ticks.
+    /// The step of the time series. While the controlling thread is kept from running, a step
+    /// spans several ticks.
     pub tick: Nanos,
     /// Whether the engine ends after this run, so that clients may disconnect as they finish.
     pub last: bool,
-    pub handicap: Handicap,
-}
-
-/// CPU time that the loops waste between replies and the next requests.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Handicap {
-    /// After the reply that ends a transaction.
-    pub per_transaction: Nanos,
-    /// Before each write, so also while a transaction holds locks.
-    pub per_write: Nanos,
+    pub behaviour: Behaviour,
+    /// Takes the place of `behaviour` once the window opens.
+    pub switching: Option<Switching>,
 }
 
 impl Window {
     pub fn new(warmup: Warmup, length: Length) -> Self {
-        Self { warmup, length, tick: Nanos::secs(1), last: false, handicap: Handicap::default() }
+        Self {
+            warmup,
+            length,
+            tick: Nanos::secs(1),
+            last: false,
+            behaviour: Behaviour::default(),
+            switching: None,
+        }
     }
 }
 
@@ -58,6 +59,8 @@ pub struct Measurement {
     /// What ended after the warm-up.
     pub transactions: Counts,
     pub warmup: Counts,
+    /// For a closed loop whose window closed on work in flight.
+    pub edges: Option<Edges>,
     pub latency: Distribution,
     pub rows: RowCounts,
     pub breakdown: Breakdown,
@@ -73,13 +76,14 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// The successes inside the window, per second.
+    /// The work done inside the window, per second.
     pub fn tps(&self) -> f64 {
-        crate::record::per_second(self.transactions.in_window(), self.window)
+        self.edges.unwrap_or_default().tps(self.transactions.in_window(), self.window)
     }
 
-    pub fn cpu_ns_per_transaction(&self) -> Option<f64> {
-        let cpu = self.other_cpu + self.loops.iter().map(|activity| activity.cpu_ns).sum();
+    /// The client's CPU time per transaction, with `part` of each loop's.
+    pub fn ns_per_transaction(&self, part: fn(&Activity) -> Nanos) -> Option<f64> {
+        let cpu = self.other_cpu + self.loops.iter().map(part).sum();
         let transactions: u64 = self.loops.iter().map(|activity| activity.transactions).sum();
         (transactions > 0).then(|| cpu.0 as f64 / transactions as f64)
     }

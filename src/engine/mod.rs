@@ -3,51 +3,41 @@
 //! Per transaction a loop takes no lock, allocates nothing, writes no memory that another thread
 //! writes, and looks nothing up by name.
 
-mod announcer;
+mod behaviour;
 mod client;
-mod coalescer;
-mod collector;
-mod control;
-mod event_loop;
-mod handoff;
+mod controller;
+mod driver;
 pub mod log;
+mod loop_threads;
 mod measurement;
 mod meter;
+mod needs;
 mod orders;
-mod pacer;
 pub mod placement;
 mod program;
 mod reports;
 mod seeds;
 mod shell;
 mod timeline;
-mod warmup_query;
+mod worker;
 
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
-use mio::Poll;
-
-use self::announcer::Announcer;
-use self::control::Control;
-use self::event_loop::LoopSetup;
+pub use self::behaviour::{Behaviour, Handicap, Switching, Waiting};
+use self::controller::{Announcer, Controller};
 use self::log::LogFeed;
-pub use self::measurement::{Handicap, Measurement, Watcher, Window};
-use self::orders::{Order, Remote, Report};
+use self::loop_threads::LoopThreads;
+pub use self::measurement::{Measurement, Watcher, Window};
+pub use self::needs::check_needs;
+use self::orders::{Order, Report};
 use self::program::Program;
-use self::seeds::Seeds;
-use self::shell::ShellRunner;
-use crate::caller::Caller;
 use crate::connect::Connector;
-use crate::interrupt::{CHECK_PERIOD, Interrupted};
+use crate::interrupt::Interrupted;
 use crate::plan::{Layout, Load};
-use crate::script::{Automatic, Workload};
-use crate::sys::files::{self, TooFewFiles};
-use crate::sys::waker::Waker;
-use crate::time::{Clock, Nanos};
+use crate::script::Workload;
+use crate::sys::files::TooFewFiles;
+use crate::time::Nanos;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -55,6 +45,11 @@ pub enum EngineError {
     Refused { connected: usize, wanted: u32, cause: String },
     #[error(transparent)]
     Files(#[from] TooFewFiles),
+    #[error(
+        "this run needs about {needed_mb} MB, and may use {limit_mb} MB; give fewer clients or \
+         loops, a lower --pipeline, or leave out -r"
+    )]
+    Memory { needed_mb: u64, limit_mb: u64 },
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
     #[error("an event loop could not run: {0}; try fewer loops or clients")]
@@ -82,20 +77,10 @@ pub struct Spec {
 pub struct Engine {
     program: Arc<Program>,
     connector: Connector,
-    caller: Caller,
-    clock: Clock,
-    loops: Vec<LoopHandle>,
-    reports: reports::Receiver,
+    threads: LoopThreads,
+    facts: Vec<LoopFacts>,
     connecting: Nanos,
     unanswered: usize,
-}
-
-#[derive(Debug)]
-struct LoopHandle {
-    facts: LoopFacts,
-    remote: Remote,
-    snapshots: handoff::Receiver,
-    thread: JoinHandle<()>,
 }
 
 #[derive(Debug, Clone)]
@@ -109,107 +94,87 @@ pub struct LoopFacts {
 
 impl Engine {
     /// Starts the loops and returns when every client is ready.
-    pub fn start(spec: Spec, caller: &Caller) -> Result<Self, EngineError> {
-        /// A loop's poll, waker, timer, statistics and log; and what the process opens besides.
-        const FILES_PER_LOOP: u64 = 5;
-        const OTHER_FILES: u64 = 32;
+    pub fn start(spec: Spec) -> Result<Self, EngineError> {
         let Spec { workload, load, layout, connector, logs } = spec;
-        let (loops, clients) = (layout.loops.len(), load.clients.get());
-        files::raise_limit(u64::from(clients) + FILES_PER_LOOP * loops as u64 + OTHER_FILES)?;
-
+        check_needs(&workload, &load, &layout)?;
+        let facts = (0..layout.loops.len()).map(|index| LoopFacts {
+            cpu: None,
+            clients: placement::clients_of(index, layout.loops.len(), load.clients.get()).len()
+                as u32,
+            backend_pids: Vec::new(),
+        });
+        let facts = facts.collect();
         let program = Arc::new(Program::new(workload, load, &layout));
-        let seeds = Seeds::derive(&program, loops);
-        let shell = ShellRunner::start()?;
-        let (reporter, reports) = reports::channel();
-        let mut engine = Self {
-            program,
-            connector,
-            caller: caller.clone(),
-            clock: Clock::start(),
-            loops: Vec::new(),
-            reports,
-            connecting: Nanos::ZERO,
-            unanswered: 0,
-        };
-        let mut logs = logs.into_iter();
-        for (index, &cpu) in layout.loops.iter().enumerate() {
-            let ids = placement::clients_of(index, loops, clients);
-            let poll = Poll::new()?;
-            let (sender, orders) = mpsc::channel();
-            let waker = Arc::new(Waker::new(poll.registry(), event_loop::WAKER)?);
-            let remote = Remote { orders: sender, waker };
-            let (snapshots_out, snapshots) = handoff::channel();
-            let load = &engine.program.load;
-            let setup = LoopSetup {
-                index,
-                loops,
-                cpu,
-                program: engine.program.clone(),
-                connector: engine.connector.clone(),
-                clock: engine.clock,
-                automatic: Automatic {
-                    scale: layout.scale.into(),
-                    client_id: i64::from(load.rank) * i64::from(clients) + i64::from(ids.start),
-                    random_seed: load.seed as i64,
-                    default_seed: seeds.default_seed,
-                },
-                client_streams: seeds.clients[ids.start as usize..ids.end as usize].to_vec(),
-                streams: seeds.loops[index],
-                poll,
-                orders,
-                remote: remote.clone(),
-                reports: reporter.clone(),
-                snapshots: snapshots_out,
-                shell: shell.clone(),
-                log: logs.next(),
-            };
-            let thread = thread::Builder::new()
-                .name(format!("loop {index}"))
-                .spawn(|| event_loop::run(setup))?;
-            let facts = LoopFacts { cpu, clients: ids.end - ids.start, backend_pids: Vec::new() };
-            engine.loops.push(LoopHandle { facts, remote, snapshots, thread });
-        }
-        engine.await_connections()?;
+        let threads = LoopThreads::spawn(&program, &layout, &connector, logs)?;
+        let mut engine =
+            Self { program, connector, threads, facts, connecting: Nanos::ZERO, unanswered: 0 };
+        engine.await_connections(&layout)?;
         Ok(engine)
     }
 
-    fn await_connections(&mut self) -> Result<(), EngineError> {
-        let mut announcer = Announcer::new(&self.program.load, &self.caller);
-        let (mut waiting, mut refusal) = (self.loops.len(), None);
+    fn await_connections(&mut self, layout: &Layout) -> Result<(), EngineError> {
+        let mut announcer = Announcer::new(&self.program.load, self.connector.caller());
+        let (mut waiting, mut refusal) = (self.facts.len(), None);
         while waiting > 0 {
-            self.caller.check_interrupt()?;
-            match self.next_report(Nanos::NEVER)? {
+            self.connector.caller().check_interrupt()?;
+            match self.threads.next_report(Nanos::NEVER)? {
+                Some(Report::Pinned(index)) => self.facts[index].cpu = layout.loops[index],
                 Some(Report::Connected(index, connected)) => {
-                    let facts = &mut self.loops[index].facts;
-                    facts.cpu = facts.cpu.filter(|_| connected.pinned);
-                    facts.backend_pids = connected.backend_pids;
+                    self.facts[index].backend_pids = connected.backend_pids;
                     self.unanswered += connected.unanswered;
                     refusal = refusal.or(connected.refusal);
                     waiting -= 1;
                 }
                 Some(Report::Say(message)) => announcer.say(message),
+                // A loop that was ready has lost a connection while the others log in.
+                Some(Report::Aborted(abort)) => refusal = refusal.or(Some(abort.text)),
                 _ => {}
             }
         }
-        self.connecting = self.clock.now();
+        self.connecting = self.threads.clock().now();
         refusal.map_or(Ok(()), |cause| {
             let connected = self.loops().map(|facts| facts.backend_pids.len()).sum();
             Err(EngineError::Refused { connected, wanted: self.program.load.clients.get(), cause })
         })
     }
 
+    /// Runs `sql` on all connections at once, and ignores what it returns. After an error the
+    /// engine is fit only to be dropped.
+    pub fn execute_everywhere(&mut self, sql: &str, patience: Nanos) -> Result<(), EngineError> {
+        let (sql, clock): (Arc<str>, _) = (sql.into(), self.threads.clock());
+        self.threads.broadcast(|| Order::WarmupQuery(sql.clone()));
+        let (mut waiting, deadline) = (self.facts.len(), clock.now() + patience);
+        while waiting > 0 {
+            self.connector.caller().check_interrupt()?;
+            if clock.now() >= deadline {
+                let cause = format!("no answer in {:.0} s", patience.as_secs_f64());
+                return Err(EngineError::WarmupQuery(cause));
+            }
+            match self.threads.next_report(deadline)? {
+                Some(Report::WarmupQueryDone(Ok(()))) => waiting -= 1,
+                Some(Report::WarmupQueryDone(Err(cause))) => {
+                    return Err(EngineError::WarmupQuery(cause));
+                }
+                Some(Report::Aborted(abort)) => return Err(EngineError::WarmupQuery(abort.text)),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// Warms up, measures and drains. A signal closes the window early, and the measurement
     /// says so. After a faulty ending some clients are gone for good.
     pub fn run(
         &mut self,
-        window: Window,
+        window: &Window,
         watchers: &mut [&mut dyn Watcher],
     ) -> Result<Measurement, EngineError> {
-        Control::start(self, window, watchers).run()
+        let Self { program, connector, threads, unanswered, .. } = self;
+        Controller::start(program, connector, threads, *unanswered > 0, window, watchers).run()
     }
 
     pub fn loops(&self) -> impl Iterator<Item = &LoopFacts> {
-        self.loops.iter().map(|handle| &handle.facts)
+        self.facts.iter()
     }
 
     /// How long it took until every client was ready.
@@ -220,35 +185,5 @@ impl Engine {
     /// The clients that had logged in but were not being served when the start stopped waiting.
     pub fn unanswered_clients(&self) -> usize {
         self.unanswered
-    }
-
-    fn broadcast(&self, order: impl Fn() -> Order) {
-        self.loops.iter().for_each(|handle| handle.remote.send(order()));
-    }
-
-    /// Waits a short while at most, and not beyond `deadline`.
-    fn next_report(&self, deadline: Nanos) -> Result<Option<Report>, EngineError> {
-        match self
-            .reports
-            .recv_timeout(CHECK_PERIOD.min(Duration::from(deadline - self.clock.now())))
-        {
-            Ok(Report::Broken(error)) => Err(error.into()),
-            Ok(report) => Ok(Some(report)),
-            Err(RecvTimeoutError::Timeout)
-                if self.loops.iter().all(|handle| !handle.thread.is_finished()) =>
-            {
-                Ok(None)
-            }
-            Err(_) => Err(EngineError::LoopDied),
-        }
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        self.broadcast(|| Order::Close);
-        for handle in self.loops.drain(..) {
-            let _ = handle.thread.join();
-        }
     }
 }

@@ -3,28 +3,31 @@
 use std::sync::{Arc, mpsc};
 use std::{fmt, io};
 
+use super::behaviour::{Behaviour, Switching};
 use super::client::{Abort, Message};
-use super::handoff::Snapshot;
+use super::meter::{BreakdownMeter, ClientTally};
 use super::timeline::Timeline;
 use crate::connect::{CancelKey, Stream};
-use crate::record::{Breakdown, Outage};
+use crate::record::Outage;
 use crate::sys::waker::Waker;
 use crate::time::Nanos;
 
 /// One run of the load, as a loop sees it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug)]
 pub struct RunOrder {
     pub timeline: Timeline,
     /// Transactions per client after the warm-up.
     pub quota: Option<u64>,
     /// Whether a client disconnects as soon as it is done.
-    pub release_early: bool,
-    pub handicap: super::Handicap,
+    pub releases_early: bool,
+    pub behaviour: Behaviour,
+    pub switching: Option<Switching>,
+    pub breakdown: BreakdownMeter,
 }
 
 #[derive(Debug)]
 pub enum Order {
-    Run(RunOrder),
+    Run(Box<RunOrder>),
     /// Run this query once on every connection.
     WarmupQuery(Arc<str>),
     /// End the warm-up at this moment.
@@ -67,17 +70,19 @@ pub enum Report {
     Reconnecting(String),
     /// A run without a time limit has had no reply for a long time.
     Silence,
+    /// The loop with this index runs on the CPU that it was given.
+    Pinned(usize),
+    /// A backend may still be at work that was given up.
+    Abandoned(Box<Abandoned>),
     /// The loop with this index has made its connections, or given up.
     Connected(usize, Box<Connected>),
     Finished(usize, Box<Finished>),
-    WarmupQueryDone(io::Result<()>),
+    WarmupQueryDone(Result<(), String>),
     Broken(io::Error),
 }
 
 #[derive(Debug)]
 pub struct Connected {
-    /// Whether the loop runs on the CPU it was given.
-    pub pinned: bool,
     /// One for each connection made.
     pub backend_pids: Vec<i32>,
     /// Why no more were made.
@@ -88,8 +93,9 @@ pub struct Connected {
 
 #[derive(Debug)]
 pub struct Finished {
-    pub last: Snapshot,
-    pub breakdown: Breakdown,
+    pub at: Nanos,
+    pub breakdown: BreakdownMeter,
+    pub clients: Vec<ClientTally>,
     pub outages: Vec<Outage>,
     /// Whether work was still in flight when the loop stopped waiting.
     pub timed_out: bool,
@@ -97,11 +103,10 @@ pub struct Finished {
     pub unserved: usize,
     /// Clients that had lost their connection and still had no other.
     pub cut_off: usize,
+    /// Clients that were given up in a `\sleep`.
+    pub asleep: usize,
     /// Arrivals of the warm-up that were given up when the window opened.
     pub warmup_unsent: u64,
-    /// The backends that may still be at that work.
-    pub to_cancel: Vec<Abandoned>,
-    pub messages_dropped: u64,
 }
 
 /// A connection whose statement is to be cancelled.

@@ -11,46 +11,56 @@ use super::orders::Report;
 /// by the number of clients.
 const BACKLOG_MAX: usize = 16 * 1024;
 
+#[derive(Debug, Default)]
+struct Backlog {
+    waiting: AtomicUsize,
+    dropped: AtomicUsize,
+}
+
 #[derive(Debug, Clone)]
-pub struct Sender {
+pub struct ReportSender {
     queue: mpsc::Sender<Report>,
-    backlog: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
 }
 
 #[derive(Debug)]
-pub struct Receiver {
+pub struct ReportReceiver {
     queue: mpsc::Receiver<Report>,
-    backlog: Arc<AtomicUsize>,
+    backlog: Arc<Backlog>,
 }
 
-pub fn channel() -> (Sender, Receiver) {
-    let ((sender, receiver), backlog) = (mpsc::channel(), Arc::<AtomicUsize>::default());
-    (Sender { queue: sender, backlog: backlog.clone() }, Receiver { queue: receiver, backlog })
+pub fn channel() -> (ReportSender, ReportReceiver) {
+    let ((sender, receiver), backlog) = (mpsc::channel(), Arc::<Backlog>::default());
+    (
+        ReportSender { queue: sender, backlog: backlog.clone() },
+        ReportReceiver { queue: receiver, backlog },
+    )
 }
 
-impl Sender {
-    /// For the rare report that must not get lost.
+impl ReportSender {
     pub fn send(&self, report: Report) {
-        self.backlog.fetch_add(1, Ordering::Relaxed);
+        let may_get_lost =
+            matches!(report, Report::Say(_) | Report::Reconnecting(_) | Report::Silence);
+        if may_get_lost && self.backlog.waiting.load(Ordering::Relaxed) >= BACKLOG_MAX {
+            self.backlog.dropped.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        self.backlog.waiting.fetch_add(1, Ordering::Relaxed);
         // Without a receiver the engine is closing.
         let _ = self.queue.send(report);
     }
-
-    /// For what may get lost when the terminal cannot keep up. Returns whether it was taken.
-    pub fn offer(&self, report: Report) -> bool {
-        let has_room = self.backlog.load(Ordering::Relaxed) < BACKLOG_MAX;
-        if has_room {
-            self.send(report);
-        }
-        has_room
-    }
 }
 
-impl Receiver {
+impl ReportReceiver {
     pub fn recv_timeout(&self, timeout: Duration) -> Result<Report, mpsc::RecvTimeoutError> {
         let report = self.queue.recv_timeout(timeout)?;
-        self.backlog.fetch_sub(1, Ordering::Relaxed);
+        self.backlog.waiting.fetch_sub(1, Ordering::Relaxed);
         Ok(report)
+    }
+
+    /// How many were lost since the last call.
+    pub fn take_dropped(&self) -> usize {
+        self.backlog.dropped.swap(0, Ordering::Relaxed)
     }
 }
 
@@ -59,13 +69,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_full_queue_refuses_offers_and_still_takes_what_matters() {
+    fn a_full_queue_drops_messages_and_still_takes_what_matters() {
         let (sender, receiver) = channel();
-        let offer = || sender.offer(Report::Silence);
-        assert_eq!((0..BACKLOG_MAX + 5).filter(|_| offer()).count(), BACKLOG_MAX);
-        sender.send(Report::Silence);
+        (0..BACKLOG_MAX + 5).for_each(|_| sender.send(Report::Silence));
+        sender.send(Report::Pinned(0));
         let received = std::iter::from_fn(|| receiver.recv_timeout(Duration::ZERO).ok());
-        assert_eq!(received.count(), BACKLOG_MAX + 1);
-        assert!(offer());
+        assert_eq!((received.count(), receiver.take_dropped()), (BACKLOG_MAX + 1, 5));
     }
 }

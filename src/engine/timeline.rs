@@ -20,6 +20,10 @@ impl Timeline {
         tick: Nanos::NEVER,
     };
 
+    pub fn new(start: Nanos, warmup: Nanos, length: Nanos, tick: Nanos) -> Self {
+        Self { start, window_start: start + warmup, window_end: start + warmup + length, tick }
+    }
+
     pub fn phase_at(&self, moment: Nanos) -> Phase {
         match moment {
             _ if moment < self.window_start => Phase::Warmup,

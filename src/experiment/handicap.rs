@@ -17,15 +17,17 @@ impl Work {
     }
 
     pub fn per_transaction(&self) -> Nanos {
-        Nanos(self.0.cpu_ns.0.checked_div(self.0.transactions).unwrap_or(0))
+        Nanos(self.0.work_ns().0.checked_div(self.0.transactions).unwrap_or(0))
     }
 
     /// As much again. A dearer client would lengthen every round trip, also those under a lock.
     /// In a pipeline the number of writes changes with the client's speed, so it is no measure.
     pub fn handicap(&self) -> Handicap {
-        let Activity { cpu_ns, writes, transactions, .. } = self.0;
+        let Activity { writes, transactions, .. } = self.0;
         match writes as f64 > UNBATCHED_WRITES * transactions as f64 {
-            true => Handicap { per_write: Nanos(cpu_ns.0 / writes), ..Handicap::default() },
+            true => {
+                Handicap { per_write: Nanos(self.0.work_ns().0 / writes), ..Handicap::default() }
+            }
             false => Handicap { per_transaction: self.per_transaction(), ..Handicap::default() },
         }
     }

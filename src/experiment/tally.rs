@@ -1,7 +1,7 @@
 //! Adding up the turns of one side.
 
 use crate::engine::Measurement;
-use crate::record::{Counts, Interval, Outage, Phase};
+use crate::record::{Counts, Edges, Interval, Outage, Phase};
 
 /// Measurements of the same load, laid end to end as if no time had passed between their windows.
 #[derive(Debug, Default)]
@@ -14,6 +14,7 @@ impl Tally {
         total.window += part.window;
         total.until_drained += part.until_drained;
         total.transactions.merge(&part.transactions);
+        total.edges = Edges::sum(total.edges, part.edges);
         total.warmup.merge(&part.warmup);
         total.latency.merge(&part.latency);
         total.rows.merge(&part.rows);
@@ -57,5 +58,6 @@ pub fn fold_series(round: &mut Measurement) {
         step.transactions.merge(&part.transactions);
         step.outage_ns += part.outage_ns;
     }
+    step.keep_worst_loops();
     round.series = vec![step];
 }

@@ -3,8 +3,8 @@
 mod series;
 mod workload;
 
-use crate::record::{ClientFigures, Outage, Part, Run, Verdict, Warning, WarningCode};
-use crate::record::{Observation, ServerKind, per_second};
+use crate::record::{ClientFigures, Edges, Outage, Part, Run, Verdict, Warning, WarningCode};
+use crate::record::{Observation, ServerKind};
 use crate::time::Nanos;
 
 /// Windows count as the same when all were open for this share of the whole span.
@@ -67,7 +67,8 @@ pub fn merge(mut inputs: Vec<Input>) -> Result<Run, MergeError> {
     let counted = run.transactions.in_tps(run.plan.load.policies());
     run.started_at = whole.from.as_secs_f64();
     run.elapsed_s = whole.length().as_secs_f64();
-    run.tps = per_second(counted, whole.length());
+    run.edges = inputs.iter().map(|input| input.run.edges).fold(None, Edges::sum);
+    run.tps = run.edges.unwrap_or_default().tps(counted, whole.length());
     run.client = client_figures(&inputs);
     // These describe one box, and stay in its own file.
     run.observation =
@@ -163,11 +164,18 @@ fn client_figures(inputs: &[Input]) -> ClientFigures {
             .fold((0.0, 0.0), |(sum, all), (value, weight)| (sum + value * weight, all + weight));
         (weights > 0.0).then(|| sum / weights)
     };
+    fn transactions(run: &Run) -> f64 {
+        run.client.loops.iter().map(|each| each.activity.transactions as f64).sum()
+    }
+    let wait = runs().map(|run| run.client.wait).reduce(|a, b| a.filter(|_| a == b));
     ClientFigures {
-        cpu_ns_per_transaction: mean(|Run { client, .. }| {
-            let transactions = client.loops.iter().map(|each| each.activity.transactions as f64);
-            Some((client.cpu_ns_per_transaction?, transactions.sum()))
+        cpu_ns_per_transaction: mean(|run| {
+            Some((run.client.cpu_ns_per_transaction?, transactions(run)))
         }),
+        work_ns_per_transaction: mean(|run| {
+            Some((run.client.work_ns_per_transaction?, transactions(run)))
+        }),
+        wait: wait.flatten(),
         mean_depth: mean(|run| Some((run.client.mean_depth, run.plan.load.clients.get().into())))
             .unwrap_or_default(),
         loops: runs().flat_map(|run| run.client.loops.clone()).collect(),

@@ -9,8 +9,6 @@ use super::{Input, Span};
 use crate::record::{Activity, Interval, Outage, Phase, Summary};
 use crate::time::Nanos;
 
-const STEP: Nanos = Nanos::secs(1);
-
 /// A part's interval, and where it belongs.
 struct Placed<'a> {
     interval: &'a Interval,
@@ -46,6 +44,13 @@ pub fn estimate_tps(inputs: &[Input], span: Span) -> f64 {
     successes.sum::<f64>() / span.length().as_secs_f64()
 }
 
+/// A long run has steps of several seconds.
+fn usual_step(series: &[Interval]) -> Nanos {
+    let mut lengths: Vec<_> = series.iter().map(|step| step.length_ns).collect();
+    lengths.sort();
+    lengths.get(lengths.len().saturating_sub(1) / 2).copied().unwrap_or_default()
+}
+
 fn span_of(input: &Input, interval: &Interval) -> Span {
     let began = input.began();
     Span { from: began + interval.start_ns, to: began + interval.end_ns() }
@@ -53,9 +58,11 @@ fn span_of(input: &Input, interval: &Interval) -> Span {
 
 /// The merged intervals of one phase, whose last step absorbs any odd end.
 fn join(inputs: &[Input], phase: Phase, span: Span, origin: Nanos) -> Vec<Interval> {
-    let nearest = |moment: Nanos| (moment - span.from).share_of(STEP).round() as u64;
+    let grid =
+        inputs.iter().map(|input| usual_step(&input.run.series)).fold(Nanos::secs(1), Nanos::max);
+    let nearest = |moment: Nanos| (moment - span.from).share_of(grid).round() as u64;
     let steps = nearest(span.to).max(1);
-    let boundary = |step| if step < steps { span.from + STEP.scaled(step as f64) } else { span.to };
+    let boundary = |step| if step < steps { span.from + grid.scaled(step as f64) } else { span.to };
 
     let (mut placed, mut loops) = (Vec::new(), 0);
     for input in inputs {
@@ -77,6 +84,7 @@ fn join(inputs: &[Input], phase: Phase, span: Span, origin: Nanos) -> Vec<Interv
         if steps.start >= reached {
             let (start_ns, loops) =
                 (boundary(steps.start) - origin, vec![Activity::default(); loops]);
+            joined.last_mut().into_iter().for_each(Interval::keep_worst_loops);
             joined.push(Interval { phase, start_ns, loops, ..Interval::default() });
         }
         reached = reached.max(steps.end);
@@ -85,6 +93,7 @@ fn join(inputs: &[Input], phase: Phase, span: Span, origin: Nanos) -> Vec<Interv
             add(total, interval, first_loop);
         }
     }
+    joined.last_mut().into_iter().for_each(Interval::keep_worst_loops);
     joined
 }
 
@@ -96,8 +105,8 @@ fn add(total: &mut Interval, part: &Interval, first_loop: usize) {
     };
     total.transactions.merge(&part.transactions);
     total.latency_ns = pooled(&total.latency_ns, &part.latency_ns);
-    for (total, part) in total.loops.iter_mut().skip(first_loop).zip(&part.loops) {
-        total.merge(part);
+    for (index, part) in part.kept_loops() {
+        total.loops.get_mut(first_loop + index).into_iter().for_each(|total| total.merge(part));
     }
 }
 

@@ -81,6 +81,12 @@ impl Backends {
         Some(BackendLoad { each: each.collect::<Option<_>>()?, ..BackendLoad::default() })
     }
 
+    /// Where any of them can run; `None` unless that is known of all.
+    pub(super) fn cpus(&self) -> Option<BTreeSet<usize>> {
+        let each: Option<Vec<_>> = self.processes().map(|it| affinity::cpus_of(it.pid)).collect();
+        Some(each?.into_iter().flatten().collect())
+    }
+
     /// Adds what needs reading only once.
     pub(super) fn describe(&self, load: &mut BackendLoad, client_quota: Option<&Quota>) {
         let cpus = self.processes().filter_map(|process| affinity::cpus_of(process.pid));

@@ -4,6 +4,7 @@
 mod backends;
 mod during;
 mod host;
+mod isolation;
 mod machine;
 mod process;
 mod questions;
@@ -113,6 +114,11 @@ impl Observer {
             last_faults: None,
             warmup: Vec::new(),
         }
+    }
+
+    /// Whether a loop could spin without taking anything from the server.
+    pub fn loops_have_own_cores(&self, runner: &Runner) -> bool {
+        isolation::has_own_cores(runner, self.backends.as_ref(), self.host.quota.is_some())
     }
 
     pub fn backends(&self) -> Option<&Backends> {

@@ -28,13 +28,33 @@ impl fmt::Display for QueryMode {
     }
 }
 
+/// How a loop waits for replies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// Asleep until the next reply.
+    Block,
+    /// Polling without sleep.
+    Spin,
+    /// In naps that let replies gather.
+    Batch,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The load as the user asked for it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Load {
     pub clients: NonZeroU32,
     /// The most transactions in flight on a connection.
     pub pipeline: NonZeroU32,
-    /// Whether a pipelined closed loop may nap to gather replies.
+    /// `None` leaves the choice to rawbench.
+    pub wait: Option<Wait>,
+    /// Whether that choice may be to nap.
     pub coalesce: bool,
     /// Whether every statement is sent with Describe.
     pub describe: bool,
@@ -64,6 +84,7 @@ impl Default for Load {
         Self {
             clients: NonZeroU32::MIN,
             pipeline: NonZeroU32::MIN,
+            wait: None,
             coalesce: true,
             describe: false,
             policies: Policies::default(),

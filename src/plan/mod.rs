@@ -9,7 +9,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 pub use format::Format;
-pub use load::{Layout, Length, Load, QueryMode, Warmup};
+pub use load::{Layout, Length, Load, QueryMode, Wait, Warmup};
 pub use observe::{ObservePlan, PinBackends};
 pub use policies::Policies;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::observation::add_known;
 use crate::time::Nanos;
 
-/// How one event loop spent a stretch of time.
+/// How one event loop spent a span of time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Activity {
     pub wall_ns: Nanos,
@@ -14,7 +14,10 @@ pub struct Activity {
     pub run_queue_ns: Option<Nanos>,
     /// Inside the call that waits for events, including that call's own work.
     pub poll_ns: Nanos,
-    /// Asleep on purpose, to gather pipelined replies.
+    /// In polls that found nothing, while spinning. It is part of `cpu_ns`.
+    #[serde(default)]
+    pub spin_ns: Nanos,
+    /// Asleep on purpose, to let replies gather.
     pub nap_ns: Nanos,
     pub naps: u64,
     pub wakeups: u64,
@@ -37,15 +40,20 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// The share of the time in which the loop was running or waiting for a CPU.
+    /// The CPU time without the empty polls.
+    pub fn work_ns(&self) -> Nanos {
+        self.cpu_ns - self.spin_ns
+    }
+
+    /// The share of the time in which the loop was working or waiting for a CPU.
     pub fn busy(&self) -> f64 {
-        let scheduled = self.cpu_ns + self.run_queue_ns.unwrap_or_default();
+        let scheduled = self.work_ns() + self.run_queue_ns.unwrap_or_default();
         // Time awake also holds what no CPU clock sees: throttling and a hypervisor's steal.
-        let awake = self.wall_ns - self.poll_ns - self.nap_ns;
+        let awake = self.wall_ns - self.poll_ns - self.nap_ns - self.spin_ns;
         scheduled.max(awake).share_of(self.wall_ns).min(1.0)
     }
 
-    /// Adds a later stretch of the same loop.
+    /// Adds a later span of the same loop.
     pub fn merge(&mut self, other: &Self) {
         self.run_queue_ns = add_known(self.run_queue_ns, other.run_queue_ns);
         add_fields!(
@@ -56,6 +64,7 @@ impl Activity {
         self.wall_ns += other.wall_ns;
         self.cpu_ns += other.cpu_ns;
         self.poll_ns += other.poll_ns;
+        self.spin_ns += other.spin_ns;
         self.nap_ns += other.nap_ns;
         self.turnaround_ns += other.turnaround_ns;
         self.read_delay_ns += other.read_delay_ns;

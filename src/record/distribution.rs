@@ -13,9 +13,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Nanos;
 
-/// About 19 hours. A longer span counts as this long in the percentiles only.
-const TRACKED_MAX_NS: u64 = (1 << 46) - 1;
-
 /// The exact count, sum and extremes of some values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Moments {
@@ -40,7 +37,7 @@ impl Moments {
 
     /// `count` is not 0.
     #[inline]
-    fn record_many(&mut self, value: u64, count: u64) {
+    pub fn record_many(&mut self, value: u64, count: u64) {
         let sum = u128::from(value) * u128::from(count);
         self.count += count;
         self.sum += sum;
@@ -83,21 +80,33 @@ pub struct Distribution {
 }
 
 impl Default for Distribution {
-    /// Percentiles within 0.1%, in 300 kB.
     fn default() -> Self {
-        Self::with_digits(3)
+        Self::new(Precision::Fine)
     }
 }
 
-impl Distribution {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    /// Percentiles within 0.1%, in 300 kB.
+    Fine,
     /// Percentiles within 1%, in 40 kB: for where there are many distributions.
-    pub fn coarse() -> Self {
-        Self::with_digits(2)
+    Coarse,
+}
+
+impl Distribution {
+    /// About 19 hours. A longer span counts as this long in the percentiles only.
+    pub const TRACKED_MAX: Nanos = Nanos((1 << 46) - 1);
+
+    pub fn new(precision: Precision) -> Self {
+        let digits = if precision == Precision::Fine { 3 } else { 2 };
+        let histogram = Histogram::new_with_max(Self::TRACKED_MAX.0, digits).expect("valid bounds");
+        Self { moments: Moments::default(), histogram }
     }
 
-    fn with_digits(digits: u8) -> Self {
-        let histogram = Histogram::new_with_max(TRACKED_MAX_NS, digits).expect("valid bounds");
-        Self { moments: Moments::default(), histogram }
+    /// Adds values that were counted elsewhere: their moments, and how many lie at each span.
+    pub fn add(&mut self, moments: &Moments, buckets: impl Iterator<Item = (Nanos, u64)>) {
+        self.moments.merge(moments);
+        buckets.for_each(|(span, count)| self.histogram.saturating_record_n(span.0, count));
     }
 
     #[inline]
@@ -116,13 +125,6 @@ impl Distribution {
     pub fn merge(&mut self, other: &Self) {
         self.moments.merge(&other.moments);
         self.histogram.add(&other.histogram).expect("every histogram tracks the same range");
-    }
-
-    pub fn clear(&mut self) {
-        if self.moments.count > 0 {
-            self.moments = Moments::default();
-            self.histogram.reset();
-        }
     }
 
     pub fn moments(&self) -> &Moments {
@@ -211,7 +213,8 @@ impl TryFrom<Stored> for Distribution {
         let histogram = decode_histogram(&stored.histogram).ok_or(DAMAGED)?;
         let Summary { count, min, max, .. } = stored.summary;
         let bounds = (histogram.low(), histogram.high());
-        if histogram.len() != count || count > i64::MAX as u64 || bounds != (1, TRACKED_MAX_NS) {
+        if histogram.len() != count || count > i64::MAX as u64 || bounds != (1, Self::TRACKED_MAX.0)
+        {
             return Err(DAMAGED);
         }
         let moments = Moments {

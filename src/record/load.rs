@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{Load, Policies};
+use crate::plan::{Load, Policies, Wait};
 use crate::time::Nanos;
 
 /// The load as the user asked for it.
@@ -16,6 +16,9 @@ pub struct RecordedLoad {
     pub pipeline: NonZeroU32,
     /// Whether a pipelined closed loop may nap to gather replies.
     pub coalesce: bool,
+    /// As given; null for `auto`.
+    #[serde(default)]
+    pub wait: Option<Wait>,
     /// Whether every statement is sent with Describe.
     pub describe: bool,
     /// Whether messages, definitions and output are pgbench's.
@@ -58,6 +61,7 @@ impl From<&Load> for RecordedLoad {
             clients: load.clients,
             pipeline: load.pipeline,
             coalesce: load.coalesce,
+            wait: load.wait,
             describe: load.describe,
             compat: load.policies == Policies::of(true),
             connect_per_transaction: load.connect_per_transaction,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Activity, Breakdown, Counts, Distribution, Interval, Observation, Outage};
 use super::{RecordedLoad, RowCounts, Warning};
-use crate::plan::{Layout, Length, Warmup};
+use crate::plan::{Layout, Length, Wait, Warmup};
 
 /// Everything known about one run. All that is printed after it comes from here.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,9 @@ pub struct Run {
     /// The time that `tps` is divided by.
     pub elapsed_s: f64,
     pub tps: f64,
+    /// Absent where `tps` counts only whole transactions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edges: Option<super::Edges>,
     /// Of the successes.
     pub latency_ns: Distribution,
     pub verdict: Verdict,
@@ -95,6 +98,12 @@ pub struct ClientFigures {
     /// The CPU time of the loops and the threads that serve them, per transaction that succeeded
     /// or failed. The null server's threads are not among them.
     pub cpu_ns_per_transaction: Option<f64>,
+    /// The same without the time in empty polls. Null in files from before `--wait`.
+    #[serde(default)]
+    pub work_ns_per_transaction: Option<f64>,
+    /// How the loops waited for replies. Null in files from before `--wait`.
+    #[serde(default)]
+    pub wait: Option<Wait>,
     /// The mean number of transactions in flight on a connection.
     pub mean_depth: f64,
     pub loops: Vec<LoopFigures>,
@@ -104,7 +113,7 @@ pub struct ClientFigures {
 pub struct LoopFigures {
     /// The CPU that the loop was pinned to, or null.
     pub cpu: Option<usize>,
-    /// The share of the time, 0 to 1, in which it was running or waiting for a CPU.
+    /// The share of the time, 0 to 1, in which it was working or waiting for a CPU.
     pub busy: f64,
     pub clients: u32,
     #[serde(flatten)]
@@ -126,6 +135,10 @@ pub struct ServerFacts {
     /// Whether it was reached by a Unix socket or a loopback address.
     #[serde(default)]
     pub local: bool,
+    /// Whether it may run on the client's machine: it is `local`, or was reached through one of
+    /// that machine's own addresses or a container's network.
+    #[serde(default)]
+    pub maybe_local: bool,
     /// The process that listens on its Unix socket.
     #[serde(default)]
     pub listener_pid: Option<i32>,

@@ -34,10 +34,43 @@ pub struct Interval {
     /// The page faults of a local server's backends.
     #[serde(default)]
     pub backend_faults_per_s: Option<f64>,
+    /// Each loop; or, where there are more than four, the four that fared worst in this step.
     pub loops: Vec<Activity>,
+    /// Which loops those are, unless they are all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loop_indexes: Vec<usize>,
 }
 
 impl Interval {
+    /// Each with its index among the run's loops.
+    pub fn kept_loops(&self) -> impl Iterator<Item = (usize, &Activity)> {
+        let index = |place| self.loop_indexes.get(place).copied().unwrap_or(place);
+        self.loops.iter().enumerate().map(move |(place, activity)| (index(place), activity))
+    }
+
+    /// The verdict judges each step by its worst loop, in each of these ways.
+    pub fn keep_worst_loops(&mut self) {
+        const BURDENS: [fn(&Activity) -> f64; 4] = [
+            Activity::busy,
+            |it| it.work_ns().share_of(it.wall_ns),
+            |it| (it.run_queue_ns.unwrap_or_default() + it.tick_delay_ns).share_of(it.wall_ns),
+            |it| it.turnaround_ns.share_of(it.wall_ns),
+        ];
+        if self.loops.len() <= BURDENS.len() {
+            return;
+        }
+        let mut rest: Vec<_> = self.kept_loops().collect();
+        let mut worst = BURDENS.map(|burden| {
+            let by_burden =
+                |&a: &usize, &b: &usize| burden(rest[a].1).total_cmp(&burden(rest[b].1));
+            let (index, activity) =
+                rest.swap_remove((0..rest.len()).max_by(by_burden).unwrap_or(0));
+            (index, *activity)
+        });
+        worst.sort_by_key(|&(index, _)| index);
+        (self.loop_indexes, self.loops) = worst.into_iter().unzip();
+    }
+
     pub fn end_ns(&self) -> Nanos {
         self.start_ns + self.length_ns
     }
@@ -47,7 +80,7 @@ impl Interval {
     }
 }
 
-/// A stretch in which at least one client had lost its connection, under `--reconnect`.
+/// A span in which at least one client had lost its connection, under `--reconnect`.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -214,7 +214,9 @@ impl Lines<'_> {
         )?;
         if shown.total() > 0 {
             let counted = counts.in_tps(shown.load.policies());
-            let tps = if counted == 0 { 0.0 } else { counted as f64 / run.elapsed_s };
+            // The scripts share the work across the window's edges as they share the rest.
+            let all = run.transactions.in_tps(shown.load.policies());
+            let tps = run.tps * counted as f64 / all.max(1) as f64;
             writeln!(
                 f,
                 " - number of transactions actually processed: {} (tps = {tps:.6})",

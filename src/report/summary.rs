@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::pgbench;
 use super::verdict::Closing;
-use crate::plan::QueryMode;
+use crate::plan::{QueryMode, Wait};
 use crate::record::{Distribution, Run};
 use crate::time::Nanos;
 
@@ -71,6 +71,15 @@ impl RunSummary<'_> {
                 f,
                 "Describe: left out, which spares the server work; --describe sends it as pgbench does"
             )?;
+        }
+        match run.client.wait {
+            Some(Wait::Batch) if plan.load.wait.is_some() => writeln!(
+                f,
+                "wait: batch (naps of up to a third of the mean latency; the percentiles carry that error)"
+            )?,
+            Some(Wait::Batch) => writeln!(f, "wait: batch (naps of up to 5% of the mean latency)")?,
+            Some(wait) => writeln!(f, "wait: {wait}")?,
+            None => {}
         }
         if run.server.tls {
             writeln!(f, "TLS: used")?;
@@ -182,6 +191,15 @@ impl RunSummary<'_> {
         let client = &self.0.client;
         if let Some(cpu_ns) = client.cpu_ns_per_transaction {
             writeln!(f, "client CPU per transaction: {:.3} us", cpu_ns / 1e3)?;
+        }
+        if let Some(work_ns) =
+            client.work_ns_per_transaction.filter(|_| client.wait == Some(Wait::Spin))
+        {
+            writeln!(
+                f,
+                "client work per transaction: {:.3} us (without empty polls)",
+                work_ns / 1e3
+            )?;
         }
         for (index, figures) in client.loops.iter().enumerate() {
             let place = figures.cpu.map_or("unpinned".into(), |cpu| format!("CPU {cpu}"));

@@ -5,6 +5,7 @@ use crate::connect::Session;
 use crate::plan::Vacuum;
 use crate::record::{ServerFacts, ServerKind, Warning, WarningCode};
 use crate::server::tables;
+use crate::sys;
 use crate::time::Nanos;
 
 /// Reading the scale is quick and prints nothing, so a frozen server would look like a hang.
@@ -50,6 +51,7 @@ impl Database {
             database: backend.database.clone(),
             tls: backend.tls,
             local: backend.loopback,
+            maybe_local: backend.peer_ip.is_none_or(sys::network::may_be_this_machine),
             listener_pid: backend.peer_pid,
             partitioning,
         };

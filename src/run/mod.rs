@@ -3,7 +3,7 @@
 //! 1. [`Resolved::new`] compiles the scripts and lays out the loops.
 //! 2. [`Server::start`] finds or starts the server.
 //! 3. [`Database::inspect`] and [`Database::tidy`] read and prepare the tables.
-//! 4. [`Runner::connect`] connects the clients.
+//! 4. [`Runner::connect`] connects the clients, and [`Runner::choose_waiting`] settles `--wait`.
 //! 5. [`Runner::measure`] makes load, as often as wanted, and [`Runner::record`] writes it up.
 
 mod database;
@@ -12,12 +12,14 @@ mod resolve;
 mod runner;
 mod server;
 mod start;
+mod waiting;
 
 pub use database::Database;
 pub use resolve::Resolved;
 pub use runner::Runner;
 pub use server::{Room, Server};
 pub use start::Start;
+pub use waiting::Leeway;
 
 use crate::connect::{ConnectError, SessionError};
 use crate::engine::EngineError;
@@ -31,7 +33,7 @@ use crate::sys::files::TooFewFiles;
 /// Why a run could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
-    #[error("none of the CPUs in --cpus can be used; this process may run on {allowed:?}")]
+    #[error("none of the CPUs in --cpus can be used; this process may move to {allowed:?}")]
     NoCpu { allowed: Vec<usize> },
     #[error(transparent)]
     Script(#[from] ScriptError),

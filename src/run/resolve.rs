@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::{SetupError, loops};
-use crate::plan::{Layout, QueryMode, RunPlan};
+use crate::plan::{Layout, Loops, QueryMode, RunPlan, Wait};
 use crate::record::{Warning, WarningCode};
 use crate::script::{Step, Workload};
 use crate::sys::topology;
@@ -26,20 +26,25 @@ impl Resolved {
         let unset = workload.unset_variables().into_iter().filter(|_| plan.load.policies.advises);
         warnings
             .extend(unset.map(|lint| Warning::new(WarningCode::UnsetVariable, lint.to_string())));
+        // Only CPUs that are named may lie outside the process's own, as isolated ones do.
+        let cpus = match plan.loops {
+            Loops::Cpus(_) => topology::reachable_cpus(),
+            _ => topology::allowed_cpus(),
+        };
+        if plan.load.wait == Some(Wait::Batch) && plan.load.rate.is_some() {
+            let text = "under -R a nap would delay the schedule; running with --wait block";
+            warnings.push(Warning::new(WarningCode::NoNaps, text));
+        }
         let layout = Layout {
             query_mode: query_mode(&plan, &workload, &mut warnings)?,
             depth: depth(&plan, &workload, &mut warnings),
-            loops: loops::lay_out(
-                &plan.loops,
-                plan.load.clients.get(),
-                &topology::allowed_cpus(),
-                &mut warnings,
-            )?,
+            loops: loops::lay_out(&plan.loops, plan.load.clients.get(), &cpus, &mut warnings)?,
             scale: plan.scale.unwrap_or(1),
         };
         warnings.retain(|warning| {
             plan.load.policies.advises || warning.code != WarningCode::UnevenClients
         });
+        crate::engine::check_needs(&workload, &plan.load, &layout)?;
         Ok(Self { plan, workload: workload.into(), layout, warnings })
     }
 }

@@ -1,17 +1,21 @@
 //! A connected engine, and all that its records need to say about it.
 
-use super::{Database, Resolved, Server, SetupError};
-use crate::caller::{Caller, Event};
+use super::{Database, Leeway, Resolved, Server, SetupError};
+use crate::caller::Event;
 use crate::engine::log::LogFeed;
-use crate::engine::{Engine, EngineError, Measurement, Spec, Watcher, Window};
-use crate::plan::Layout;
-use crate::record::{ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts};
-use crate::record::{Verdict, Warning, WarningCode, per_second};
+use crate::engine::{Behaviour, Engine, EngineError, Measurement, Spec, Waiting, Watcher, Window};
+use crate::plan::{Layout, Length, Load, Warmup};
+use crate::record::{
+    Activity, ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts,
+};
+use crate::record::{Verdict, Warning, WarningCode};
 
 /// Dropping it disconnects the clients.
 #[derive(Debug)]
 pub struct Runner {
     pub engine: Engine,
+    load: Load,
+    waiting: Waiting,
     plan: ResolvedPlan,
     server: ServerFacts,
     warnings: Vec<Warning>,
@@ -24,7 +28,6 @@ impl Runner {
         server: &Server,
         database: &Database,
         logs: Vec<LogFeed>,
-        caller: &Caller,
     ) -> Result<Self, SetupError> {
         let plan = &resolved.plan;
         let layout = Layout { scale: database.scale, ..resolved.layout.clone() };
@@ -35,10 +38,10 @@ impl Runner {
             connector: server.connector.clone(),
             logs,
         };
-        let engine = Engine::start(spec, caller)?;
+        let engine = Engine::start(spec)?;
         let mut warnings = resolved.warnings.clone();
         for warning in start_warnings(&engine, &layout) {
-            caller.emit(Event::RecurringWarning(warning.clone()));
+            server.connector.caller().emit(Event::RecurringWarning(warning.clone()));
             warnings.push(warning);
         }
         let scripts = plan.scripts.iter().map(|source| ScriptText {
@@ -55,7 +58,8 @@ impl Runner {
             length: plan.length,
             progress_s: plan.output.progress.map(|progress| progress.period_s.get()),
         };
-        Ok(Self { engine, plan, server: database.facts.clone(), warnings })
+        let (load, waiting) = (resolved.plan.load.clone(), Waiting::Block);
+        Ok(Self { engine, load, waiting, plan, server: database.facts.clone(), warnings })
     }
 
     pub fn plan(&self) -> &ResolvedPlan {
@@ -66,12 +70,27 @@ impl Runner {
         &self.server
     }
 
+    /// `has_own_cores` says that nothing of the server can run on the loops' cores.
+    pub fn leeway(&self, has_own_cores: bool) -> Leeway {
+        Leeway::of(&self.load, &self.plan.layout, has_own_cores)
+    }
+
+    pub fn choose_waiting(&mut self, leeway: Leeway) {
+        self.waiting = leeway.choose(&self.load);
+    }
+
+    /// A window in which the loops wait as chosen.
+    pub fn window(&self, warmup: Warmup, length: Length) -> Window {
+        let behaviour = Behaviour { waiting: self.waiting, ..Behaviour::default() };
+        Window { behaviour, ..Window::new(warmup, length) }
+    }
+
     pub fn measure(
         &mut self,
         window: Window,
         watchers: &mut [&mut dyn Watcher],
     ) -> Result<Measurement, EngineError> {
-        self.engine.run(window, watchers)
+        self.engine.run(&window, watchers)
     }
 
     pub fn record(&self, measurement: Measurement) -> Run {
@@ -81,13 +100,14 @@ impl Runner {
         } else {
             measurement.window
         };
-        let tps = per_second(counts.in_tps(policies), elapsed);
+        let tps = measurement.edges.unwrap_or_default().tps(counts.in_tps(policies), elapsed);
         Run {
             transactions: counts,
             warmup: measurement.warmup,
             started_at: measurement.window_opened_since_epoch.as_secs_f64(),
             elapsed_s: elapsed.as_secs_f64(),
             tps,
+            edges: measurement.edges,
             client: self.client_figures(&measurement, tps),
             latency_ns: measurement.latency,
             verdict: Verdict::default(),
@@ -115,7 +135,9 @@ impl Runner {
             LoopFigures { cpu: facts.cpu, busy: activity.busy(), clients: facts.clients, activity }
         });
         ClientFigures {
-            cpu_ns_per_transaction: measurement.cpu_ns_per_transaction(),
+            cpu_ns_per_transaction: measurement.ns_per_transaction(|activity| activity.cpu_ns),
+            work_ns_per_transaction: measurement.ns_per_transaction(Activity::work_ns),
+            wait: Some(self.waiting.kind()),
             mean_depth: (in_flight / f64::from(self.plan.load.clients.get())).min(depth),
             loops: loops.collect(),
         }

@@ -3,6 +3,7 @@
 pub mod affinity;
 pub mod files;
 pub mod memory;
+pub mod network;
 pub mod stdout;
 pub mod thread;
 pub mod timer;

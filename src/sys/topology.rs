@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use super::affinity;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cpu {
     pub number: usize,
@@ -17,12 +19,28 @@ pub fn allowed_cpus() -> Vec<Cpu> {
         Some(ids) if !ids.is_empty() => ids.into_iter().map(|id| id.id).collect(),
         _ => (0..std::thread::available_parallelism().map_or(1, Into::into)).collect(),
     };
-    let describe = |number| Cpu {
-        number,
-        socket: first_number(number, "physical_package_id").unwrap_or(0),
-        core: first_number(number, "thread_siblings_list").unwrap_or(number),
-    };
-    numbers.into_iter().map(describe).collect()
+    numbers.into_iter().map(Cpu::describe).collect()
+}
+
+/// The CPUs that a thread of this process may move to: all of its cpuset, isolated ones too.
+pub fn reachable_cpus() -> Vec<Cpu> {
+    /// As many as an affinity mask holds. The kernel keeps those that the cpuset allows.
+    const CPUS_MAX: usize = 1024;
+    let widened = std::thread::spawn(|| {
+        let _ = affinity::confine(affinity::THIS_THREAD, &Vec::from_iter(0..CPUS_MAX));
+        allowed_cpus()
+    });
+    widened.join().unwrap_or_else(|_| allowed_cpus())
+}
+
+impl Cpu {
+    pub fn describe(number: usize) -> Self {
+        Self {
+            number,
+            socket: first_number(number, "physical_package_id").unwrap_or(0),
+            core: first_number(number, "thread_siblings_list").unwrap_or(number),
+        }
+    }
 }
 
 fn first_number(cpu: usize, file: &str) -> Option<usize> {

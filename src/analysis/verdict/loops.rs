@@ -33,12 +33,15 @@ impl LoopDelay {
     pub fn of(run: &Run, sharing: &Sharing) -> Self {
         let totals: Vec<_> = run.client.loops.iter().map(|figures| figures.activity).collect();
         let measured = run.series.iter().filter(|interval| interval.phase == Phase::Measure);
-        let mut steps: Vec<&[Activity]> = measured.map(|interval| &interval.loops[..]).collect();
+        let mut steps: Vec<Vec<_>> =
+            measured.map(|interval| interval.kept_loops().collect()).collect();
         let ticks = steps.len();
         if steps.iter().all(|step| step.is_empty()) {
-            steps = vec![&totals];
+            steps = vec![totals.iter().enumerate().collect()];
         }
-        let length = |step: &[Activity]| step.iter().map(|it| it.wall_ns).max().unwrap_or_default();
+        let length = |step: &[(usize, &Activity)]| {
+            step.iter().map(|(_, it)| it.wall_ns).max().unwrap_or_default()
+        };
         let window = steps.iter().map(|step| length(step)).sum();
         let unseen = match totals.iter().all(|activity| activity.run_queue_ns.is_some()) {
             true => Some(0.0),
@@ -46,11 +49,14 @@ impl LoopDelay {
         };
         let mut delay = Self { unseen, ..Self::default() };
         for step in steps {
-            let loops = run.client.loops.iter().zip(step).filter(|(_, it)| it.wall_ns.0 > 0);
+            let loops = step
+                .iter()
+                .filter_map(|&(index, it)| Some((run.client.loops.get(index)?, it)))
+                .filter(|(_, it)| it.wall_ns.0 > 0);
             let intervals: Vec<_> = loops
                 .map(|(figures, activity)| LoopInterval { run, sharing, figures, activity, ticks })
                 .collect();
-            let weight = length(step).share_of(window);
+            let weight = length(&step).share_of(window);
             let worst = |figure: &dyn Fn(&LoopInterval) -> f64| {
                 weight * intervals.iter().map(figure).fold(0.0, f64::max)
             };
@@ -60,8 +66,10 @@ impl LoopDelay {
                 false => interval.held(),
             });
             delay.queued += worst(&|interval| interval.queued());
-            delay.any_held +=
-                weight * intervals.iter().map(LoopInterval::away).sum::<f64>().min(1.0);
+            // The loops that an interval leaves out were no worse than those it keeps.
+            let left_out = run.client.loops.len().saturating_sub(step.len()) as f64;
+            let any_away = intervals.iter().map(LoopInterval::away).sum::<f64>();
+            delay.any_held += weight.min(weight * any_away + left_out * worst(&|it| it.away()));
             delay.stalled += worst(&|interval| interval.stalled());
             delay.saturated_time += worst(&|interval| u8::from(interval.is_saturated()).into());
         }
@@ -91,7 +99,7 @@ struct LoopInterval<'a> {
 
 impl LoopInterval<'_> {
     fn cpu(&self) -> f64 {
-        self.activity.cpu_ns.share_of(self.activity.wall_ns)
+        self.activity.work_ns().share_of(self.activity.wall_ns)
     }
 
     fn run_queue(&self) -> f64 {

@@ -97,7 +97,7 @@ impl Client<'_> {
         if self.aborted {
             self.give_up_waiting(now, host);
         }
-        if !self.session.open || self.is_greeting() || self.is_blocked() {
+        if !self.session.open || self.is_setting_up() || self.is_blocked() {
             return false;
         }
         let Some(transaction) = self.waiting.pop_front() else { return false };

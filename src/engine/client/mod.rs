@@ -20,6 +20,7 @@ use rawbench_protocol::{Pipeline, Scanner};
 
 use self::capture::Capturer;
 pub use self::host::{Abort, Host, Message, ShellJob};
+pub use self::receive::Disconnect;
 use self::transaction::Stage;
 pub use self::transaction::{FailureKind, Outcome, Schedule, Transaction};
 use super::program::Program;
@@ -65,7 +66,7 @@ struct ConnectionState {
     /// Indexed like [`Program::named`].
     statements: Vec<Preparation>,
     /// Unanswered segments that were sent before any transaction.
-    greetings: u32,
+    setup_segments: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,7 +98,7 @@ enum Role {
     /// Prepares this named statement for a `\startpipeline`, which may never reach it.
     PrepareAhead(u32),
     /// Sent after the login: prepares this named statement, or only asks for a sign of life.
-    Greeting(Option<u32>),
+    Setup(Option<u32>),
 }
 
 impl ConnectionState {
@@ -108,7 +109,7 @@ impl ConnectionState {
             pipeline: Pipeline::default(),
             status: TransactionStatus::Idle,
             statements: Vec::new(),
-            greetings: 0,
+            setup_segments: 0,
         }
     }
 }
@@ -144,7 +145,7 @@ impl<'p> Client<'p> {
     /// How many more transactions may begin now.
     #[inline]
     pub fn room(&self) -> usize {
-        let held = self.aborted || self.is_greeting() || self.is_blocked();
+        let held = self.aborted || self.is_setting_up() || self.is_blocked();
         if held || !self.waiting.is_empty() { 0 } else { self.program.depth - self.flight.len() }
     }
 
@@ -153,9 +154,9 @@ impl<'p> Client<'p> {
         self.aborted
     }
 
-    /// Whether the server has yet to answer what was sent after the login.
-    pub fn is_greeting(&self) -> bool {
-        self.session.greetings > 0
+    /// Whether the server has yet to answer what was sent outside any transaction.
+    pub fn is_setting_up(&self) -> bool {
+        self.session.setup_segments > 0
     }
 
     pub fn awaits_reply(&self) -> bool {
@@ -166,6 +167,20 @@ impl<'p> Client<'p> {
     pub fn has_queue(&self) -> bool {
         self.flight.iter().map(|transaction| transaction.segments).sum::<u32>() > 1
     }
+
+    /// Whether it waits for nothing but the end of a `\sleep`.
+    pub fn is_only_sleeping(&self) -> bool {
+        self.alarm != Nanos::NEVER && !self.awaits_reply()
+    }
+
+    /// Whether it has more to send than one buffer holds, as soon as the socket has room.
+    #[inline]
+    pub fn is_streaming(&self) -> bool {
+        false
+    }
+
+    /// The socket has room, and the client [is streaming](Self::is_streaming).
+    pub fn handle_writable(&mut self, _now: Nanos, _host: &mut impl Host) {}
 
     /// When [`handle_alarm`](Self::handle_alarm) is due.
     pub fn poll_alarm(&self) -> Nanos {
@@ -232,7 +247,7 @@ impl<'p> Client<'p> {
         self.session = ConnectionState { open: true, statements, ..ConnectionState::closed() };
         let load = &self.program.load;
         if load.policies.prepares_at_login && !load.connect_per_transaction {
-            self.greet(host);
+            self.set_up(host);
         }
         // As in pgbench, connecting counts as lag in an open loop, and not at all otherwise.
         for transaction in &mut self.waiting {

@@ -100,8 +100,8 @@ impl Client<'_> {
             }
             Reply::Ready { label, status } => {
                 self.session.status = status;
-                if let Role::Greeting(_) = label.role {
-                    self.session.greetings -= 1;
+                if let Role::Setup(_) = label.role {
+                    self.session.setup_segments -= 1;
                 } else if let Some(transaction) = self.flight.front_mut() {
                     transaction.segments -= 1;
                     self.time_command(label, now, host);
@@ -152,9 +152,9 @@ impl Client<'_> {
         let is_conflict = error.code().is_conflict();
         let has_failed = self.flight.front().is_some_and(|oldest| oldest.failure.is_some());
         match label.role {
-            Role::Greeting(None) => return,
+            Role::Setup(None) => return,
             // First use tries again: by then the script may have made what it refers to.
-            Role::Greeting(Some(name)) => return statements[name as usize] = Preparation::Missing,
+            Role::Setup(Some(name)) => return statements[name as usize] = Preparation::Missing,
             // A failed block or a conflict fails the try, and says nothing about the statement.
             Role::PrepareAhead(name) if has_failed || is_conflict => {
                 statements[name as usize] = Preparation::Missing

@@ -124,24 +124,30 @@ impl<'p> Client<'p> {
 
     /// Prepares what can be prepared before the clock starts. With nothing to prepare, a bare
     /// Sync still shows whether a pooler has a server for this client.
-    pub(super) fn greet(&mut self, host: &mut impl Host) {
+    pub(super) fn set_up(&mut self, host: &mut impl Host) {
         let prepared = self.program.mode == QueryMode::Prepared;
         let named = (0..).zip(&self.program.named);
         for (name, _) in named.filter(|(_, statement)| prepared && statement.up_front) {
             self.write_parse(name, host);
-            self.send_greeting(Some(name), host);
+            self.send_setup_sync(Some(name), host);
         }
-        if !self.is_greeting() {
-            self.send_greeting(None, host);
+        if !self.is_setting_up() {
+            self.send_setup_sync(None, host);
         }
     }
 
-    fn send_greeting(&mut self, name: Option<u32>, host: &mut impl Host) {
+    /// Runs a query outside the workload, and ignores what it returns.
+    pub fn send_uncounted(&mut self, sql: &str, host: &mut impl Host) {
+        frontend::query(host.out(), |out| out.extend_from_slice(sql.as_bytes()));
+        let label = Label { command: 0, role: Role::Setup(None) };
+        self.session.pipeline.expect(Request::Statement, label);
+        self.session.setup_segments += 1;
+    }
+
+    fn send_setup_sync(&mut self, name: Option<u32>, host: &mut impl Host) {
         frontend::sync(host.out());
-        self.session
-            .pipeline
-            .expect(Request::Sync, Label { command: 0, role: Role::Greeting(name) });
-        self.session.greetings += 1;
+        self.session.pipeline.expect(Request::Sync, Label { command: 0, role: Role::Setup(name) });
+        self.session.setup_segments += 1;
     }
 
     /// Parse gets a segment of its own: it takes a snapshot, and an error would skip it unseen.

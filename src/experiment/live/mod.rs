@@ -12,11 +12,11 @@ use super::executor::Turn;
 use super::{Executor, ExperimentError, SidePlan};
 use crate::analysis;
 use crate::caller::Caller;
-use crate::engine::{EngineError, Measurement, Watcher, Window};
+use crate::engine::{EngineError, Measurement, Watcher};
 use crate::observe::Observer;
-use crate::plan::{Length, Warmup};
+use crate::plan::{Length, ObservePlan, Warmup};
 use crate::record::{Alternation, Observation, Point, Run, Usage, WarningCode};
-use crate::run::{Resolved, Room, Runner, Server, SetupError};
+use crate::run::{Leeway, Resolved, Room, Runner, Server, SetupError};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone)]
@@ -49,6 +49,8 @@ pub struct LiveExecutor {
     /// The points that have been begun.
     points: u64,
     round: u32,
+    /// Whether every side surveyed so far left the loops their cores. All wait in the same way.
+    has_own_cores: bool,
     caller: Caller,
 }
 
@@ -118,6 +120,7 @@ impl LiveExecutor {
             largest,
             points: 0,
             round: 0,
+            has_own_cores: true,
             caller: caller.clone(),
         })
     }
@@ -142,7 +145,7 @@ impl LiveExecutor {
         let (mut held, point) = (Vec::new(), self.largest);
         for &side in sides {
             let server = &mut self.servers[self.sides[side].server];
-            let runner = server.resolve(point, 0).and_then(|it| server.connect(&it, &self.caller));
+            let runner = server.resolve(point, 0).and_then(|it| server.connect(&it));
             let beside = if held.is_empty() { "" } else { " beside the other sides' connections" };
             let explain = |error| match error {
                 SetupError::Engine(cause @ EngineError::Refused { .. }) => {
@@ -150,7 +153,13 @@ impl LiveExecutor {
                 }
                 other => other.into(),
             };
-            held.push(runner.map_err(explain).map_err(blame(&server.plan))?);
+            let runner = runner.map_err(explain).map_err(blame(&server.plan))?;
+            let plan = ObservePlan { during: None, ..server.plan.run.observe.clone() };
+            let observer = Observer::start(&runner, &server.server, &plan);
+            self.has_own_cores &=
+                server.plan.run.load.wait.is_some() || observer.loops_have_own_cores(&runner);
+            observer.finish();
+            held.push(runner);
             if self.rules.alternation != Alternation::Slices {
                 held.clear();
                 self.close()?;
@@ -177,13 +186,23 @@ impl LiveExecutor {
         self.points.saturating_sub(1) << 32
     }
 
+    /// What suits every side, so that `--wait auto` is no part of their difference.
+    fn leeway(&self, point: Point) -> Result<Leeway, SetupError> {
+        self.servers.iter().try_fold(Leeway::FULL, |all, server| {
+            let Resolved { plan, layout, .. } = server.resolve(point, 0)?;
+            Ok(all.and(Leeway::of(&plan.load, &layout, self.has_own_cores)))
+        })
+    }
+
     fn connect(&mut self, side: usize, point: Point) -> Result<Runner, SetupError> {
+        let leeway = self.leeway(point)?;
         let seed_offset = self.point_seed_offset() + u64::from(self.round);
         let server = &mut self.servers[self.sides[side].server];
         let resolved = server.resolve(point, seed_offset)?;
         server.wake(&resolved)?;
         server.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
-        let mut runner = server.connect(&resolved, &self.caller)?;
+        let mut runner = server.connect(&resolved)?;
+        runner.choose_waiting(leeway);
         server.burst(&mut runner)?;
         Ok(runner)
     }
@@ -247,13 +266,13 @@ impl Executor for LiveExecutor {
             Nanos::ZERO => Warmup::None,
             length => Warmup::Fixed(length),
         };
-        let window = Window::new(lead_in, Length::Time(turn.length));
         let is_watched = turn.counts && self.sides[side].client_set == side;
         let ClientSet { observer, runner } = self.client_set(side);
         let observer = observer.as_mut().filter(|_| is_watched);
         let mut watchers: Vec<_> = observer.map(|it| it as &mut dyn Watcher).into_iter().collect();
-        let measurement =
-            runner.measure(Window { handicap: turn.handicap, ..window }, &mut watchers)?;
+        let mut window = runner.window(lead_in, Length::Time(turn.length));
+        window.behaviour.handicap = turn.handicap;
+        let measurement = runner.measure(window, &mut watchers)?;
         self.caller.check_interrupt()?;
         let fault = match measurement.ending {
             ending if !ending.is_faulty() => return Ok(measurement),

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use super::burst;
-use crate::caller::Caller;
 use crate::connect::Session;
 use crate::engine::EngineError;
 use crate::experiment::SidePlan;
@@ -93,10 +92,10 @@ impl SideServer {
         Ok(())
     }
 
-    pub fn connect(&mut self, resolved: &Resolved, caller: &Caller) -> Result<Runner, SetupError> {
+    pub fn connect(&mut self, resolved: &Resolved) -> Result<Runner, SetupError> {
         let (database, started) = (self.wake(resolved)?, Instant::now());
         loop {
-            match Runner::connect(resolved, &self.server, &database, Vec::new(), caller) {
+            match Runner::connect(resolved, &self.server, &database, Vec::new()) {
                 Err(SetupError::Engine(EngineError::Refused { .. }))
                     if started.elapsed() < SLOT_PATIENCE =>
                 {

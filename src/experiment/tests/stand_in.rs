@@ -51,7 +51,10 @@ static SAMPLE: LazyLock<(Run, Measurement)> = LazyLock::new(|| {
     let mut executor =
         LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, &Caller::default()).unwrap();
     executor.open(&[0], point).unwrap();
-    let empty = Measurement { latency: Distribution::coarse(), ..Measurement::default() };
+    let empty = Measurement {
+        latency: Distribution::new(crate::record::Precision::Coarse),
+        ..Measurement::default()
+    };
     (Run { warnings: Vec::new(), ..executor.record(0, empty.clone()) }, empty)
 });
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use mio::event::Event;
 use mio::{Interest, Registry, Token};
 
 use crate::connect::{CancelKey, Connection, Stream};
@@ -11,7 +12,6 @@ use crate::sys::SHORT_READ_DRAINS;
 pub(super) struct OpenConnection {
     stream: Stream,
     token: Token,
-    pub pid: i32,
     cancel_key: CancelKey,
     backlog: Vec<u8>,
     /// How much of `backlog` has been sent.
@@ -20,9 +20,10 @@ pub(super) struct OpenConnection {
     /// would raise an event.
     awaits_writable: bool,
     /// There may be something to read that no further event will announce.
-    pub unread: bool,
+    unread: bool,
     /// The peer's close raises no second event, so reading must go on until it is seen.
-    pub hung_up: bool,
+    hung_up: bool,
+    terminated: bool,
 }
 
 impl OpenConnection {
@@ -32,14 +33,32 @@ impl OpenConnection {
         Ok(Self {
             stream,
             token,
-            pid: backend.pid,
             cancel_key: backend.cancel_key,
             backlog: Vec::new(),
             backlog_sent: 0,
             awaits_writable: false,
             unread: false,
             hung_up: false,
+            terminated: false,
         })
+    }
+
+    /// Takes note of what the poll has said about the socket.
+    #[inline]
+    pub fn handle_event(&mut self, event: &Event) {
+        self.hung_up |= event.is_read_closed() || event.is_error();
+        self.unread |= event.is_readable() || self.hung_up;
+    }
+
+    /// After a failed write, the server's last replies and its reason for leaving may still be
+    /// there to read.
+    pub fn assume_hung_up(&mut self) {
+        (self.unread, self.hung_up) = (true, true);
+    }
+
+    #[inline]
+    pub fn may_have_input(&self) -> bool {
+        self.unread
     }
 
     /// One read, which may deliver nothing.
@@ -91,7 +110,7 @@ impl OpenConnection {
 
     /// Says goodbye, if that can be done between messages and without waiting.
     pub fn terminate(&mut self) {
-        if !self.awaits_writable {
+        if !self.awaits_writable && !std::mem::replace(&mut self.terminated, true) {
             let mut message = Vec::new();
             rawbench_protocol::frontend::terminate(&mut message);
             let _ = self.stream.write(&message);
@@ -106,6 +125,7 @@ impl OpenConnection {
     }
 
     pub fn close(mut self, registry: &Registry) {
+        self.terminate();
         let _ = registry.deregister(&mut self.stream);
     }
 }

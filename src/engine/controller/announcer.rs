@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::client::{Abort, Message};
 use crate::caller::{Caller, Event};
+use crate::engine::client::{Abort, Message};
 use crate::plan::{Load, Policies};
 use crate::record::{Warning, WarningCode};
 

@@ -1,4 +1,4 @@
-//! The spans of time in which any of a loop's slots was cut off from the server.
+//! The spans of time in which any of a worker's slots was cut off from the server.
 
 use crate::record::Outage;
 use crate::time::Nanos;
@@ -34,12 +34,15 @@ impl Outages {
         }
     }
 
-    /// Those of the pass that began at `origin`. One that goes on is split at `now`.
+    /// Those of the run that began at `origin`. One that goes on is split at `now`.
     pub fn take(&mut self, origin: Nanos, now: Nanos) -> Vec<Outage> {
         if self.slots_cut_off > 0 {
             self.end(now);
         }
-        let relative = |outage: Outage| Outage { start_ns: outage.start_ns - origin, ..outage };
+        let relative = |outage: Outage| Outage {
+            start_ns: outage.start_ns - origin,
+            length_ns: outage.end_ns() - outage.start_ns.max(origin),
+        };
         self.ended.drain(..).map(relative).collect()
     }
 

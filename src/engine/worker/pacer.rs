@@ -1,6 +1,6 @@
 //! The open loop's schedule: Poisson arrivals that wait for nobody.
 
-use super::client::Schedule;
+use crate::engine::client::Schedule;
 use crate::script::Rng;
 use crate::time::Nanos;
 

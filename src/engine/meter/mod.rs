@@ -1,35 +1,54 @@
 //! One loop's counters and histograms, cut into intervals by the timestamps of what they count.
 
+mod breakdown;
+mod client_tally;
+pub mod handoff;
+mod recorder;
+
 use rawbench_protocol::backend::Fields;
 
+pub use self::breakdown::BreakdownMeter;
+pub use self::client_tally::{ClientTally, Successes};
+use self::handoff::{Snapshot, SnapshotSender};
+pub use self::recorder::Recorder;
 use super::client::{FailureKind, Outcome, Transaction};
-use super::handoff::{Sender, Snapshot};
 use super::program::Program;
 use super::timeline::Timeline;
-use crate::record::{Activity, Breakdown, CommandFigures, Counts, Distribution, ErrorTally};
-use crate::record::{Phase, RowCounts, ScriptFigures};
-use crate::script::Command;
-use crate::sys::thread::{self, RunQueueClock};
+use crate::record::{Activity, Counts, Phase, RowCounts};
 use crate::time::Nanos;
 
-/// It reads the CPU clocks of the thread that made it.
-#[derive(Debug)]
+/// The readings that no caller can bring along: the time in the middle of a script, and the
+/// thread's clocks at the moment when a timestamp ends an interval. Tests simulate them.
+pub trait Clocks {
+    fn now(&self) -> Nanos;
+    fn since_epoch(&self, moment: Nanos) -> Nanos;
+    fn thread_times(&self) -> ThreadTimes;
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ThreadTimes {
+    pub cpu: Nanos,
+    pub run_queue: Option<Nanos>,
+}
+
 pub struct Meter<'p> {
     program: &'p Program,
+    clocks: &'p dyn Clocks,
     timeline: Timeline,
     /// When the current interval ends.
     boundary: Nanos,
     current: Box<Snapshot>,
-    sender: Sender,
-    breakdown: Breakdown,
+    sender: SnapshotSender,
+    breakdown: BreakdownMeter,
     /// Whether a success has more to record than its count and latency.
     detailed: bool,
     /// Plain successes that are not in `current` yet.
     streak: Streak,
     in_flight: u64,
-    run_queue: RunQueueClock,
-    /// The thread's clocks when the current interval began.
-    clocks: Clocks,
+    /// In the run's earlier intervals.
+    longest_latency: Nanos,
+    /// When the current interval's clocks were read, and what they said.
+    reading: (Nanos, ThreadTimes),
 }
 
 /// Transactions written together and read together have one latency, and are recorded at once.
@@ -39,51 +58,40 @@ struct Streak {
     count: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Clocks {
-    wall: Nanos,
-    cpu: Nanos,
-    run_queue: Option<Nanos>,
-}
-
 impl<'p> Meter<'p> {
-    pub fn new(program: &'p Program, sender: Sender) -> Self {
+    pub fn new(program: &'p Program, clocks: &'p dyn Clocks, sender: SnapshotSender) -> Self {
         let load = &program.load;
         Self {
             program,
+            clocks,
             timeline: Timeline::IDLE,
             boundary: Nanos::NEVER,
             current: Box::default(),
             sender,
-            breakdown: empty_breakdown(program),
+            breakdown: BreakdownMeter::default(),
             detailed: load.rate.is_some()
                 || load.latency_limit.is_some()
                 || program.workload.scripts.len() > 1,
             streak: Streak::default(),
             in_flight: 0,
-            run_queue: RunQueueClock::of_this_thread(),
-            clocks: Clocks::default(),
+            longest_latency: Nanos::ZERO,
+            reading: Default::default(),
         }
     }
 
-    pub fn start(&mut self, timeline: Timeline, now: Nanos) {
-        self.timeline = timeline;
+    pub fn start(&mut self, timeline: Timeline, breakdown: BreakdownMeter, now: Nanos) {
+        (self.timeline, self.breakdown, self.longest_latency) = (timeline, breakdown, Nanos::ZERO);
         self.current.clear();
-        self.breakdown.connections = Default::default();
-        self.clocks = self.read_clocks(now);
+        self.reading = (now, self.clocks.thread_times());
         self.open_interval(timeline.start);
     }
 
-    /// Ends the run with its last snapshot and its totals.
-    pub fn finish(&mut self, now: Nanos) -> (Snapshot, Breakdown) {
+    /// Ends the run with its last snapshot.
+    pub fn finish(&mut self, now: Nanos) -> BreakdownMeter {
         self.advance(now);
         self.close_interval(now, now);
         (self.timeline, self.boundary) = (Timeline::IDLE, Nanos::NEVER);
-        let mut breakdown = std::mem::replace(&mut self.breakdown, empty_breakdown(self.program));
-        for share in breakdown.scripts.iter_mut().filter_map(|script| script.share.as_mut()) {
-            share.transactions.begun = share.transactions.ended();
-        }
-        ((*self.current).clone(), breakdown)
+        std::mem::take(&mut self.breakdown)
     }
 
     pub fn timeline(&self) -> &Timeline {
@@ -121,8 +129,10 @@ impl<'p> Meter<'p> {
         &mut self.current.rows
     }
 
-    pub fn breakdown(&mut self) -> &mut Breakdown {
-        &mut self.breakdown
+    /// Of this run's successes.
+    pub fn longest_latency(&self) -> Nanos {
+        let streak = if self.streak.count > 0 { self.streak.latency } else { Nanos::ZERO };
+        self.longest_latency.max(self.current.latency.longest()).max(streak)
     }
 
     /// Hands over every interval that has ended by `now`.
@@ -140,7 +150,6 @@ impl<'p> Meter<'p> {
             return self.boundary = self.timeline.next_boundary(phase, at);
         }
         self.close_interval(at, now);
-        self.sender.swap(&mut self.current);
         self.open_interval(at);
     }
 
@@ -152,19 +161,17 @@ impl<'p> Meter<'p> {
 
     fn close_interval(&mut self, at: Nanos, now: Nanos) {
         self.record_streak();
-        let after = self.read_clocks(now);
-        let before = std::mem::replace(&mut self.clocks, after);
+        self.longest_latency = self.longest_latency();
+        let after = self.clocks.thread_times();
+        let (then, before) = std::mem::replace(&mut self.reading, (now, after));
         let Snapshot { to, activity, counts, .. } = &mut *self.current;
         *to = at;
-        activity.wall_ns = after.wall - before.wall;
+        activity.wall_ns = now - then;
         activity.tick_delay_ns = now - at;
         activity.cpu_ns = after.cpu - before.cpu;
         activity.run_queue_ns = after.run_queue.zip(before.run_queue).map(|(a, b)| a - b);
         activity.transactions = counts.succeeded + counts.failed;
-    }
-
-    fn read_clocks(&self, wall: Nanos) -> Clocks {
-        Clocks { wall, cpu: thread::cpu_time(), run_queue: self.run_queue.read() }
+        self.sender.swap(&mut self.current);
     }
 
     #[inline]
@@ -189,7 +196,7 @@ impl<'p> Meter<'p> {
     }
 
     fn record_streak(&mut self) {
-        let count = std::mem::take(&mut self.streak.count);
+        let count @ 1.. = std::mem::take(&mut self.streak.count) else { return };
         let Snapshot { phase, counts, latency, .. } = &mut *self.current;
         latency.record_many(self.streak.latency, count);
         counts.succeeded += count;
@@ -219,88 +226,43 @@ impl<'p> Meter<'p> {
                 self.current.lag.record(lag.0);
             }
         }
-        if phase == Phase::Warmup {
-            return;
-        }
-
-        if let Some(share) = &mut self.breakdown.scripts[transaction.script as usize].share {
-            count(&mut share.transactions);
-            if succeeded {
-                share.latency_ns.record(latency);
-            }
-        }
-        if let Outcome::Failed(
-            FailureKind::Serialization | FailureKind::Deadlock | FailureKind::Other,
-        ) = outcome
-            && let Some(command) = self.failed_command(transaction)
-        {
-            command.failures += 1;
-        }
-        if succeeded
-            && let Breakdown { lag_ns: Some(lags), open_loop: Some(parts), .. } =
-                &mut self.breakdown
-        {
-            let lag_busy = transaction.schedule.lag_busy.min(lag);
-            lags.record(lag);
-            parts.service_ns.record(latency - lag);
-            parts.lag_busy_ns.record(lag_busy);
-            parts.lag_loop_ns.record(lag - lag_busy);
+        if phase != Phase::Warmup {
+            self.breakdown.ended(transaction, outcome, now, count);
         }
     }
 
-    /// Arrivals that never got as far as choosing a script. The scripts share them by weight.
+    /// Arrivals that never got as far as choosing a script.
     pub fn skipped_in_bulk(&mut self, count: u64) {
         self.current.counts.begun += count;
         self.current.counts.skipped += count;
-        if self.current.phase == Phase::Warmup {
-            return;
-        }
-        let weights = self.program.workload.scripts.iter().map(|script| u128::from(script.weight));
-        let (mut count_left, mut weight_left) = (u128::from(count), weights.clone().sum::<u128>());
-        let shares = self.breakdown.scripts.iter_mut().filter_map(|script| script.share.as_mut());
-        for (share, weight) in shares.zip(weights) {
-            let part = (count_left * weight).checked_div(weight_left).unwrap_or(0);
-            share.transactions.skipped += part as u64;
-            (count_left, weight_left) = (count_left - part, weight_left - weight);
+        if self.phase() != Phase::Warmup {
+            self.breakdown.skipped_in_bulk(count, &self.program.workload.scripts);
         }
     }
 
     pub fn retrying(&mut self, transaction: &Transaction) {
-        if let Some(command) = self.failed_command(transaction) {
-            command.retries += 1;
+        if self.phase() != Phase::Warmup {
+            self.breakdown.retrying(transaction);
         }
     }
 
     pub fn command_took(&mut self, script: u32, command: u32, span: Nanos) {
-        if let Some(command) = self.command(script, command) {
-            command.latency_ns.record(span);
+        if self.phase() != Phase::Warmup {
+            self.breakdown.command_took(script, command, span);
         }
-    }
-
-    fn failed_command(&mut self, transaction: &Transaction) -> Option<&mut CommandFigures> {
-        self.command(transaction.script, transaction.failure?.command)
-    }
-
-    fn command(&mut self, script: u32, command: u32) -> Option<&mut CommandFigures> {
-        let figures = self.breakdown.scripts[script as usize].commands.get_mut(command as usize);
-        figures.filter(|_| self.current.phase != Phase::Warmup)
     }
 
     /// Whether it is the first with its code.
     pub fn sql_error(&mut self, error: Fields<'_>) -> bool {
-        /// Far more than PostgreSQL defines; a script could invent millions.
-        const CODES_MAX: usize = 1000;
-        let (code, errors) = (error.code(), &mut self.breakdown.errors);
-        if let Some(tally) = errors.iter_mut().find(|tally| tally.sqlstate.as_bytes() == code.0) {
-            tally.count += 1;
-            return false;
-        }
-        let has_room = errors.len() < CODES_MAX;
-        if has_room {
-            let message = error.to_diagnostic().message;
-            errors.push(ErrorTally { sqlstate: code.to_string(), count: 1, message });
-        }
-        has_room
+        self.breakdown.sql_error(error)
+    }
+
+    pub fn connected(&mut self, took: Nanos) {
+        self.breakdown.connected(took);
+    }
+
+    pub fn lost_connection(&mut self) {
+        self.breakdown.lost_connection();
     }
 }
 
@@ -320,29 +282,4 @@ fn count_outcome(counts: &mut Counts, outcome: Outcome) {
             }
         }
     } += 1;
-}
-
-fn empty_breakdown(program: &Program) -> Breakdown {
-    let (load, scripts) = (&program.load, &program.workload.scripts);
-    let command_figures = |command: &Command| CommandFigures {
-        text: command.text.clone(),
-        latency_ns: Distribution::coarse(),
-        failures: 0,
-        retries: 0,
-    };
-    let script_figures = scripts.iter().map(|script| ScriptFigures {
-        share: (scripts.len() > 1).then(Default::default),
-        commands: script
-            .commands
-            .iter()
-            .filter(|_| load.report_per_command)
-            .map(command_figures)
-            .collect(),
-    });
-    Breakdown {
-        lag_ns: load.rate.map(|_| Default::default()),
-        open_loop: load.rate.map(|_| Default::default()),
-        scripts: script_figures.collect(),
-        ..Breakdown::default()
-    }
 }

@@ -4,35 +4,30 @@
 
 use rtrb::{Consumer, Producer, RingBuffer};
 
-use crate::record::{Activity, Counts, Distribution, Moments, Phase, RowCounts};
+use super::Recorder;
+use crate::record::{Activity, Counts, Moments, Phase, RowCounts};
 use crate::time::Nanos;
 
-/// Spares that only the two changes of phase may use, so that those never lack one.
-const RESERVED: usize = 2;
-const SPARES: usize = RESERVED + 2;
+/// Spares that only the two changes of phase and the end may use, so that those never lack one.
+const RESERVED: usize = 3;
+const SPARES: usize = RESERVED + 4;
+/// With the one in use.
+pub const SNAPSHOTS: usize = SPARES + 1;
 
 /// What one loop measured in one interval.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Snapshot {
     pub phase: Phase,
     pub from: Nanos,
     pub to: Nanos,
     pub counts: Counts,
-    pub latency: Distribution,
+    pub latency: Recorder,
     pub lag: Moments,
     pub rows: RowCounts,
     pub activity: Activity,
 }
 
 impl Snapshot {
-    /// Adds the transactions of another loop or interval, but not its activity.
-    pub fn merge(&mut self, other: &Self) {
-        self.counts.merge(&other.counts);
-        self.latency.merge(&other.latency);
-        self.lag.merge(&other.lag);
-        self.rows.merge(&other.rows);
-    }
-
     pub fn clear(&mut self) {
         self.latency.clear();
         (self.counts, self.lag, self.rows, self.activity) = Default::default();
@@ -41,28 +36,31 @@ impl Snapshot {
 
 /// The loop's end.
 #[derive(Debug)]
-pub struct Sender {
+pub struct SnapshotSender {
     full: Producer<Box<Snapshot>>,
     empty: Consumer<Box<Snapshot>>,
 }
 
 /// The controlling thread's end.
 #[derive(Debug)]
-pub struct Receiver {
+pub struct SnapshotReceiver {
     full: Consumer<Box<Snapshot>>,
     empty: Producer<Box<Snapshot>>,
 }
 
-pub fn channel() -> (Sender, Receiver) {
+pub fn channel() -> (SnapshotSender, SnapshotReceiver) {
     let (full_in, full_out) = RingBuffer::new(SPARES);
     let (mut empty_in, empty_out) = RingBuffer::new(SPARES);
     while !empty_in.is_full() {
         let _ = empty_in.push(Box::default());
     }
-    (Sender { full: full_in, empty: empty_out }, Receiver { full: full_out, empty: empty_in })
+    (
+        SnapshotSender { full: full_in, empty: empty_out },
+        SnapshotReceiver { full: full_out, empty: empty_in },
+    )
 }
 
-impl Sender {
+impl SnapshotSender {
     /// If not, the receiver has fallen behind, and the interval should run on to the next tick.
     pub fn can_send_at_tick(&self) -> bool {
         self.empty.slots() > RESERVED
@@ -76,7 +74,7 @@ impl Sender {
     }
 }
 
-impl Receiver {
+impl SnapshotReceiver {
     /// Shows each snapshot that has arrived, then hands its buffer back.
     pub fn drain(&mut self, mut visit: impl FnMut(&Snapshot)) {
         while let Ok(mut snapshot) = self.full.pop() {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::handoff::Snapshot;
-use crate::record::{Activity, Interval, Phase};
+use crate::engine::meter::handoff::Snapshot;
+use crate::record::{Activity, Counts, Distribution, Interval, Moments, Phase, RowCounts};
 use crate::time::Nanos;
 
 /// The end of a snapshot. Those of one loop only ever increase.
@@ -18,41 +18,64 @@ pub struct Collector {
     pending: BTreeMap<Cut, Joined>,
 }
 
-/// The snapshots of several loops.
-#[derive(Debug)]
+/// The snapshots of several loops, or of several intervals.
+#[derive(Debug, Clone)]
 pub struct Joined {
-    pub transactions: Snapshot,
+    pub phase: Phase,
+    pub from: Nanos,
+    pub to: Nanos,
+    pub counts: Counts,
+    pub latency: Distribution,
+    pub lag: Moments,
+    pub rows: RowCounts,
     pub loops: Vec<Activity>,
 }
 
 impl Joined {
     pub fn new(loops: usize) -> Self {
-        let transactions = Snapshot { from: Nanos::NEVER, ..Snapshot::default() };
-        Self { transactions, loops: vec![Activity::default(); loops] }
+        Self {
+            phase: Phase::Warmup,
+            from: Nanos::NEVER,
+            to: Nanos::ZERO,
+            counts: Counts::default(),
+            latency: Distribution::default(),
+            lag: Moments::default(),
+            rows: RowCounts::default(),
+            loops: vec![Activity::default(); loops],
+        }
     }
 
-    fn add_transactions(&mut self, snapshot: &Snapshot) {
-        let joined = &mut self.transactions;
-        joined.merge(snapshot);
-        joined.phase = snapshot.phase;
-        (joined.from, joined.to) = (joined.from.min(snapshot.from), joined.to.max(snapshot.to));
+    fn add(&mut self, index: usize, snapshot: &Snapshot) {
+        self.extend(snapshot.phase, snapshot.from, snapshot.to);
+        self.counts.merge(&snapshot.counts);
+        snapshot.latency.add_to(&mut self.latency);
+        self.lag.merge(&snapshot.lag);
+        self.rows.merge(&snapshot.rows);
+        self.loops[index].merge(&snapshot.activity);
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.add_transactions(&other.transactions);
+        self.extend(other.phase, other.from, other.to);
+        self.counts.merge(&other.counts);
+        self.latency.merge(&other.latency);
+        self.lag.merge(&other.lag);
+        self.rows.merge(&other.rows);
         self.loops.iter_mut().zip(&other.loops).for_each(|(total, part)| total.merge(part));
+    }
+
+    fn extend(&mut self, phase: Phase, from: Nanos, to: Nanos) {
+        (self.phase, self.from, self.to) = (phase, self.from.min(from), self.to.max(to));
     }
 
     /// `origin` is when the load began.
     pub fn to_interval(&self, origin: Nanos) -> Interval {
-        let joined = &self.transactions;
         Interval {
-            phase: joined.phase,
-            start_ns: joined.from - origin,
-            length_ns: joined.to - joined.from,
-            transactions: joined.counts,
-            latency_ns: joined.latency.summary(),
-            mean_lag_ns: joined.lag.mean(),
+            phase: self.phase,
+            start_ns: self.from - origin,
+            length_ns: self.to - self.from,
+            transactions: self.counts,
+            latency_ns: self.latency.summary(),
+            mean_lag_ns: self.lag.mean(),
             loops: self.loops.clone(),
             ..Interval::default()
         }
@@ -67,8 +90,7 @@ impl Collector {
     pub fn handle_snapshot(&mut self, index: usize, snapshot: &Snapshot) {
         let cut = (snapshot.phase, snapshot.to);
         let joined = self.pending.entry(cut).or_insert_with(|| Joined::new(self.reported.len()));
-        joined.add_transactions(snapshot);
-        joined.loops[index].merge(&snapshot.activity);
+        joined.add(index, snapshot);
         self.reported[index] = Some(cut);
     }
 
@@ -82,12 +104,8 @@ impl Collector {
         let complete_to = self.reported.iter().copied().min().flatten()?;
         while *self.pending.first_key_value()?.0 <= complete_to {
             let ((phase, to), joined) = self.pending.pop_first()?;
-            let mut later =
-                self.pending.values_mut().map(|later| (later.transactions.phase, later));
-            let straddling = later
-                .find(|(its_phase, later)| *its_phase == phase && later.transactions.from < to);
-            match straddling {
-                Some((_, later)) => later.merge(&joined),
+            match self.pending.values_mut().find(|later| later.phase == phase && later.from < to) {
+                Some(later) => later.merge(&joined),
                 None => return Some(joined),
             }
         }
@@ -106,7 +124,7 @@ mod tests {
     }
 
     fn intervals(collector: &mut Collector) -> Vec<(u64, u64, u64)> {
-        let figures = |Joined { transactions: t, .. }| (t.from.0, t.to.0, t.counts.succeeded);
+        let figures = |t: Joined| (t.from.0, t.to.0, t.counts.succeeded);
         std::iter::from_fn(|| collector.poll_interval()).map(figures).collect()
     }
 

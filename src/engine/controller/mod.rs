@@ -1,0 +1,217 @@
+//! The controlling thread's side of one run: it starts and stops the workers, joins their
+//! snapshots, and tells the watchers and the caller.
+
+mod announcer;
+mod collector;
+mod edges;
+mod series;
+mod totals;
+
+use std::time::Duration;
+
+pub(super) use self::announcer::Announcer;
+pub(super) use self::totals::Totals;
+use super::EngineError;
+use super::loop_threads::LoopThreads;
+use super::measurement::{Measurement, Watcher, Window};
+use super::orders::{Abandoned, Order, Report, RunOrder};
+use super::program::Program;
+use super::timeline::Timeline;
+use crate::connect::Connector;
+use crate::plan::{Length, Load, Warmup};
+use crate::record::{Phase, Warning, WarningCode};
+use crate::sys;
+use crate::time::{Clock, Nanos};
+
+/// A change of plan takes effect this much later, so that every loop learns of it in time.
+const OPENING_NOTICE: Nanos = Nanos::millis(50);
+const CLOSING_NOTICE: Nanos = Nanos::millis(2);
+const CANCEL_PATIENCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Controller<'a, 'w> {
+    program: &'a Program,
+    connector: &'a Connector,
+    loops: &'a mut LoopThreads,
+    clock: Clock,
+    audience: Audience<'a, 'w>,
+    timeline: Timeline,
+    /// Whether a watcher may still end the warm-up.
+    warms_automatically: bool,
+    totals: Totals<'a>,
+    announcer: Announcer,
+    to_cancel: Vec<Abandoned>,
+    interrupted: bool,
+}
+
+/// The watchers, and what they have been told.
+struct Audience<'a, 'w> {
+    watchers: &'a mut [&'w mut dyn Watcher],
+    phase: Option<Phase>,
+    /// This thread's CPU time at the window's opening, and from its end on, inside it.
+    cpu: Nanos,
+}
+
+impl<'a, 'w> Controller<'a, 'w> {
+    /// `has_unserved` says whether some clients have had no answer since their login.
+    pub fn start(
+        program: &'a Program,
+        connector: &'a Connector,
+        loops: &'a mut LoopThreads,
+        has_unserved: bool,
+        window: &Window,
+        watchers: &'a mut [&'w mut dyn Watcher],
+    ) -> Self {
+        let (length, quota) = match window.length {
+            Length::Time(length) => (length, None),
+            Length::Transactions(count) => (Nanos::NEVER, Some(count.get().into())),
+        };
+        let clock = loops.clock();
+        let timeline = Timeline::new(clock.now(), window.warmup.longest(), length, window.tick);
+        // Behind a pooler, the unserved wait for others to leave.
+        let releases_early =
+            window.last && (program.load.policies.leaves_when_done || has_unserved);
+        loops.start_run(|breakdown| RunOrder {
+            timeline,
+            quota,
+            releases_early,
+            behaviour: window.behaviour,
+            switching: window.switching.clone(),
+            breakdown,
+        });
+        Self {
+            program,
+            connector,
+            clock,
+            audience: Audience { watchers, phase: None, cpu: Nanos::ZERO },
+            timeline,
+            warms_automatically: matches!(window.warmup, Warmup::Auto(_)),
+            totals: Totals::new(program, &timeline, loops.len()),
+            announcer: Announcer::new(&program.load, connector.caller()),
+            to_cancel: Vec::new(),
+            interrupted: false,
+            loops,
+        }
+    }
+
+    pub fn run(mut self) -> Result<Measurement, EngineError> {
+        loop {
+            if let Some(at) = self.totals.finished_at() {
+                self.audience.enter(Phase::Drain, at, &self.timeline, &self.clock);
+                return Ok(self.finish(at));
+            }
+            let now = self.clock.now();
+            let phase = self.timeline.phase_at(now);
+            self.audience.enter(phase, now, &self.timeline, &self.clock);
+            // The loops have only a few spare snapshots.
+            let deadline = self.timeline.end_of(phase).min(now + self.timeline.tick);
+            if let Some(report) = self.loops.next_report(deadline)? {
+                self.handle(report);
+            }
+            self.gather();
+            let caller = self.connector.caller();
+            if !self.interrupted && caller.check_interrupt().is_err() {
+                self.interrupted = true;
+                caller.note("stopping; waiting for the transactions in flight (signal again to quit at once)");
+                self.close_window(
+                    self.program.load.drain_timeout.unwrap_or(Load::DEFAULT_DRAIN_TIMEOUT),
+                );
+            }
+        }
+    }
+
+    fn close_window(&mut self, patience: Nanos) {
+        let at = self.clock.now() + CLOSING_NOTICE;
+        self.timeline.close_window_at(at);
+        self.loops.broadcast(|| Order::CloseWindow { at, patience });
+    }
+
+    fn handle(&mut self, report: Report) {
+        match report {
+            Report::Say(message) => self.announcer.say(message),
+            Report::Aborted(abort) => {
+                self.announcer.aborted(*abort);
+                if self.program.load.exit_on_abort {
+                    self.close_window(Nanos::ZERO);
+                }
+            }
+            Report::Reconnecting(cause) => {
+                let text = format!("a connection was lost, and is being made again: {cause}");
+                self.announcer.warn_once(Warning::new(WarningCode::ConnectionLost, text));
+            }
+            Report::Silence => self.announcer.warn_once(Warning::new(
+                WarningCode::ServerSilent,
+                "no reply from the server for 10 s; with -t the wait has no end, unless you \
+                 press Ctrl-C or give --drain-timeout",
+            )),
+            Report::Abandoned(abandoned) => self.to_cancel.push(*abandoned),
+            Report::Finished(index, finished) => {
+                self.gather();
+                let meter = self.totals.handle_finished(index, *finished);
+                self.loops.keep_meter(index, meter);
+            }
+            Report::Pinned(_)
+            | Report::Connected(..)
+            | Report::WarmupQueryDone(_)
+            | Report::Broken(_) => {}
+        }
+    }
+
+    /// Takes in the loops' snapshots and passes on the intervals that they complete.
+    fn gather(&mut self) {
+        let Self { totals, audience, timeline, clock, .. } = self;
+        self.loops.drain_snapshots(|index, snapshot| totals.handle_snapshot(index, snapshot));
+        let mut has_news = false;
+        totals.drain_intervals(|interval, latency| {
+            audience.enter(interval.phase, clock.now(), timeline, clock);
+            audience.watchers.iter_mut().for_each(|watcher| watcher.on_interval(interval, latency));
+            has_news = true;
+        });
+        let at = clock.now() + OPENING_NOTICE;
+        let is_undecided = has_news && self.warms_automatically && at < timeline.window_start;
+        if is_undecided && audience.watchers.iter().any(|watcher| watcher.is_warm()) {
+            timeline.open_window_at(at);
+            self.loops.broadcast(|| Order::OpenWindow(at));
+        }
+    }
+
+    fn finish(mut self, at: Nanos) -> Measurement {
+        let keys: Vec<_> = self.to_cancel.iter().map(|abandoned| abandoned.key.clone()).collect();
+        self.connector.cancel(&keys, CANCEL_PATIENCE);
+        self.totals.warnings().for_each(|warning| self.announcer.warn_once(warning));
+        if let dropped @ 1.. = self.loops.take_dropped_messages() {
+            let text = format!("{dropped} notices and messages came too fast to print");
+            self.announcer.warn_once(Warning::new(WarningCode::MessagesDropped, text));
+        }
+        let mut measurement = self.totals.finish(&self.timeline);
+        (measurement.ending.aborted_clients, measurement.warnings) = self.announcer.finish();
+        measurement.ending.interrupted = self.interrupted;
+        measurement.window_opened_since_epoch =
+            self.clock.since_epoch(self.timeline.window_start.min(at));
+        measurement.other_cpu = self.audience.cpu;
+        measurement
+    }
+}
+
+impl Audience<'_, '_> {
+    /// Tells the watchers of each phase up to this one.
+    fn enter(&mut self, reached: Phase, now: Nanos, timeline: &Timeline, clock: &Clock) {
+        let starts = [
+            (Phase::Warmup, timeline.start),
+            (Phase::Measure, timeline.window_start),
+            (Phase::Drain, timeline.window_end),
+        ];
+        for (phase, start) in starts {
+            if self.phase < Some(phase) && phase <= reached {
+                self.phase = Some(phase);
+                if phase == Phase::Drain {
+                    self.cpu = sys::thread::cpu_time() - self.cpu;
+                }
+                let since_epoch = clock.since_epoch(start.min(now));
+                self.watchers.iter_mut().for_each(|watcher| watcher.on_phase(phase, since_epoch));
+                if phase == Phase::Measure {
+                    self.cpu = sys::thread::cpu_time();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Adds up what the loops send during one run. It knows no thread and no clock.
+
+use super::collector::{Collector, Joined};
+use super::edges;
+use super::series::TimeSeries;
+use crate::engine::Measurement;
+use crate::engine::meter::handoff::Snapshot;
+use crate::engine::meter::{BreakdownMeter, ClientTally};
+use crate::engine::orders::Finished;
+use crate::engine::program::Program;
+use crate::engine::timeline::Timeline;
+use crate::record::{Distribution, Interval, Outage, Phase, Warning, WarningCode};
+use crate::time::Nanos;
+
+/// Beside the clients that work, one that ends less than this share of their mean is starved.
+const STARVED_SHARE: f64 = 0.02;
+/// With a lower mean, chance alone can leave a client with nothing.
+const STARVATION_MEAN_MIN: f64 = 100.0;
+
+pub struct Totals<'p> {
+    program: &'p Program,
+    origin: Nanos,
+    collector: Collector,
+    /// Indexed by phase.
+    phases: [Joined; 3],
+    series: TimeSeries,
+    clients: Vec<ClientTally>,
+    running: usize,
+    last_finish: Nanos,
+    unserved: usize,
+    cut_off: usize,
+    asleep: usize,
+    measurement: Measurement,
+}
+
+impl<'p> Totals<'p> {
+    /// Everything large is allocated here, before the load.
+    pub fn new(program: &'p Program, timeline: &Timeline, loops: usize) -> Self {
+        Self {
+            program,
+            origin: timeline.start,
+            collector: Collector::new(loops),
+            phases: std::array::from_fn(|_| Joined::new(loops)),
+            series: TimeSeries::new(timeline),
+            clients: Vec::with_capacity(program.load.clients.get() as usize),
+            running: loops,
+            last_finish: timeline.start,
+            unserved: 0,
+            cut_off: 0,
+            asleep: 0,
+            measurement: Measurement {
+                breakdown: BreakdownMeter::empty_total(program),
+                ..Measurement::default()
+            },
+        }
+    }
+
+    /// When the last loop finished, once all have.
+    pub fn finished_at(&self) -> Option<Nanos> {
+        (self.running == 0).then_some(self.last_finish)
+    }
+
+    pub fn handle_snapshot(&mut self, index: usize, snapshot: &Snapshot) {
+        self.collector.handle_snapshot(index, snapshot);
+    }
+
+    /// After the loop's last snapshot. Gives its meter back, empty.
+    pub fn handle_finished(&mut self, index: usize, mut finished: Finished) -> BreakdownMeter {
+        self.collector.handle_finished(index);
+        self.running -= 1;
+        self.last_finish = self.last_finish.max(finished.at);
+        self.clients.extend(finished.clients);
+        self.unserved += finished.unserved;
+        self.cut_off += finished.cut_off;
+        self.asleep += finished.asleep;
+        let measurement = &mut self.measurement;
+        finished.breakdown.move_to(&mut measurement.breakdown);
+        measurement.outages.extend(finished.outages);
+        measurement.ending.drain_timed_out |= finished.timed_out;
+        measurement.warmup.unsent += finished.warmup_unsent;
+        finished.breakdown
+    }
+
+    /// Shows each interval that is complete to `watch`, which may add to it.
+    pub fn drain_intervals(&mut self, mut watch: impl FnMut(&mut Interval, &Distribution)) {
+        while let Some(joined) = self.collector.poll_interval() {
+            let mut interval = joined.to_interval(self.origin);
+            watch(&mut interval, &joined.latency);
+            self.phases[joined.phase as usize].merge(&joined);
+            self.series.push(joined, interval);
+        }
+    }
+
+    /// About the clients that made no load, or far less than the others.
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let clients = self.clients.len();
+        let (starved, mean) = self.starved();
+        let unserved = format!(
+            "the run ended with {} of {clients} clients still waiting for their first answer, so \
+             they made no load; a pooler, a lock or a frozen server held them up",
+            self.unserved
+        );
+        let cut_off = format!(
+            "the run ended during an outage, with {} of {clients} clients not connected; see the \
+             server's log",
+            self.cut_off
+        );
+        let asleep = format!(
+            "{} of {clients} clients were still in a \\sleep when the run ended, and their \
+             transactions count as unanswered; a longer --drain-timeout waits for them",
+            self.asleep
+        );
+        let starvation = format!(
+            "{starved} of {clients} clients finished almost nothing while the others finished \
+             {mean:.0} transactions each, so the load came from fewer clients than asked; a \
+             pooler in transaction mode does that to a pipeline, as can a lock"
+        );
+        [
+            (self.unserved, WarningCode::ClientsUnserved, unserved),
+            (self.cut_off, WarningCode::EndedInOutage, cut_off),
+            (self.asleep, WarningCode::EndedAsleep, asleep),
+            (starved.saturating_sub(self.unserved), WarningCode::ClientsStarved, starvation),
+        ]
+        .into_iter()
+        .filter_map(|(count, code, text)| (count > 0).then(|| Warning::new(code, text)))
+    }
+
+    /// The number of starved clients, and the others' mean.
+    fn starved(&self) -> (usize, f64) {
+        let ended = || self.clients.iter().map(|tally| tally.ended_in(Phase::Measure) as f64);
+        // Weighted by the work, so that the starved do not lower it.
+        let mean = ended().map(|count| count * count).sum::<f64>() / ended().sum::<f64>().max(1.0);
+        let is_starved = |count: &f64| mean >= STARVATION_MEAN_MIN && *count < STARVED_SHARE * mean;
+        (ended().filter(is_starved).count(), mean)
+    }
+
+    /// What only the controller knows is left for it to fill in.
+    pub fn finish(self, timeline: &Timeline) -> Measurement {
+        let [warmup, mut window, drain] = self.phases;
+        let made_no_load = warmup.counts.begun + window.counts.begun + drain.counts.begun == 0;
+        let loops = std::mem::take(&mut window.loops);
+        window.merge(&drain);
+        let (mut warmup, mut transactions) = (warmup.counts, window.counts);
+        // What was in flight when the warm-up ended belongs to the window, where it ended.
+        let carried = warmup.begun - warmup.ended();
+        warmup.begun -= carried;
+        transactions.begun += carried;
+        warmup.unsent += self.measurement.warmup.unsent;
+
+        let (mut measurement, mut series) = (self.measurement, self.series.finish());
+        measurement.ending.drain_timed_out |= self.unserved == self.clients.len() && made_no_load;
+        measurement.outages = Outage::union(measurement.outages);
+        Outage::mark(&measurement.outages, &mut series);
+        let load = &self.program.load;
+        let has_edges = load.rate.is_none()
+            && !load.policies.tps_includes_drain
+            && (timeline.window_start + Nanos(1)..=self.last_finish).contains(&timeline.window_end);
+        Measurement {
+            window: timeline.window_end.min(self.last_finish) - timeline.window_start,
+            until_drained: self.last_finish - timeline.window_start,
+            transactions,
+            warmup,
+            edges: has_edges.then(|| edges::estimate(&self.clients, timeline)),
+            latency: window.latency,
+            rows: window.rows,
+            loops,
+            series,
+            ..measurement
+        }
+    }
+}

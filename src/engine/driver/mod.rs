@@ -1,0 +1,299 @@
+//! A loop's thread: the only poll loop. It moves bytes between the sockets and a [`Worker`], and
+//! does what that asks.
+
+mod clocks;
+mod napper;
+mod open_connection;
+mod sockets;
+mod waiter;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+
+use mio::{Events, Poll, Token};
+
+use self::clocks::ThreadClocks;
+use self::sockets::Sockets;
+use self::waiter::{TIMER, Waiter};
+use super::behaviour::{Behaviour, Switching};
+use super::orders::{Order, Remote, Report};
+use super::program::Program;
+use super::reports::ReportSender;
+use super::shell::ShellRunner;
+use super::worker::{Action, Loss, SlotQueue, Worker, WorkerSetup};
+use crate::connect::Connector;
+use crate::sys;
+use crate::time::{Clock, Nanos};
+
+/// A slot's token is its index.
+pub const WAKER: Token = Token(usize::MAX - 1);
+
+const READ_BUFFER_LEN: usize = 64 * 1024;
+const EVENTS_MAX: usize = 1024;
+/// Reads from one socket in one turn, so that a huge result does not starve the others.
+const READS_PER_TURN: usize = 8;
+
+/// Everything that a loop's thread starts with.
+pub struct LoopSetup {
+    pub cpu: Option<usize>,
+    pub program: Arc<Program>,
+    pub connector: Connector,
+    pub clock: Clock,
+    pub poll: Poll,
+    pub channels: Channels,
+    pub worker: WorkerSetup,
+}
+
+/// A loop's ways to and from the other threads.
+pub struct Channels {
+    pub orders: Receiver<Order>,
+    /// The other end of `orders`.
+    pub remote: Remote,
+    pub reports: ReportSender,
+    pub shell: ShellRunner,
+}
+
+struct Driver<'p> {
+    worker: Worker<'p>,
+    sockets: Sockets,
+    waiter: Waiter,
+    channels: Channels,
+    clock: Clock,
+    /// Sockets that had more to read than their turn allowed.
+    unread: SlotQueue,
+    input: Box<[u8]>,
+    behaviour: Behaviour,
+    switching: Option<Switching>,
+    /// When the last wait ended.
+    woke: Nanos,
+}
+
+/// The body of a loop's thread.
+pub fn run(setup: LoopSetup) {
+    let reports = setup.channels.reports.clone();
+    // Pin first, so that the loop's memory is allocated near its CPU.
+    if setup.cpu.is_some_and(|id| core_affinity::set_for_current(core_affinity::CoreId { id })) {
+        reports.send(Report::Pinned(setup.worker.index));
+    }
+    sys::thread::tighten_timer_slack();
+    if let Err(error) = drive(setup) {
+        reports.send(Report::Broken(error));
+    }
+}
+
+fn drive(setup: LoopSetup) -> io::Result<()> {
+    let LoopSetup { program, connector, clock, poll, channels, worker, .. } = setup;
+    let (slots, clocks) = (worker.client_streams.len(), ThreadClocks::new(clock));
+    let mut driver = Driver {
+        worker: Worker::new(&program, &clocks, worker),
+        waiter: Waiter::new(&poll, clock)?,
+        sockets: Sockets::new(poll, connector, clock, slots),
+        channels,
+        clock,
+        unread: SlotQueue::new(slots),
+        input: vec![0; READ_BUFFER_LEN].into(),
+        behaviour: Behaviour::default(),
+        switching: None,
+        woke: Nanos::ZERO,
+    };
+    let mut events = Events::with_capacity(EVENTS_MAX);
+    while !driver.worker.is_closed() {
+        driver.turn(&mut events)?;
+    }
+    Ok(())
+}
+
+impl Driver<'_> {
+    /// Waits for something to happen, and deals with it. The work follows the slots that are
+    /// ready, never all of them.
+    #[inline(never)]
+    fn turn(&mut self, events: &mut Events) -> io::Result<()> {
+        self.wait(events)?;
+        for event in events.iter() {
+            match event.token() {
+                WAKER => self.take_orders(),
+                TIMER => {}
+                Token(slot) => match self.sockets.open(slot) {
+                    Some((connection, _)) => {
+                        connection.handle_event(event);
+                        self.receive_and_serve(slot);
+                    }
+                    None => self.advance_dial(slot),
+                },
+            }
+            self.follow_worker();
+        }
+        for _ in 0..self.unread.len() {
+            self.unread.pop().into_iter().for_each(|slot| self.receive_and_serve(slot));
+            self.follow_worker();
+        }
+        while let Some(slot) = self.sockets.pop_due_dial(self.woke) {
+            self.advance_dial(slot);
+            self.follow_worker();
+        }
+        self.worker.handle_alarms(self.woke);
+        while self.worker.serve_next() {
+            self.follow_worker();
+        }
+        self.worker.advance(self.woke);
+        self.follow_worker();
+        Ok(())
+    }
+
+    #[inline]
+    fn wait(&mut self, events: &mut Events) -> io::Result<()> {
+        let deadline = match self.unread.is_empty() {
+            true => self.worker.poll_timeout().min(self.sockets.deadline()),
+            false => Nanos::ZERO,
+        };
+        let (poll, waiting) = (self.sockets.poll(), self.behaviour.waiting);
+        self.woke = self.waiter.wait(poll, events, waiting, deadline, &mut self.worker)?;
+        self.worker.handle_wake(self.woke);
+        if let Some(switching) = &self.switching {
+            self.behaviour =
+                switching.at(self.woke, self.worker.window_start()).unwrap_or(self.behaviour);
+        }
+        Ok(())
+    }
+
+    fn take_orders(&mut self) {
+        self.channels.remote.waker.acknowledge();
+        while let Ok(order) = self.channels.orders.try_recv() {
+            if let Order::Run(run) = &order {
+                (self.behaviour, self.switching) = (run.behaviour, run.switching.clone());
+                self.waiter.start_run();
+            }
+            self.worker.handle_order(order, self.clock.now());
+            self.follow_worker();
+        }
+    }
+
+    #[inline]
+    fn receive_and_serve(&mut self, slot: usize) {
+        let before = self.worker.in_flight();
+        let received = self.receive(slot).and_then(|now| self.flush(slot).map(|()| now));
+        let ended = before - self.worker.in_flight();
+        self.waiter.handle_ended(ended);
+        if self.behaviour.handicap.per_transaction > Nanos::ZERO {
+            self.burn_cpu(self.behaviour.handicap.per_transaction.scaled(ended as f64));
+        }
+        match received {
+            Ok(arrival) => self.worker.serve(slot, arrival.unwrap_or_else(|| self.clock.now())),
+            Err(loss) => self.worker.handle_lost(slot, loss, self.clock.now()),
+        }
+    }
+
+    /// Gives the worker what has arrived, and says when that was.
+    #[inline]
+    fn receive(&mut self, slot: usize) -> Result<Option<Nanos>, Loss> {
+        let Some((connection, _)) = self.sockets.open(slot) else { return Ok(None) };
+        let mut arrival = None;
+        for _ in 0..READS_PER_TURN {
+            if !connection.may_have_input() {
+                return Ok(arrival);
+            }
+            let bytes = connection.read(&mut self.input).map_err(Loss::Socket)?;
+            if !bytes.is_empty() {
+                let now = self.clock.now();
+                let activity = self.worker.activity();
+                activity.reads += 1;
+                activity.read_delay_ns += now - self.woke;
+                arrival = Some(now);
+                self.worker.handle_input(slot, bytes, now).map_err(Loss::Replies)?;
+            }
+        }
+        self.unread.push(slot);
+        Ok(arrival)
+    }
+
+    /// Sends what the socket had left waiting.
+    #[inline]
+    fn flush(&mut self, slot: usize) -> Result<(), Loss> {
+        if let Some((connection, registry)) = self.sockets.open(slot)
+            && connection.is_congested()
+        {
+            self.worker.activity().writes += 1;
+            match connection.write(&[], registry) {
+                Ok(()) if connection.is_congested() => {}
+                Ok(()) => self.worker.handle_flushed(slot),
+                Err(error) => return Err(self.explain_write_error(slot, error)),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn follow_worker(&mut self) {
+        loop {
+            if let Some(slot) = self.worker.poll_transmit() {
+                self.send(slot);
+            }
+            match self.worker.poll_action() {
+                Some(action) => self.perform(action),
+                None => return,
+            }
+        }
+    }
+
+    fn send(&mut self, slot: usize) {
+        if self.behaviour.handicap.per_write > Nanos::ZERO {
+            self.burn_cpu(self.behaviour.handicap.per_write);
+        }
+        let now = self.clock.now();
+        let activity = self.worker.activity();
+        activity.writes += 1;
+        activity.turnaround_ns += now - self.woke;
+        self.waiter.handle_write();
+        let (connection, registry) = self.sockets.open(slot).expect("only an open slot transmits");
+        let write =
+            |bytes: &[u8]| connection.write(bytes, registry).map(|()| connection.is_congested());
+        if let Err(error) = self.worker.transmit(slot, now, write) {
+            let loss = self.explain_write_error(slot, error);
+            self.worker.handle_lost(slot, loss, self.clock.now());
+        }
+    }
+
+    #[cold]
+    fn explain_write_error(&mut self, slot: usize, error: io::Error) -> Loss {
+        self.sockets.open(slot).into_iter().for_each(|(connection, _)| connection.assume_hung_up());
+        self.receive(slot).err().unwrap_or(Loss::Socket(error))
+    }
+
+    #[cold]
+    fn perform(&mut self, action: Action) {
+        let Channels { reports, shell, remote, .. } = &self.channels;
+        match action {
+            Action::Dial(slot) => {
+                self.sockets.start_dial(slot);
+                self.advance_dial(slot);
+            }
+            Action::Close(slot) => self.sockets.close(slot),
+            Action::Terminate(slot) => {
+                self.sockets
+                    .open(slot)
+                    .into_iter()
+                    .for_each(|(connection, _)| connection.terminate());
+            }
+            Action::Abandon { slot, has_queue } => {
+                let abandoned = self.sockets.abandon(slot, has_queue);
+                abandoned.into_iter().for_each(|it| reports.send(Report::Abandoned(it.into())));
+            }
+            Action::RunShell(job) => shell.submit(job, remote.clone()),
+            Action::Report(report) => reports.send(report),
+        }
+    }
+
+    #[cold]
+    fn advance_dial(&mut self, slot: usize) {
+        if let Some(outcome) = self.sockets.advance_dial(slot) {
+            self.worker.handle_dialled(slot, outcome, self.clock.now());
+        }
+    }
+
+    #[cold]
+    fn burn_cpu(&self, span: Nanos) {
+        let until = self.clock.now() + span;
+        while self.clock.now() < until {}
+    }
+}

@@ -1,0 +1,130 @@
+//! How long a batching loop naps, so that replies gather.
+//!
+//! Waking for each reply costs a client more than all else it does, and costs the backend that
+//! wakes it too. A nap delays a reply by its length at most, so it is kept to a share of the mean
+//! round trip. That mean comes from Little's law over the last two periods and nothing older.
+
+use crate::time::Nanos;
+
+const PERIOD: Nanos = Nanos::millis(10);
+/// A shorter sleep costs more than the wake-ups it saves.
+const NAP_MIN: Nanos = Nanos::micros(15);
+/// A longer one saves nothing more.
+const NAP_MAX: Nanos = Nanos::millis(1);
+
+#[derive(Debug, Default)]
+pub(super) struct Napper {
+    period: NapPeriod,
+    /// The mean round trip in each of the last two periods. The shorter counts, so that a stall
+    /// changes nothing.
+    round_trips: [Nanos; 2],
+    /// How much longer than asked the last period's naps lasted, on average.
+    overshoot: Nanos,
+    last_poll: Nanos,
+}
+
+#[derive(Debug, Default)]
+struct NapPeriod {
+    began: Option<Nanos>,
+    ended: u64,
+    writes: u64,
+    naps: u64,
+    overshoot: Nanos,
+}
+
+impl Napper {
+    #[inline]
+    pub fn handle_ended(&mut self, transactions: u64) {
+        self.period.ended += transactions;
+    }
+
+    #[inline]
+    pub fn handle_write(&mut self) {
+        self.period.writes += 1;
+    }
+
+    #[inline]
+    pub fn handle_poll(&mut self, now: Nanos) {
+        self.last_poll = now;
+    }
+
+    pub fn handle_nap(&mut self, asked: Nanos, slept: Nanos) {
+        self.period.naps += 1;
+        self.period.overshoot += slept - asked;
+    }
+
+    /// How long to sleep before the next poll. Work since the last lets replies gather as well.
+    pub fn poll_nap(&mut self, latency_share: f64, in_flight: u64, now: Nanos) -> Option<Nanos> {
+        let elapsed = now - *self.period.began.get_or_insert(now);
+        if elapsed >= PERIOD {
+            let NapPeriod { ended, writes, naps, overshoot, .. } = std::mem::take(&mut self.period);
+            // A transaction of several statements makes a round trip, and meets a nap, for each.
+            let round_trip = elapsed.scaled(in_flight as f64 / ended.max(writes).max(1) as f64);
+            self.round_trips = [self.round_trips[1], round_trip];
+            self.overshoot = Nanos(overshoot.0 / naps.max(1));
+            self.period.began = Some(now);
+        }
+        let round_trip = self.round_trips[0].min(self.round_trips[1]);
+        let longest = round_trip.scaled(latency_share).min(NAP_MAX);
+        let nap = longest.min(longest.scaled(1.5) - (now - self.last_poll)) - self.overshoot;
+        (nap >= NAP_MIN).then_some(nap)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Eight transactions in flight, each of `statements` round trips.
+    struct Traffic {
+        napper: Napper,
+        now: Nanos,
+        statements: u64,
+    }
+
+    impl Traffic {
+        fn of(statements: u64) -> Self {
+            Self { napper: Napper::default(), now: Nanos::ZERO, statements }
+        }
+
+        /// The last nap that was offered.
+        fn run(&mut self, round_trip: Nanos, round_trips: u64) -> Option<Nanos> {
+            let each = (1..=round_trips).map(|trip| {
+                self.now += round_trip;
+                (0..8).for_each(|_| self.napper.handle_write());
+                self.napper.handle_ended(if trip % self.statements == 0 { 8 } else { 0 });
+                self.napper.handle_poll(self.now);
+                self.napper.poll_nap(0.05, 8, self.now)
+            });
+            each.collect::<Vec<_>>().pop().flatten()
+        }
+    }
+
+    #[test]
+    fn a_nap_is_a_share_of_one_round_trip() {
+        for statements in [1, 7] {
+            assert_eq!(
+                Traffic::of(statements).run(Nanos::millis(2), 100),
+                Some(Nanos::micros(100))
+            );
+        }
+        assert_eq!(Traffic::of(1).run(Nanos::micros(100), 1000), None);
+        assert_eq!(Traffic::of(1).run(Nanos::secs(1), 10), Some(NAP_MAX));
+    }
+
+    #[test]
+    fn a_stall_lengthens_no_nap() {
+        let mut traffic = Traffic::of(1);
+        traffic.run(Nanos::micros(100), 1000);
+        assert_eq!(traffic.run(Nanos::millis(800), 1), None);
+        assert!((0..1000).all(|_| traffic.run(Nanos::micros(100), 1).is_none()));
+    }
+
+    #[test]
+    fn a_coarse_timer_shortens_the_naps() {
+        let mut traffic = Traffic::of(1);
+        traffic.run(Nanos::millis(2), 101);
+        traffic.napper.handle_nap(Nanos::micros(100), Nanos::micros(160));
+        assert_eq!(traffic.run(Nanos::millis(2), 5), Some(Nanos::micros(40)));
+    }
+}

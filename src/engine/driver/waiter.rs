@@ -1,0 +1,129 @@
+//! The three ways in which a loop waits for replies, and where that time is counted.
+
+use std::io;
+use std::time::Duration;
+
+use mio::{Events, Poll, Token};
+
+use super::napper::Napper;
+use crate::engine::behaviour::Waiting;
+use crate::engine::worker::Worker;
+use crate::sys::timer::Timer;
+use crate::time::{Clock, Nanos};
+
+pub(super) const TIMER: Token = Token(usize::MAX - 2);
+
+/// An empty poll takes well under a microsecond, and a timer interrupt a few. One that takes
+/// longer was preempted, stopped or stolen from, and would have left a reply waiting.
+const EMPTY_POLL_MAX: Nanos = Nanos::micros(25);
+
+pub(super) struct Waiter {
+    clock: Clock,
+    timer: Timer,
+    napper: Napper,
+}
+
+impl Waiter {
+    pub fn new(poll: &Poll, clock: Clock) -> io::Result<Self> {
+        Ok(Self { clock, timer: Timer::new(poll.registry(), TIMER)?, napper: Napper::default() })
+    }
+
+    pub fn start_run(&mut self) {
+        self.napper = Napper::default();
+    }
+
+    #[inline]
+    pub fn handle_ended(&mut self, transactions: u64) {
+        self.napper.handle_ended(transactions);
+    }
+
+    #[inline]
+    pub fn handle_write(&mut self) {
+        self.napper.handle_write();
+    }
+
+    /// Returns at an event or at the deadline, with the time. Between runs it always sleeps.
+    #[inline]
+    pub fn wait(
+        &mut self,
+        poll: &mut Poll,
+        events: &mut Events,
+        waiting: Waiting,
+        deadline: Nanos,
+        worker: &mut Worker,
+    ) -> io::Result<Nanos> {
+        let mut now = self.clock.now();
+        worker.activity().wakeups += 1;
+        match waiting {
+            // A poll that cannot sleep is work.
+            _ if deadline <= now => return self.poll(poll, events, Some(Duration::ZERO)),
+            Waiting::Spin if worker.is_running() => {
+                return self.spin(poll, events, now, deadline, worker);
+            }
+            Waiting::Batch { latency_share } if worker.is_admitting() => {
+                now = self.nap(latency_share, now, deadline, worker);
+            }
+            _ => {}
+        }
+        let timeout = self.timer.timeout_until(self.clock.instant(deadline));
+        let woke = self.poll(poll, events, timeout)?;
+        worker.activity().poll_ns += woke - now;
+        self.napper.handle_poll(woke);
+        Ok(woke)
+    }
+
+    #[inline]
+    fn poll(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        timeout: Option<Duration>,
+    ) -> io::Result<Nanos> {
+        match poll.poll(events, timeout) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
+            result => result?,
+        }
+        Ok(self.clock.now())
+    }
+
+    fn spin(
+        &self,
+        poll: &mut Poll,
+        events: &mut Events,
+        mut before: Nanos,
+        deadline: Nanos,
+        worker: &mut Worker,
+    ) -> io::Result<Nanos> {
+        let mut idle = Nanos::ZERO;
+        loop {
+            let now = self.poll(poll, events, Some(Duration::ZERO))?;
+            if events.is_empty() && now - before <= EMPTY_POLL_MAX {
+                idle += now - before;
+            }
+            if !events.is_empty() || now >= deadline {
+                worker.activity().spin_ns += idle;
+                return Ok(now);
+            }
+            before = now;
+        }
+    }
+
+    /// Returns the time afterwards.
+    fn nap(
+        &mut self,
+        latency_share: f64,
+        now: Nanos,
+        deadline: Nanos,
+        worker: &mut Worker,
+    ) -> Nanos {
+        let nap = self.napper.poll_nap(latency_share, worker.in_flight(), now);
+        let Some(nap) = nap.filter(|&nap| now + nap < deadline) else { return now };
+        std::thread::sleep(nap.into());
+        let after = self.clock.now();
+        self.napper.handle_nap(nap, after - now);
+        let activity = worker.activity();
+        activity.naps += 1;
+        activity.nap_ns += after - now;
+        after
+    }
+}

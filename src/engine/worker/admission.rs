@@ -1,0 +1,184 @@
+//! When transactions begin: as replies make room (closed loop), or on a schedule (open loop).
+
+use super::agenda::SlotQueue;
+use super::context::Context;
+use super::pacer::Pacer;
+use super::run::RunState;
+use super::slot::Slot;
+use crate::engine::client::{BATCH_LEN_MAX, Schedule};
+use crate::engine::seeds::LoopStreams;
+use crate::plan::Load;
+use crate::record::Phase;
+use crate::script::Rng;
+use crate::time::Nanos;
+
+/// Arrivals handled in one turn, so that a backlog does not keep the loop from reading.
+const ARRIVALS_PER_TURN: usize = 1024;
+/// Far beyond what can be sent, and low enough that years of arrivals fit the counters.
+const RATE_MAX: f64 = 1e11;
+/// A queue this short is part of a steady load, and goes on into the window.
+const WARMUP_QUEUE_KEPT: Nanos = Nanos::millis(50);
+
+pub(super) struct Admission {
+    script_choice: Rng,
+    /// `None` in a closed loop.
+    arrivals: Option<Arrivals>,
+    left_in_turn: usize,
+}
+
+/// The schedule, and the slots that can take its arrivals.
+struct Arrivals {
+    pacer: Pacer,
+    /// Slots with nothing in flight. They take turns, so that every connection is used.
+    idle: SlotQueue,
+    /// Slots with room behind other transactions, for when none is idle.
+    occupied: SlotQueue,
+    warmup_unsent: u64,
+}
+
+impl Admission {
+    pub fn new(load: &Load, streams: LoopStreams, slots: usize, loops: usize) -> Self {
+        let share = match load.policies.splits_rate_by_loop {
+            true => 1.0 / loops as f64,
+            false => slots as f64 / f64::from(load.clients.get()),
+        };
+        let arrivals = load.rate.map(|rate| Arrivals {
+            pacer: Pacer::new(rate.min(RATE_MAX) * share, streams.arrivals),
+            idle: SlotQueue::new(slots),
+            occupied: SlotQueue::new(slots),
+            warmup_unsent: 0,
+        });
+        Self { script_choice: streams.script_choice, arrivals, left_in_turn: 0 }
+    }
+
+    #[inline]
+    pub fn is_open_loop(&self) -> bool {
+        self.arrivals.is_some()
+    }
+
+    pub fn start(&mut self, at: Nanos) {
+        self.arrivals.iter_mut().for_each(|arrivals| arrivals.pacer.start(at));
+    }
+
+    /// Ends the schedule. Gives the arrivals never begun: those of the warm-up, and of the window.
+    pub fn stop(&mut self, cx: &Context) -> (u64, u64) {
+        let Some(arrivals) = &mut self.arrivals else { return (0, 0) };
+        arrivals.drop_warmup_backlog(cx);
+        let unsent = arrivals.pacer.discard_until(cx.meter.timeline().window_end);
+        (std::mem::take(&mut arrivals.warmup_unsent), unsent)
+    }
+
+    /// When the loop must wake for the schedule. While every slot is busy, a reply wakes it.
+    #[inline]
+    pub fn deadline(&self) -> Nanos {
+        match &self.arrivals {
+            Some(Arrivals { pacer, idle, occupied, .. })
+                if !idle.is_empty() || !occupied.is_empty() =>
+            {
+                pacer.due()
+            }
+            _ => Nanos::NEVER,
+        }
+    }
+
+    #[inline]
+    pub fn begin_turn(&mut self) {
+        self.left_in_turn = ARRIVALS_PER_TURN;
+    }
+
+    /// Fills the slot, or offers it to the schedule.
+    #[inline]
+    pub fn admit(&mut self, slot: &mut Slot, run: &RunState, now: Nanos, cx: &mut Context) {
+        let (mut room, in_flight) = (slot.room(run, cx), slot.client().in_flight());
+        if let Some(arrivals) = &mut self.arrivals {
+            slot.note_room(room > 0, now);
+            return match (room, in_flight) {
+                (0, _) => {}
+                (_, 0) => arrivals.idle.push(slot.index()),
+                _ => arrivals.occupied.push(slot.index()),
+            };
+        }
+        // One write per reply would cost more than the pipeline saves, so refill at half.
+        let program = cx.program;
+        if room == 0 || in_flight > program.depth / 2 || now >= cx.meter.timeline().window_end {
+            return;
+        }
+
+        if slot.tally().has_any() {
+            let activity = cx.meter.activity();
+            activity.refills += 1;
+            activity.dry_refills += u64::from(in_flight == 0);
+        }
+        let schedule = Schedule { due: now, lag_busy: Nanos::ZERO };
+        while room > 0 {
+            let (script, most) = match program.workload.scripts.len() {
+                1 => (0, room),
+                _ => (program.workload.choose(&mut self.script_choice), 1),
+            };
+            room -= slot.begin(script, most, schedule, now, cx);
+            if slot.client().room() == 0 || cx.out.len() >= BATCH_LEN_MAX {
+                break;
+            }
+        }
+        if slot.client().in_flight() == 0 {
+            // Nothing was sent, so no reply will bring the loop back here.
+            cx.agenda.wake(slot.index());
+        }
+    }
+
+    /// Gives arrivals that are due to one slot, and names it.
+    pub fn dispatch(
+        &mut self,
+        slots: &mut [Slot],
+        run: &RunState,
+        now: Nanos,
+        cx: &mut Context,
+    ) -> Option<usize> {
+        let arrivals = self.arrivals.as_mut().filter(|_| run.is_admitting())?;
+        arrivals.drop_warmup_backlog(cx);
+        let until = now.min(cx.meter.timeline().window_end);
+        if self.left_in_turn == 0 || arrivals.pacer.due() > until {
+            return None;
+        }
+        // An idle slot takes one arrival and leaves the next to another idle slot.
+        let (index, share) = match arrivals.idle.pop() {
+            Some(index) => (index, 1),
+            None => (arrivals.occupied.pop()?, self.left_in_turn),
+        };
+        let (slot, program) = (&mut slots[index], cx.program);
+        let too_old =
+            program.load.latency_limit.map_or(Nanos::ZERO, |limit| now - limit).min(until);
+        let is_itemised = run.quota().is_some() || cx.is_logging();
+        for _ in 0..share {
+            if slot.room(run, cx) == 0 {
+                break;
+            }
+            if !is_itemised && arrivals.pacer.is_swamped(too_old) {
+                // Skipping one by one would never catch up.
+                cx.meter.skipped_in_bulk(arrivals.pacer.discard_until(too_old));
+            }
+            if arrivals.pacer.due() > until {
+                break;
+            }
+            let schedule = arrivals.pacer.take(slot.free_since().min(now), now);
+            let script = program.workload.choose(&mut self.script_choice);
+            if schedule.due < too_old {
+                slot.skip(script, schedule, now, cx);
+            } else {
+                slot.begin(script, 1, schedule, now, cx);
+            }
+            self.left_in_turn -= 1;
+        }
+        Some(index)
+    }
+}
+
+impl Arrivals {
+    /// What an overloaded warm-up left unsent is not the window's to send.
+    fn drop_warmup_backlog(&mut self, cx: &Context) {
+        if cx.meter.phase() != Phase::Warmup {
+            let oldest_kept = cx.meter.timeline().window_start - WARMUP_QUEUE_KEPT;
+            self.warmup_unsent += self.pacer.discard_until(oldest_kept);
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! One run of the load on one worker: when admission stops, and when the drain is over.
+
+use super::admission::Admission;
+use super::context::Context;
+use super::slot::Slot;
+use crate::engine::orders::{Finished, Report, RunOrder};
+use crate::plan::Load;
+use crate::record::Phase;
+use crate::time::Nanos;
+
+/// Without `--drain-timeout`, the drain may last this many times the longest latency so far.
+const DRAIN_LATENCIES: f64 = 3.0;
+
+pub(super) struct RunState {
+    /// Transactions per client after the warm-up.
+    quota: Option<u64>,
+    releases_early: bool,
+    is_admitting: bool,
+    /// Slots that are not finished.
+    working: usize,
+    /// When the wait for replies ends, however patient the drain.
+    cut_at: Nanos,
+    /// The end of the interval in which the log was last flushed and silence looked for.
+    checked_until: Nanos,
+    silence_reported: bool,
+    /// Clients that were still without an answer when the window closed.
+    unserved: usize,
+    /// Clients that were given up in a `\sleep`.
+    asleep: usize,
+    warmup_unsent: u64,
+}
+
+impl RunState {
+    pub fn start(order: RunOrder, slots: &mut [Slot], cx: &mut Context, now: Nanos) -> Self {
+        cx.last_traffic = now;
+        cx.meter.start(order.timeline, order.breakdown, now);
+        cx.start_log();
+        slots.iter_mut().for_each(|slot| slot.start_run(cx));
+        Self {
+            quota: order.quota,
+            releases_early: order.releases_early,
+            is_admitting: true,
+            working: slots.len(),
+            cut_at: Nanos::NEVER,
+            checked_until: cx.meter.boundary(),
+            silence_reported: false,
+            unserved: 0,
+            asleep: 0,
+            warmup_unsent: 0,
+        }
+    }
+
+    #[inline]
+    pub fn quota(&self) -> Option<u64> {
+        self.quota
+    }
+
+    /// Whether transactions may begin.
+    #[inline]
+    pub fn is_admitting(&self) -> bool {
+        self.is_admitting
+    }
+
+    /// Whether a client disconnects as soon as it is done.
+    pub fn releases_early(&self) -> bool {
+        self.releases_early
+    }
+
+    pub fn handle_slot_finished(&mut self) {
+        self.working -= 1;
+    }
+
+    pub fn close_window_at(&mut self, at: Nanos, patience: Nanos, cx: &mut Context) {
+        cx.meter.change_timeline(|timeline| timeline.close_window_at(at));
+        self.cut_at = self.cut_at.min(at + patience);
+    }
+
+    #[inline]
+    pub fn deadline(&self, admission: &Admission, cx: &Context) -> Nanos {
+        match self.is_admitting {
+            // A reply's timestamp can close the window, and leave nothing in flight to wake for.
+            true if cx.meter.phase() == Phase::Drain => Nanos::ZERO,
+            true => cx.meter.boundary().min(admission.deadline()).min(self.cut_at),
+            false => self.give_up_at(cx),
+        }
+    }
+
+    /// Gives the run's results once it is over.
+    #[inline]
+    pub fn advance(
+        &mut self,
+        slots: &mut [Slot],
+        admission: &mut Admission,
+        now: Nanos,
+        cx: &mut Context,
+    ) -> Option<Box<Finished>> {
+        if cx.meter.boundary() != self.checked_until {
+            self.handle_tick(slots, now, cx);
+        }
+        if self.is_admitting && cx.meter.phase() == Phase::Drain {
+            self.stop_admitting(slots, admission, now, cx);
+        }
+        let is_done = (self.working == 0 || !self.is_admitting) && cx.meter.in_flight() == 0;
+        let give_up_at = if self.is_admitting { self.cut_at } else { self.give_up_at(cx) };
+        (is_done || now >= give_up_at).then(|| self.finish(slots, cx))
+    }
+
+    fn give_up_at(&self, cx: &Context) -> Nanos {
+        let load = &cx.program.load;
+        let grown =
+            || load.drain_patience().max(cx.meter.longest_latency().scaled(DRAIN_LATENCIES));
+        let patience = load.drain_timeout.unwrap_or_else(grown);
+        self.cut_at.min(cx.meter.timeline().window_end + patience)
+    }
+
+    #[cold]
+    fn handle_tick(&mut self, slots: &[Slot], now: Nanos, cx: &mut Context) {
+        self.checked_until = cx.meter.boundary();
+        cx.flush_log();
+        // Only a time limit ends the wait for a silent server. Without one, a slow statement and
+        // a hung server look alike, so it takes an explicit timeout to give up.
+        let timeout = cx.program.load.drain_timeout;
+        if now - cx.last_traffic >= timeout.unwrap_or(Load::DEFAULT_DRAIN_TIMEOUT)
+            && self.quota.is_some()
+            && !self.silence_reported
+            && slots.iter().any(|slot| slot.client().awaits_reply())
+        {
+            self.silence_reported = true;
+            match timeout {
+                Some(_) => self.cut_at = now,
+                None => cx.report(Report::Silence),
+            }
+        }
+    }
+
+    #[cold]
+    fn stop_admitting(
+        &mut self,
+        slots: &mut [Slot],
+        admission: &mut Admission,
+        now: Nanos,
+        cx: &mut Context,
+    ) {
+        self.is_admitting = false;
+        self.unserved = unserved(slots);
+        let (warmup_unsent, unsent) = admission.stop(cx);
+        let spoken_for =
+            slots.iter().map(|slot| slot.tally().ended()).sum::<u64>() + cx.meter.in_flight();
+        let wanted = self.quota.map_or(u64::MAX, |quota| quota * slots.len() as u64);
+        cx.meter.counts().unsent += unsent.min(wanted.saturating_sub(spoken_for));
+        self.warmup_unsent = warmup_unsent;
+
+        let give_up_at = self.give_up_at(cx);
+        for slot in slots {
+            if slot.client().is_only_sleeping() && slot.client().poll_alarm() > give_up_at {
+                self.asleep += 1;
+                slot.abandon(now, cx);
+            } else if self.releases_early {
+                cx.agenda.wake(slot.index());
+            }
+        }
+    }
+
+    #[cold]
+    fn finish(&mut self, slots: &mut [Slot], cx: &mut Context) -> Box<Finished> {
+        let now = cx.now();
+        let (unserved, cut_off) = (self.unserved.max(unserved(slots)), cx.outages.slots_cut_off());
+        let mut timed_out = false;
+        for slot in slots.iter_mut().filter(|slot| slot.client().in_flight() > 0) {
+            let is_asleep = slot.client().is_only_sleeping();
+            self.asleep += usize::from(is_asleep);
+            timed_out |= !is_asleep;
+            slot.abandon(now, cx);
+        }
+        let outages = cx.outages.take(cx.meter.timeline().start, now);
+        cx.finish_log(now);
+        Box::new(Finished {
+            at: now,
+            breakdown: cx.meter.finish(now),
+            clients: slots.iter().map(|slot| *slot.tally()).collect(),
+            outages,
+            timed_out,
+            unserved,
+            cut_off,
+            asleep: self.asleep,
+            warmup_unsent: self.warmup_unsent,
+        })
+    }
+}
+
+fn unserved(slots: &[Slot]) -> usize {
+    slots.iter().filter(|slot| slot.is_unserved()).count()
+}
