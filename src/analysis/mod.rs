@@ -4,6 +4,7 @@ mod comparison;
 mod conditions;
 mod contrast;
 pub mod curve;
+pub mod require;
 mod steadiness;
 mod student;
 mod verdict;

@@ -1,5 +1,6 @@
 //! The command line, turned into typed plans. Nothing below this module knows clap.
 
+mod data;
 mod experiment;
 mod getopt;
 mod init;
@@ -7,9 +8,13 @@ mod manual;
 mod null_server;
 mod observe;
 mod options;
+mod presentation;
+mod profile;
 mod ranks;
+mod require;
 mod results;
 mod scripts;
+mod setup;
 mod validate;
 mod values;
 

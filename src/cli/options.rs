@@ -5,8 +5,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::data::DataOptions;
 use super::observe::ObserveOptions;
+use super::presentation::PresentationOptions;
+use super::profile::ProfileOptions;
+use super::require::RequireOptions;
 use super::scripts::ScriptOptions;
+use super::setup::SetupOptions;
 use super::values::{self, List};
 use crate::plan::{QueryMode, Warmup};
 use crate::time::Nanos;
@@ -70,6 +75,16 @@ pub struct BenchOptions {
     pub errors: ErrorOptions,
     #[command(flatten)]
     pub output: OutputOptions,
+    #[command(flatten)]
+    pub profile: ProfileOptions,
+    #[command(flatten)]
+    pub presentation: PresentationOptions,
+    #[command(flatten)]
+    pub require: RequireOptions,
+    #[command(flatten)]
+    pub setup: SetupOptions,
+    #[command(flatten)]
+    pub data: DataOptions,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Args)]

@@ -45,6 +45,11 @@ impl RunOptions {
             prewarm: bench.workload.prewarm,
             observe: super::observe::plan(bench, common.compat)?,
             output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
+            data: bench.data.plan()?,
+            setup: bench.setup.plan()?,
+            require: bench.require.plan()?,
+            presentation: bench.presentation.plan()?,
+            profile: bench.profile.plan()?,
             scripts: bench.scripts.load()?,
         })
     }

@@ -3,6 +3,7 @@
 //! A schedule knows only the [`Executor`] trait. [`live::LiveExecutor`] implements it with servers and
 //! engines, and the tests with known numbers.
 
+mod capacity;
 mod compare;
 mod error;
 mod executor;

@@ -1,17 +1,27 @@
 //! Validated options: everything below the command line works from these.
 
+mod data;
 mod format;
 mod load;
 mod observe;
 mod policies;
+mod presentation;
+mod profile;
+mod require;
+mod setup;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+pub use data::*;
 pub use format::Format;
 pub use load::{Layout, Length, Load, QueryMode, Wait, Warmup};
-pub use observe::{ObservePlan, PinBackends};
+pub use observe::*;
 pub use policies::Policies;
+pub use presentation::*;
+pub use profile::*;
+pub use require::*;
+pub use setup::*;
 
 use crate::connect::Target;
 use crate::script::Source;
@@ -36,6 +46,11 @@ pub struct RunPlan {
     pub vacuum: Vacuum,
     pub prewarm: bool,
     pub observe: ObservePlan,
+    pub data: DataPlan,
+    pub setup: SetupPlan,
+    pub require: RequirePlan,
+    pub presentation: Presentation,
+    pub profile: ProfilePlan,
     pub output: Output,
 }
 

@@ -14,6 +14,7 @@ macro_rules! add_fields {
 
 mod activity;
 mod breakdown;
+mod capacity;
 mod compare;
 mod counts;
 mod distribution;
@@ -23,13 +24,20 @@ mod load;
 mod machine;
 mod observation;
 mod part;
+mod profile;
+mod provenance;
+mod requirement;
 mod run;
 mod series;
+mod server_stats;
 mod sweep;
+mod verdict;
 mod warning;
 
 pub use activity::*;
 pub use breakdown::*;
+#[allow(unused_imports)]
+pub use capacity::*;
 pub use compare::*;
 pub use counts::*;
 pub use distribution::*;
@@ -39,9 +47,18 @@ pub use load::*;
 pub use machine::*;
 pub use observation::*;
 pub use part::*;
+#[allow(unused_imports)]
+pub use profile::*;
+#[allow(unused_imports)]
+pub use provenance::*;
+#[allow(unused_imports)]
+pub use requirement::*;
 pub use run::*;
 pub use series::*;
+#[allow(unused_imports)]
+pub use server_stats::*;
 pub use sweep::*;
+pub use verdict::*;
 pub use warning::*;
 
 use crate::time::Nanos;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Breakdown, Counts, Distribution, Interval, Observation, Outage};
-use super::{RecordedLoad, RowCounts, Warning};
+use super::{RecordedLoad, RowCounts, Verdict, Warning};
 use crate::plan::{Layout, Length, Wait, Warmup};
 
 /// Everything known about one run. All that is printed after it comes from here.
@@ -169,55 +169,4 @@ pub enum ServerKind {
 pub struct Partitioning {
     pub method: String,
     pub count: u32,
-}
-
-/// Whether the client limited the throughput.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Verdict {
-    pub client_bound: ClientBound,
-    /// The answer in a sentence, then the evidence for it.
-    pub reasons: Vec<String>,
-    /// An upper bound, 0 to 1, on the share of the throughput that was lost to the client: one
-    /// that cost nothing would reach `tps / (1 - this)` at most. Null with `unknown`.
-    #[serde(default)]
-    pub client_cost_at_most: Option<f64>,
-    /// What to try next.
-    #[serde(default)]
-    pub advice: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ClientBound {
-    /// A loop is about 90% busy or more, and the server waits for it.
-    Yes,
-    Partly,
-    /// A client that cost nothing would gain under 5%.
-    No,
-    /// The evidence is thin.
-    #[default]
-    Unknown,
-}
-
-impl ClientBound {
-    /// Higher is worse: of several verdicts, the highest stands for all.
-    pub fn severity(self) -> u8 {
-        match self {
-            Self::No => 0,
-            Self::Unknown => 1,
-            Self::Partly => 2,
-            Self::Yes => 3,
-        }
-    }
-}
-
-impl std::fmt::Display for ClientBound {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Yes => "yes",
-            Self::Partly => "partly",
-            Self::No => "no",
-            Self::Unknown => "unknown",
-        })
-    }
 }

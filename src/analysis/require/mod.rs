@@ -1,0 +1,1 @@
+//! Whether results meet the conditions of `--require`.

@@ -1,0 +1,1 @@
+//! `sweep -R auto`: the highest rate that meets the conditions.

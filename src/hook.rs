@@ -1,0 +1,1 @@
+//! The shell commands that users give, and their children.

@@ -1,0 +1,4 @@
+//! How the results are titled, labelled and shown.
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Presentation {}

@@ -1,0 +1,4 @@
+//! Profiling the backends.
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ProfilePlan {}

@@ -1,0 +1,1 @@
+//! Sampling the local backends with perf.

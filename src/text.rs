@@ -1,0 +1,1 @@
+//! The one way of reading the text files that users save.
