@@ -1,14 +1,260 @@
-//! Parts of situations in which it is known what limits the throughput.
+//! Situations in which it is known what limits the throughput. The verdict and `prove` are both
+//! held to this list.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::RAWBENCH;
-use super::support::{Program, Running};
+use rawbench::connect::Target;
+use rawbench::record::ClientBound::{self, No, Partly, Yes};
+
+use super::support::{Database, Program, Running, Server};
+use super::{NullServer, RAWBENCH, Transport, cpu_list, cpus};
 
 pub const ONE_ROW: &str = "update pgbench_branches set bbalance = bbalance + 1 where bid = 1;";
 pub const HEAVY_QUERY: &str = "select count(*) from generate_series(1, 50000);";
 pub const SLEEP: &str = "select pg_sleep(0.01);";
+
+pub struct Situation {
+    pub name: &'static str,
+    /// The right verdicts.
+    pub answers: &'static [ClientBound],
+    /// Words that the verdict's reasons or advice must hold.
+    pub cause: &'static str,
+    /// Fails without the right to make a cgroup.
+    pub arrange: fn(&Testbed) -> io::Result<Arrangement>,
+}
+
+pub const SITUATIONS: &[Situation] = &[
+    Situation {
+        name: "set-heavy",
+        answers: &[Yes],
+        cause: "loop 0 is saturated",
+        arrange: |testbed| {
+            let free = testbed.client("-c 8").script("select 1;");
+            Ok(Arrangement::new(free.clone().script(arithmetic() + "select 1;"), free))
+        },
+    },
+    Situation {
+        name: "busy-process",
+        answers: &[Yes],
+        cause: "starved of CPU",
+        arrange: |testbed| {
+            let server = NullServer::start(Transport::Unix, &[cpus().1]);
+            let client = testbed.client("-S -c 128").against(server.target.clone());
+            Ok(Arrangement { _null_server: Some(server), ..client.among_rivals(1) })
+        },
+    },
+    Situation {
+        name: "eight-busy-processes",
+        answers: &[Yes],
+        cause: "starved of CPU",
+        arrange: |testbed| Ok(testbed.client("-S -c 8").among_rivals(8)),
+    },
+    Situation {
+        name: "quota",
+        answers: &[Yes],
+        cause: "CPU quota",
+        arrange: |testbed| testbed.client("-S -c 8").under_quota(&[]),
+    },
+    Situation {
+        name: "quota-in-namespace",
+        answers: &[Yes],
+        cause: "CPU quota",
+        arrange: |testbed| testbed.client("-S -c 8").under_quota(&OWN_CGROUP_NAMESPACE),
+    },
+    Situation {
+        name: "uneven-loops",
+        answers: &[Yes, Partly],
+        cause: "loop 0 ",
+        arrange: |testbed| {
+            let script = |work: &str| {
+                format!("\\if :client_id < 4\n{work}\\else\n\\sleep 20 ms\n\\endif\nselect 1;")
+            };
+            let client = testbed.client("-c 8").on(&[cpus().0, cpus().1]);
+            let free = testbed.client("-c 8").script(script(""));
+            Ok(Arrangement::new(client.script(script(&arithmetic())), free))
+        },
+    },
+    Situation {
+        name: "one-client",
+        answers: &[Partly],
+        cause: "of each round trip",
+        arrange: |testbed| Ok(testbed.client("-c 1").script("select 1;").alone()),
+    },
+    Situation {
+        name: "shared-cpu",
+        answers: &[Partly],
+        cause: "share of them",
+        arrange: |testbed| {
+            let free = testbed.client("-S -c 8");
+            Ok(Arrangement::new(free.clone().on(&[cpus().1]), free))
+        },
+    },
+    Situation {
+        name: "held-lock",
+        answers: &[Partly],
+        cause: "locks that are held",
+        arrange: |testbed| {
+            // A row for each process, so that one that is stopped holds up no other.
+            let update = "update pgbench_tellers set tbalance = tbalance + 1 where tid = :row;";
+            let script = format!("begin;\n{update}\n{}commit;", "select 1;\n".repeat(20));
+            let client = testbed.client("-c 16 -D row=1").script(script);
+            Ok(Client { server_options: "-c synchronous_commit=off", ..client }.alone())
+        },
+    },
+    Situation {
+        name: "pipelined",
+        answers: &[No],
+        cause: "server CPU",
+        arrange: |testbed| Ok(testbed.client("-S -c 32 --pipeline 16").alone()),
+    },
+    Situation {
+        name: "heavy-query",
+        answers: &[No],
+        cause: "server CPU",
+        arrange: |testbed| Ok(testbed.client("-c 4").script(HEAVY_QUERY).alone()),
+    },
+    Situation {
+        name: "pg-sleep",
+        answers: &[No],
+        cause: "PgSleep",
+        arrange: |testbed| Ok(testbed.client("-c 8").script(SLEEP).alone()),
+    },
+    Situation {
+        name: "one-row",
+        answers: &[No],
+        cause: "a lock",
+        arrange: |testbed| Ok(testbed.client("-c 16").script(ONE_ROW).alone()),
+    },
+    Situation {
+        name: "unseen-server",
+        answers: &[No],
+        cause: "the server or the network",
+        arrange: |testbed| {
+            let client = testbed.client("-S -c 128 --no-observe --wait spin");
+            Ok(client.against(testbed.db.tcp_target()).alone())
+        },
+    },
+    Situation {
+        name: "low-rate",
+        answers: &[No],
+        cause: "the rate is the limit",
+        arrange: |testbed| Ok(testbed.client("-S -c 4 -R 500").alone()),
+    },
+    Situation {
+        name: "slow-network",
+        answers: &[No],
+        cause: "--pipeline",
+        arrange: |testbed| {
+            let server = NullServer::with_delay(Transport::Tcp, &[cpus().1], 10);
+            let client = testbed.client("-S -c 4").against(server.target.clone());
+            Ok(Arrangement { _null_server: Some(server), ..client.alone() })
+        },
+    },
+];
+
+/// As in a container that shares the server's pids: its own group is the root of the mount.
+const OWN_CGROUP_NAMESPACE: [&str; 6] = [
+    "unshare",
+    "--cgroup",
+    "--mount",
+    "sh",
+    "-c",
+    r#"mount --bind "$CGROUP" "$(dirname "$CGROUP")" && exec "$0" "$@""#,
+];
+
+/// PostgreSQL on one CPU, and another CPU for the client.
+pub struct Testbed {
+    pub db: Database,
+    _server: Server,
+}
+
+impl Testbed {
+    pub fn start() -> Self {
+        let builder = Server::builder().set("max_connections", "400").set("fsync", "on");
+        let server = builder.cpus(&[cpus().1]).tcp().start();
+        Self { db: server.database().init(1), _server: server }
+    }
+
+    pub fn client(&self, options: &str) -> Client {
+        Client {
+            launcher: Vec::new(),
+            target: self.db.target(),
+            cpus: vec![cpus().0],
+            options: options.into(),
+            server_options: "",
+            script: None,
+        }
+    }
+}
+
+/// How to start rawbench, but for the length of its run.
+#[derive(Clone)]
+pub struct Client {
+    /// The words before rawbench's own.
+    launcher: Vec<String>,
+    target: Target,
+    cpus: Vec<usize>,
+    options: String,
+    server_options: &'static str,
+    script: Option<String>,
+}
+
+impl Client {
+    /// `subcommand` is empty for a plain run. Options that are added later override these.
+    pub fn program(&self, subcommand: &[&str]) -> Program {
+        let program = Program::new("env").args(&self.launcher).arg(RAWBENCH).args(subcommand);
+        let program = program.against(&self.target).env("PGOPTIONS", self.server_options);
+        let program = program.args(["-n", "--cpus", &cpu_list(&self.cpus)]);
+        self.script.iter().fold(program.args(self.options.split(' ')), Program::script)
+    }
+
+    pub fn script(self, text: impl Into<String>) -> Self {
+        Self { script: Some(text.into()), ..self }
+    }
+
+    pub fn against(self, target: Target) -> Self {
+        Self { target, ..self }
+    }
+
+    pub fn on(self, cpus: &[usize]) -> Self {
+        Self { cpus: cpus.into(), ..self }
+    }
+
+    pub fn alone(self) -> Arrangement {
+        Arrangement::new(self.clone(), self)
+    }
+
+    pub fn among_rivals(self, count: usize) -> Arrangement {
+        Arrangement { rivals: (0..count).map(|_| rival_on(self.cpus[0])).collect(), ..self.alone() }
+    }
+
+    fn under_quota(self, then: &[&str]) -> io::Result<Arrangement> {
+        let group = Cgroup::with_tenth_of_a_cpu()?;
+        let path = format!("CGROUP={}", group.0.display());
+        let join = [&path, "sh", "-c", r#"echo $$ > "$CGROUP/cgroup.procs" && exec "$0" "$@""#];
+        let launcher = join.iter().chain(then).map(|&word| word.into()).collect();
+        let limited = Self { launcher, ..self.clone() };
+        Ok(Arrangement { _cgroup: Some(group), ..Arrangement::new(limited, self) })
+    }
+}
+
+/// A situation, which lasts until this is dropped.
+pub struct Arrangement {
+    pub client: Client,
+    /// One that gives the server the same work, without whatever hinders `client`.
+    pub free: Client,
+    /// Busy processes on the client's CPU.
+    pub rivals: Vec<Running>,
+    _null_server: Option<NullServer>,
+    _cgroup: Option<Cgroup>,
+}
+
+impl Arrangement {
+    pub fn new(client: Client, free: Client) -> Self {
+        Self { client, free, rivals: Vec::new(), _null_server: None, _cgroup: None }
+    }
+}
 
 pub fn arithmetic() -> String {
     "\\set x random_zipfian(1, 1000000, 1.1) + random_gaussian(1, 1000, 4)\n".repeat(500)

@@ -1,1 +1,110 @@
+//! What the server's own statistics say about a run.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The counters cover the whole database, and those of WAL and I/O the whole cluster: other
+/// sessions' work is in them too. Times are in seconds from the window's opening.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServerStats {
+    /// Of the window and the drain, without the warm-up.
+    pub totals: ServerCounts,
+    /// The run's transactions that succeeded or failed in that time.
+    pub transactions: u64,
+    /// Why the totals may be off by more than 1%; null if they are not.
+    pub approximate: Option<String>,
+    /// The window in steps of about a second, or longer in a long run.
+    pub timeline: Vec<ServerStep>,
+    /// In the order of their starts.
+    pub events: Vec<ServerEvent>,
+}
+
+/// Counts under the names of PostgreSQL's columns. What a server does not count is absent.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct ServerCounts(pub BTreeMap<String, u64>);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServerStep {
+    pub start_s: f64,
+    pub end_s: f64,
+    /// Each wait event's share of the time of this run's backends. `CPU` is no event, and
+    /// `waiting for a CPU` is told apart on a local server.
+    pub waits: BTreeMap<String, f64>,
+    pub wal_bytes_per_s: Option<f64>,
+    /// Blocks that were not found in shared buffers. Backends report them up to a second late.
+    pub reads_per_s: Option<f64>,
+    /// Writes of data blocks, by any process.
+    pub writes_per_s: Option<f64>,
+    /// How far the slowest replica's replay was behind; null without replicas.
+    pub replica_lag_s: Option<f64>,
+}
+
+/// Background work that may have slowed the load.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerEvent {
+    pub kind: ServerEventKind,
+    /// Negative if it began before the window.
+    pub start_s: f64,
+    /// The window's end, if it went on.
+    pub end_s: f64,
+    /// For an autovacuum, what it did: `VACUUM ANALYZE public.orders`.
+    #[serde(default)]
+    pub detail: Option<String>,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum ServerEventKind {
+    Checkpoint,
+    Autovacuum,
+    /// From a later release's result file.
+    #[serde(other)]
+    Other,
+}
+
+impl ServerStats {
+    pub fn per_transaction(&self, column: &str) -> Option<f64> {
+        let total = self.totals.get(column).filter(|_| self.transactions > 0)?;
+        Some(total as f64 / self.transactions as f64)
+    }
+
+    /// The share of updated rows that needed no new index entries.
+    pub fn hot_share(&self) -> Option<f64> {
+        let updated = self.totals.get("n_tup_upd").filter(|&rows| rows > 0)?;
+        Some((self.totals.get("n_tup_hot_upd")? as f64 / updated as f64).min(1.0))
+    }
+}
+
+impl ServerCounts {
+    pub fn get(&self, column: &str) -> Option<u64> {
+        self.0.get(column).copied()
+    }
+
+    /// A counter that went down has been reset, and is left out.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let rise = |(column, now): (&String, &u64)| {
+            Some((column.clone(), now.checked_sub(earlier.get(column)?)?))
+        };
+        Self(self.0.iter().filter_map(rise).collect())
+    }
+
+    /// Of data blocks. Before version 16 each kind of process has a column of its own.
+    pub fn writes(&self) -> Option<u64> {
+        let by_process = ["buffers_checkpoint", "buffers_clean", "buffers_backend"];
+        let add = |sum: u64, column| Some(sum.saturating_add(self.get(column)?));
+        self.get("writes").or_else(|| by_process.into_iter().try_fold(0, add))
+    }
+}
+
+impl std::fmt::Display for ServerEventKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -7,6 +7,10 @@ pub struct Verdict {
     pub client_bound: ClientBound,
     /// The answer in a sentence, then the evidence for it.
     pub reasons: Vec<String>,
+    /// What limited the throughput, in a few words: `server CPU`, `the client`. With `partly`, it
+    /// is the limit apart from the client. Null where that is not known.
+    #[serde(default)]
+    pub limit: Option<String>,
     /// An upper bound, 0 to 1, on the share of the throughput that was lost to the client: one
     /// that cost nothing would reach `tps / (1 - this)` at most. Null with `unknown`.
     #[serde(default)]

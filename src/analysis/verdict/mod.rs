@@ -73,7 +73,8 @@ pub fn judge(run: &Run) -> Verdict {
     };
     let (reasons, advice) = wording::explain(&evidence, finding);
     let cost = (client_bound != ClientBound::Unknown).then(|| evidence.bounds.lowest());
-    Verdict { client_bound, reasons, client_cost_at_most: cost, advice }
+    let limit = wording::limit(run, finding);
+    Verdict { client_bound, reasons, limit, client_cost_at_most: cost, advice }
 }
 
 impl Evidence<'_> {

@@ -48,6 +48,15 @@ pub fn explain(evidence: &Evidence, finding: Finding) -> (Vec<String>, Option<St
     (reasons, Some(advice.to_owned()).filter(|advice| !advice.is_empty()))
 }
 
+pub fn limit(run: &Run, finding: Finding) -> Option<String> {
+    match finding {
+        Finding::Thin(_) => None,
+        Finding::Rate => Some("the rate of -R".into()),
+        Finding::Saturated => Some("the client".into()),
+        _ => Some(server_limit(run).0.trim_start_matches("the limit is ").into()),
+    }
+}
+
 fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
