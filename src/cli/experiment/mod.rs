@@ -1,6 +1,8 @@
 //! The options of `rawbench sweep`, `compare` and `prove`.
 
 mod given;
+mod points;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod variants;
@@ -9,15 +11,17 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use self::given::Given;
-use super::options::LoadOptions;
-use super::values::{self, List};
-use crate::experiment::{ComparePlan, Experiment, Grid, Precision, ProvePlan, SweepPlan};
+use super::options::RunOptions;
+use super::values;
+use crate::experiment::{ComparePlan, Experiment, Precision, ProvePlan, SweepPlan};
 use crate::job::ExperimentPlan;
-use crate::plan::{Destination, Format, RunPlan, ServerPlan};
+use crate::plan::{Destination, Format, Length, RunPlan, ServerPlan};
 use crate::record::Alternation;
+use crate::time::Nanos;
+use crate::units;
 
 const ROUNDS_MAX: u32 = 10_000;
-const POINTS_MAX: usize = 10_000;
+const COMPARE_TIME: Nanos = Nanos::secs(60);
 
 const SWEEP_EXAMPLES: &str = "\
 Examples:
@@ -38,6 +42,7 @@ Examples:
 #[derive(Debug, Clone, Args)]
 #[command(after_help = SWEEP_EXAMPLES, next_help_heading = "Experiment")]
 #[command(mut_args(|arg| reword(arg, "10", SWEEP_LISTS)))]
+#[command(mut_arg("pipeline", |arg| arg.value_parser(points::depths_or_auto)))]
 pub struct SweepOptions {
     #[command(flatten)]
     shared: SharedOptions,
@@ -63,8 +68,8 @@ pub struct CompareOptions {
     /// Independent repetitions that -T is divided into [default: by -T and the method]
     #[arg(long, value_name = "N", value_parser = rounds)]
     rounds: Option<u32>,
-    /// A change within this fraction counts as none
-    #[arg(long, value_name = "FRACTION", value_parser = margin, default_value = "0.01")]
+    /// A change within this share counts as none
+    #[arg(long, value_name = "SHARE", value_parser = margin, default_value = "1%")]
     margin: f64,
     #[command(flatten)]
     shared: SharedOptions,
@@ -77,8 +82,8 @@ pub struct ProveOptions {
     /// Independent repetitions that -T is divided into [default: by -T]
     #[arg(long, value_name = "N", value_parser = rounds)]
     rounds: Option<u32>,
-    /// A change within this fraction counts as none
-    #[arg(long, value_name = "FRACTION", value_parser = margin, default_value = "0.05")]
+    /// A change within this share counts as none
+    #[arg(long, value_name = "SHARE", value_parser = margin, default_value = "5%")]
     margin: f64,
     #[command(flatten)]
     shared: SharedOptions,
@@ -133,14 +138,16 @@ fn rounds(text: &str) -> Result<u32, String> {
 }
 
 fn margin(text: &str) -> Result<f64, &'static str> {
-    let fraction = text.parse().ok().filter(|&fraction| 0.0 < fraction && fraction < 1.0);
-    fraction.ok_or("must be a fraction above 0 and below 1; 0.01 is 1%")
+    let share = units::share(text, Some(1.0)).ok().filter(|&share| 0.0 < share && share < 1.0);
+    share.ok_or("must be a share above 0 and below 100%, such as 3%; a bare 0.01 is 1%")
 }
 
 impl SharedOptions {
-    fn given(&self, experiment: &str) -> Result<Given> {
-        self.given.refuse_what_is_senseless(experiment)?;
-        Ok(self.given.clone().or("warmup", "auto"))
+    fn options(&self, experiment: &str) -> Result<RunOptions> {
+        self.given.refuse_what_is_for_one_run(experiment)?;
+        let mut options = self.given.options.clone();
+        options.bench.load.warmup = options.bench.load.warmup.or(values::warmup("auto").ok());
+        Ok(options)
     }
 
     fn plan(&self, run: &RunPlan, experiment: Experiment) -> Result<ExperimentPlan> {
@@ -153,41 +160,21 @@ impl SharedOptions {
     }
 }
 
-fn grid(load: &LoadOptions) -> Result<Grid> {
-    fn ascending<T: Copy + Into<f64>>(mut values: Vec<T>, flag: &str) -> Result<Vec<T>> {
-        values.sort_by(|&a, &b| a.into().total_cmp(&b.into()));
-        let repeats = values.windows(2).any(|pair| pair[0].into() == pair[1].into());
-        ensure!(!repeats, "{flag} lists a value twice");
-        Ok(values)
-    }
-    let counts = |list: &Option<List<std::num::NonZeroU32>>| {
-        list.as_ref().map_or(vec![1], |list| list.0.iter().map(|count| count.get()).collect())
-    };
-    let grid = Grid {
-        clients: ascending(counts(&load.client), "-c")?,
-        pipelines: ascending(counts(&load.pipeline), "--pipeline")?,
-        rates: ascending(load.rate.clone().map(|list| list.0).unwrap_or_default(), "-R")?,
-    };
-    let points = grid.clients.len() * grid.pipelines.len() * grid.rates.len().max(1);
-    ensure!(points <= POINTS_MAX, "the lists make {points} points; the most is {POINTS_MAX}");
-    Ok(grid)
-}
-
 impl SweepOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
-        let mut given = self.shared.given("sweep")?;
-        let search_depth = given.has_value("pipeline", "auto");
-        if search_depth {
-            given = given.without(&["pipeline"]);
-        }
-        let (grid, run) = (grid(&given.options()?.bench.load)?, given.plan()?);
-        let search_clients = !given.has(&["client"]) && grid.points().len() == 1;
+        let (options, spelling) = (self.shared.options("sweep")?, &self.shared.given.spelling);
+        let (load, grid) = (&options.bench.load, points::grid(&options.bench.load)?);
+        let search_depth = load.pipeline.as_ref().is_some_and(|list| list.0.is_empty());
+        let search_clients = load.client.is_none() && grid.points().len() == 1;
         ensure!(
             grid.rates.is_empty() || !search_clients && !search_depth,
             "a search looks for the highest tps, which -R would fix; leave -R out, or give -c \
              and a list of rates"
         );
-        let options = given.without(&["client", "pipeline", "rate", "json"]).shown();
+        let run = points::plan_without_lists(options)?;
+        let warmup = if spelling.has(&["warmup"]) { "" } else { " --warmup auto" };
+        let shown = spelling.without(&["client", "pipeline", "rate", "json", "html"]);
+        let options = format!("{shown}{warmup}").trim_start().into();
         let sweep = SweepPlan { run: run.clone(), grid, search_clients, search_depth, options };
         self.shared.plan(&run, Experiment::Sweep(sweep))
     }
@@ -195,9 +182,12 @@ impl SweepOptions {
 
 impl CompareOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
-        let given = self.shared.given("compare")?.or("time", "60");
-        let grid = grid(&given.options()?.bench.load)?;
-        let sides = variants::plan(&given, &grid, &self.variant)?;
+        let options = self.shared.options("compare")?;
+        let grid = points::grid(&options.bench.load)?;
+        let mut sides = variants::plan(&options, &grid, &self.variant)?;
+        if options.bench.load.time.is_none() {
+            sides.iter_mut().for_each(|side| side.run.length = Length::Time(COMPARE_TIME));
+        }
         let has_external = sides.iter().any(|it| matches!(it.run.server, ServerPlan::External(_)));
         ensure!(
             !self.exclusive || self.before_round.is_some() || !has_external,
@@ -218,7 +208,7 @@ impl CompareOptions {
 
 impl ProveOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
-        let run = self.shared.given("prove")?.options()?.plan()?;
+        let run = self.shared.options("prove")?.plan()?;
         let precision = Precision { rounds: self.rounds, margin: self.margin };
         self.shared.plan(&run, Experiment::Prove(ProvePlan { run: run.clone(), precision }))
     }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::experiment::SidePlan;
 use crate::job::Job;
-use crate::plan::Loops;
+use crate::plan::{Loops, Wait};
 use crate::record::Point;
 
 fn parse(line: &str) -> Result<Experiment> {
@@ -35,6 +35,12 @@ fn a_variant_keeps_what_it_does_not_replace() {
 }
 
 #[test]
+fn a_variant_may_wait_in_its_own_way() {
+    let [a, b] = sides("--wait block --margin 3% --variant a= --variant 'b=--wait spin'");
+    assert_eq!([a.run.load.wait, b.run.load.wait], [Wait::Block, Wait::Spin].map(Some));
+}
+
+#[test]
 fn a_variant_may_have_a_depth_of_its_own() {
     let point = Point { clients: 4, pipeline: 1, rate: None };
     let loads = sides("-c 1,4 --variant a= --variant 'b=--pipeline 8'").map(|it| it.at(point).load);
@@ -62,7 +68,7 @@ fn options_that_make_no_sense_are_refused() {
         ("sweep -R 100", "-R would fix"),
         ("sweep --rounds 3", "--rounds"),
         ("sweep --json - --format csv", "standard output"),
-        ("prove --during true", "--during cannot"),
+        ("prove -r", "-r (--report-per-command) cannot"),
         ("prove -c 1,2", "one value"),
         ("prove --pipeline auto", "must be an integer"),
         ("prove --rounds 1", "in range 2.."),

@@ -2,28 +2,30 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::given::{Given, SCRIPTS};
-use crate::cli::validate::single;
-use crate::experiment::{Grid, OwnLoad, SidePlan};
-use crate::plan::RunPlan;
+use super::given::Overlay;
+use super::points;
+use crate::cli::options::RunOptions;
+use crate::cli::scripts::ScriptOptions;
+use crate::experiment::{Grid, SidePlan};
 
 /// At least two sides, not all of one name.
-pub fn plan(shared: &Given, grid: &Grid, specs: &[String]) -> Result<Vec<SidePlan>> {
+pub fn plan(shared: &RunOptions, grid: &Grid, specs: &[String]) -> Result<Vec<SidePlan>> {
     // Read once, as a script may come from standard input.
-    let scripts = shared.options()?.bench.scripts.load()?;
-    let shared = shared.without(SCRIPTS);
+    let mut shared = shared.clone();
+    let scripts = std::mem::take(&mut shared.bench.scripts).load()?;
     let mut sides: Vec<SidePlan> = Vec::new();
     for spec in specs {
         let (name, options) = split(spec)?;
         let side = || {
-            let given = Given::of_variant(options)?;
-            let mut run: RunPlan = shared.overlaid(&given).plan()?;
-            if !given.has(SCRIPTS) {
+            let overlay = Overlay::parse(options)?;
+            let mut run = points::plan_without_lists(overlay.apply(&shared)?)?;
+            if overlay.own.options.bench.scripts == ScriptOptions::default() {
                 run.scripts = scripts.clone();
             }
             run.load.seed = sides.first().map_or(run.load.seed, |first| first.run.load.seed);
-            let own = own_load(&given, grid)?;
-            anyhow::Ok(SidePlan { name: name.into(), options: given.shown(), run, own })
+            let own = points::own_load(&overlay.own.options.bench.load, grid)?;
+            let options = overlay.own.spelling.to_string();
+            anyhow::Ok(SidePlan { name: name.into(), options, run, own })
         };
         sides.push(side().with_context(|| format!("variant {name}"))?);
     }
@@ -51,21 +53,4 @@ fn split(spec: &str) -> Result<(&str, &str)> {
         }
         _ => bail!("--variant takes NAME=OPTIONS, such as 'new=-f new.sql', or 'base=' for none"),
     }
-}
-
-fn own_load(given: &Given, grid: &Grid) -> Result<OwnLoad> {
-    let load = given.options()?.bench.load;
-    let own = OwnLoad {
-        clients: single(&load.client, "-c")?.map(Into::into),
-        pipeline: single(&load.pipeline, "--pipeline")?.map(Into::into),
-        rate: single(&load.rate, "-R")?,
-    };
-    for (flag, is_own, listed) in [
-        ("-c", own.clients.is_some(), grid.clients.len()),
-        ("--pipeline", own.pipeline.is_some(), grid.pipelines.len()),
-        ("-R", own.rate.is_some(), grid.rates.len()),
-    ] {
-        ensure!(!is_own || listed <= 1, "its {flag} would override the list of points");
-    }
-    Ok(own)
 }

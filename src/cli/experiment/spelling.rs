@@ -1,0 +1,109 @@
+//! Options as they were typed, for reports and messages. Nothing is parsed from them.
+
+use std::fmt;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command};
+
+use crate::connect::without_passwords;
+
+/// What marks a server setting or a statement that may hold a password.
+const SECRETS: [&str; 4] = ["password", "passphrase", "conninfo", "://"];
+
+/// It displays quoted for a shell, and holds no passwords.
+#[derive(Debug, Clone)]
+pub struct Spelling(Vec<SpeltOption>);
+
+/// It displays as its name.
+#[derive(Debug, Clone)]
+pub struct SpeltOption {
+    name: String,
+    short: Option<char>,
+    words: Vec<String>,
+}
+
+impl Spelling {
+    /// Those of `command`'s options that are on the command line, in its order.
+    pub fn of(command: &Command, matches: &ArgMatches) -> Self {
+        let mut placed = Vec::new();
+        for arg in command.get_arguments() {
+            let id = arg.get_id().as_str();
+            if matches.value_source(id) != Some(ValueSource::CommandLine) {
+                continue;
+            }
+            let takes_value = arg.get_action().takes_values()
+                && arg.get_num_args().is_none_or(|count| count.takes_values());
+            let values = matches.get_raw(id).into_iter().flatten().filter(|_| takes_value);
+            let mut values = values.map(|value| value.to_string_lossy());
+            let mut places: Vec<_> = matches.indices_of(id).into_iter().flatten().collect();
+            // An optional value that is left out has no place.
+            places.resize(places.len().max(1), 0);
+            let option = |place| (place, SpeltOption::new(arg, values.next().as_deref()));
+            placed.extend(places.into_iter().map(option));
+        }
+        placed.sort_by_key(|&(place, _)| place);
+        Self(placed.into_iter().map(|(_, option)| option).collect())
+    }
+
+    /// By its long name.
+    pub fn find(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&SpeltOption> {
+        self.0.iter().find(|option| is_wanted(&option.name))
+    }
+
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.find(|name| names.contains(&name)).is_some()
+    }
+
+    pub fn without(&self, names: &[&str]) -> Self {
+        Self(self.0.iter().filter(|it| !names.contains(&it.name.as_str())).cloned().collect())
+    }
+}
+
+impl SpeltOption {
+    fn new(arg: &Arg, value: Option<&str>) -> Self {
+        let (name, short) = (arg.get_long().unwrap_or("dbname"), arg.get_short());
+        let long = arg.get_long().map(|long| format!("--{long}"));
+        let flag = short.map(|short| format!("-{short}")).or(long);
+        let words = match (flag, value.map(|value| public(name, value))) {
+            (Some(flag), Some(value)) if arg.is_require_equals_set() => {
+                vec![format!("{flag}={value}")]
+            }
+            (flag, value) => flag.into_iter().chain(value).collect(),
+        };
+        Self { name: name.into(), short, words }
+    }
+}
+
+fn public(option: &str, value: &str) -> String {
+    let is_secret = |text: &str| SECRETS.iter().any(|mark| text.to_lowercase().contains(mark));
+    match (option, value.split_once('=')) {
+        ("dbname" | "host", _) => without_passwords(value),
+        ("set" | "data-query", Some((name, _))) if is_secret(value) => format!("{name}=(hidden)"),
+        ("on-connect", _) if is_secret(value) => "(hidden)".into(),
+        _ => value.into(),
+    }
+}
+
+impl fmt::Display for Spelling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words = self.0.iter().flat_map(|option| &option.words);
+        f.write_str(&words.map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
+    }
+}
+
+impl fmt::Display for SpeltOption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.short {
+            Some(short) => write!(f, "-{short} (--{})", self.name),
+            None => write!(f, "--{}", self.name),
+        }
+    }
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+,./:@%".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
