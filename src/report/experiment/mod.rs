@@ -16,9 +16,9 @@ pub fn render(record: &Record, format: Format) -> String {
         |show: fn(&Block) -> String| blocks(record).iter().map(show).collect::<Vec<_>>().join("\n");
     match (record, format) {
         (Record::Run(run), Format::Text) => RunSummary(run).to_string(),
-        (_, Format::Text) => joined(Block::to_text),
         (_, Format::Markdown) => joined(Block::to_markdown),
         (_, Format::Csv) => data(record).to_csv(),
+        _ => joined(Block::to_text),
     }
 }
 
@@ -30,6 +30,11 @@ pub fn blocks(record: &Record) -> Vec<Block> {
         Record::Compare(compare) => compare::blocks(compare),
         Record::Prove(prove) => prove::blocks(prove),
     }
+}
+
+/// The report for a mail. Only a comparison has a table of its own for that.
+pub fn wide(record: &Record) -> Vec<Block> {
+    blocks(record)
 }
 
 /// The figures for programs: unrounded, and with the same columns whatever was varied.
