@@ -1,19 +1,25 @@
-//! SIGINT and SIGTERM: the first asks for an orderly end, the second exits at once.
+//! SIGINT, SIGTERM and SIGHUP: the first asks for an orderly end, a later one exits at once.
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::flag;
+use nix::errno::Errno;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::{flag, low_level};
 
 /// The longest that anything may wait without looking at [`Interrupt::check`].
 pub const CHECK_PERIOD: Duration = Duration::from_millis(50);
 
+/// Signals this close together count as one: `timeout` signals its child, and then its group.
+const ECHO_MS: u64 = 250;
+
 /// The signal that asked the program to stop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Interrupted {
+    #[error("interrupted by SIGHUP")]
+    Sighup,
     #[error("interrupted by SIGINT")]
     Sigint,
     #[error("interrupted by SIGTERM")]
@@ -21,10 +27,11 @@ pub enum Interrupted {
 }
 
 impl Interrupted {
-    const ALL: [Self; 2] = [Self::Sigint, Self::Sigterm];
+    const ALL: [Self; 3] = [Self::Sighup, Self::Sigint, Self::Sigterm];
 
     fn number(self) -> i32 {
         match self {
+            Self::Sighup => SIGHUP,
             Self::Sigint => SIGINT,
             Self::Sigterm => SIGTERM,
         }
@@ -38,21 +45,46 @@ impl Interrupted {
 
 /// Tells whether the user has asked to stop. The default value never does.
 #[derive(Debug, Clone, Default)]
-pub struct Interrupt {
-    signal: Arc<AtomicUsize>,
+pub struct Interrupt(Arc<FirstSignal>);
+
+/// Both are 0 until there is one.
+#[derive(Debug, Default)]
+struct FirstSignal {
+    number: AtomicI32,
+    echoes_until_ms: AtomicU64,
+}
+
+impl FirstSignal {
+    /// Whether `signal` demands an exit at once. A hang-up never does: the terminal and the shell
+    /// each send one, and nobody is there to be impatient.
+    fn handle(&self, signal: Interrupted, now_ms: u64) -> bool {
+        let order = Ordering::Relaxed;
+        match self.echoes_until_ms.compare_exchange(0, now_ms + ECHO_MS, order, order) {
+            Ok(_) => {
+                self.number.store(signal.number(), order);
+                false
+            }
+            Err(echoes_until_ms) => signal != Interrupted::Sighup && now_ms > echoes_until_ms,
+        }
+    }
 }
 
 impl Interrupt {
     /// Installs the process's signal handlers.
     pub fn install() -> io::Result<Self> {
-        let interrupt = Self::default();
-        let seen = Arc::new(AtomicBool::new(false));
+        let (interrupt, installed) = (Self::default(), Instant::now());
         for signal in Interrupted::ALL {
-            let number = signal.number();
-            // Handlers run in this order, so the exit is armed only for the next signal.
-            flag::register_conditional_shutdown(number, signal.exit_code().into(), seen.clone())?;
-            flag::register(number, seen.clone())?;
-            flag::register_usize(number, interrupt.signal.clone(), number as usize)?;
+            if signal == Interrupted::Sighup && is_under_nohup()? {
+                continue;
+            }
+            let first = interrupt.0.clone();
+            let handler = move || {
+                if first.handle(signal, installed.elapsed().as_millis() as u64) {
+                    low_level::exit(signal.exit_code().into());
+                }
+            };
+            // SAFETY: the handler uses atomics, clock_gettime and _exit, all async-signal-safe.
+            unsafe { low_level::register(signal.number(), handler) }?;
         }
         // A file at its size limit should be a failed write like any other. A handler does that
         // and, unlike ignoring the signal, is not inherited by child programs.
@@ -61,8 +93,30 @@ impl Interrupt {
     }
 
     pub fn check(&self) -> Result<(), Interrupted> {
-        let number = self.signal.load(Ordering::Relaxed);
-        let signal = Interrupted::ALL.into_iter().find(|signal| signal.number() as usize == number);
-        signal.map_or(Ok(()), Err)
+        let number = self.0.number.load(Ordering::Relaxed);
+        Interrupted::ALL.into_iter().find(|signal| signal.number() == number).map_or(Ok(()), Err)
+    }
+}
+
+fn is_under_nohup() -> io::Result<bool> {
+    // SAFETY: the struct is plain data, for which zeros are valid.
+    let mut current: libc::sigaction = unsafe { std::mem::zeroed() };
+    // SAFETY: with no new action, sigaction only fills in `current`.
+    Errno::result(unsafe { libc::sigaction(SIGHUP, std::ptr::null(), &mut current) })?;
+    Ok(current.sa_sigaction == libc::SIG_IGN)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Interrupted::{Sighup, Sigint, Sigterm};
+    use super::*;
+
+    #[test]
+    fn only_a_deliberate_second_signal_exits_at_once() {
+        let interrupt = Interrupt::default();
+        let signals = [(Sigterm, 0), (Sigterm, 3), (Sighup, 5000), (Sigint, 5001)];
+        let exits = signals.map(|(signal, now_ms)| interrupt.0.handle(signal, now_ms));
+        assert_eq!(exits, [false, false, false, true]);
+        assert_eq!(interrupt.check(), Err(Sigterm));
     }
 }

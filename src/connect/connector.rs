@@ -1,6 +1,7 @@
 //! Everything needed to open connections without blocking.
 
 use std::fmt;
+use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -71,6 +72,14 @@ impl Connector {
     /// The same server under another `application_name`, whatever the user set.
     pub fn with_application_name(&self, name: &str) -> Self {
         Self { shared: self.shared.clone(), application_name: name.into() }
+    }
+
+    /// Sets PGHOST, PGPORT, PGUSER and PGDATABASE, so that `command` reaches the same server.
+    pub fn export(&self, command: &mut Command) {
+        let Settings { user, database, hosts, .. } = &self.shared.settings;
+        let host = &hosts[0];
+        command.env("PGHOST", &host.name).env("PGPORT", host.port.to_string());
+        command.env("PGUSER", user).env("PGDATABASE", database);
     }
 
     /// Opens a blocking connection. If the server wants a password and none is known, asks the

@@ -1,42 +1,51 @@
 //! The command of `--before-round`.
 
-use std::io;
-use std::process::{Command, Stdio};
-use std::time::Duration;
-
 use crate::caller::{Caller, Event};
+use crate::connect::Connector;
 use crate::experiment::ExperimentError;
+use crate::hook::{self, HookError, Member, ProcessGroup};
 
-const POLL_PERIOD: Duration = Duration::from_millis(5);
+/// What the command leaves in the background, such as a pooler, runs until this is dropped.
+#[derive(Debug, Default)]
+pub struct BeforeRound {
+    group: Option<ProcessGroup>,
+}
 
-/// `round` counts from 0. `variant` is the one whose turn it is, if there is only one.
+impl BeforeRound {
+    /// `round` counts from 0. `variant` is the one whose turn it is, if there is only one.
+    pub fn run(
+        &mut self,
+        line: &str,
+        round: u32,
+        variant: Option<&str>,
+        server: Option<&Connector>,
+        caller: &Caller,
+    ) -> Result<(), ExperimentError> {
+        caller.emit(Event::StatusEnded);
+        let mut command = hook::shell(line);
+        command.env("RAWBENCH_ROUND", (round + 1).to_string());
+        command.env("RAWBENCH_VARIANT", variant.unwrap_or_default());
+        if let Some(server) = server {
+            server.export(&mut command);
+        }
+        let run = || {
+            let group = self.group.take().map_or_else(ProcessGroup::new, Ok)?;
+            Member::new(self.group.insert(group).spawn(command)?).wait(caller)
+        };
+        match run() {
+            Ok(status) if status.success() => Ok(()),
+            Ok(status) => Err(ExperimentError::BeforeRound(status.to_string())),
+            Err(HookError::Interrupted(signal)) => Err(signal.into()),
+            Err(error) => Err(ExperimentError::BeforeRound(format!("it {error}"))),
+        }
+    }
+}
+
 pub fn run(
-    command: &str,
+    line: &str,
     round: u32,
     variant: Option<&str>,
     caller: &Caller,
 ) -> Result<(), ExperimentError> {
-    let failed = |cause: io::Error| ExperimentError::BeforeRound(cause.to_string());
-    caller.emit(Event::StatusEnded);
-    let mut child = Command::new("/bin/sh")
-        .args(["-c", command])
-        .env("RAWBENCH_ROUND", (round + 1).to_string())
-        .env("RAWBENCH_VARIANT", variant.unwrap_or_default())
-        .stdin(Stdio::null())
-        // Standard output is the report's alone.
-        .stdout(io::stderr())
-        .spawn()
-        .map_err(failed)?;
-    loop {
-        let status = child.try_wait().map_err(failed)?;
-        if let Err(signal) = caller.check_interrupt() {
-            let _ = child.kill().and_then(|()| child.wait());
-            return Err(signal.into());
-        }
-        match status {
-            Some(status) if status.success() => return Ok(()),
-            Some(status) => return Err(ExperimentError::BeforeRound(status.to_string())),
-            None => std::thread::sleep(POLL_PERIOD),
-        }
-    }
+    BeforeRound::default().run(line, round, variant, None, caller)
 }

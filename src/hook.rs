@@ -1,1 +1,0 @@
-//! The shell commands that users give, and their children.
