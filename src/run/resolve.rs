@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::{SetupError, loops};
+use crate::connect::{Connector, Session};
 use crate::plan::{Layout, Loops, QueryMode, RunPlan, Wait};
 use crate::record::{Warning, WarningCode};
 use crate::script::{Step, Workload};
@@ -46,6 +47,17 @@ impl Resolved {
         });
         crate::engine::check_needs(&workload, &plan.load, &layout)?;
         Ok(Self { plan, workload: workload.into(), layout, warnings })
+    }
+
+    /// Settles what only the server can tell, and shows the warnings that this adds. The session
+    /// may be unusable afterwards.
+    pub fn ask_server(&self, _: &mut Session, _: &Connector) -> Result<Self, SetupError> {
+        Ok(self.clone())
+    }
+
+    /// The same scripts under another plan, with all that the server has told.
+    pub fn at(&self, plan: RunPlan) -> Result<Self, SetupError> {
+        Self::new(plan)
     }
 }
 

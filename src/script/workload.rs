@@ -142,6 +142,16 @@ impl Workload {
         })
     }
 
+    /// Whether any statement names one of the tables that `-i` creates.
+    pub fn uses_pgbench_tables(&self) -> bool {
+        const TABLES: [&str; 4] =
+            ["pgbench_accounts", "pgbench_branches", "pgbench_history", "pgbench_tellers"];
+        self.statements().any(|(.., statement)| {
+            let sql = String::from_utf8_lossy(&statement.parameterized).to_ascii_lowercase();
+            TABLES.iter().any(|table| sql.contains(table))
+        })
+    }
+
     pub fn commands(&self) -> impl Iterator<Item = (&Script, &Command)> {
         self.scripts.iter().flat_map(|script| script.commands.iter().map(move |c| (script, c)))
     }

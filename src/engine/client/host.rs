@@ -1,6 +1,7 @@
 use rawbench_protocol::backend::Fields;
 
 use super::{Outcome, Transaction};
+use crate::record::Warning;
 use crate::time::Nanos;
 
 /// A line for the user's terminal.
@@ -42,6 +43,10 @@ pub struct ShellJob {
 /// All that a [`Client`](super::Client) knows of the world: an event loop, or a test's stand-in.
 pub trait Host {
     fn now(&self) -> Nanos;
+    /// The time since the Unix epoch at the moment `at`.
+    fn since_epoch(&self, at: Nanos) -> Nanos {
+        at
+    }
     /// Where requests go. The host sends them before it turns to another client.
     fn out(&mut self) -> &mut Vec<u8>;
     /// From when on no transaction is tried again.
@@ -49,6 +54,10 @@ pub trait Host {
     /// Starts the job without waiting for it.
     fn run_shell(&mut self, job: ShellJob);
     fn say(&mut self, message: Message);
+    /// Of the warnings with one code, the first is shown and recorded.
+    fn warn(&mut self, warning: Warning) {
+        self.say(Message::Note(format!("warning: {}", warning.text)));
+    }
     /// Called once in a client's life at most.
     fn aborted(&mut self, abort: Abort);
 
@@ -61,4 +70,6 @@ pub trait Host {
     fn sql_error(&mut self, error: Fields<'_>);
     /// A statement reported a number of rows.
     fn rows_reported(&mut self, none: bool);
+    /// A COPY from or to the client has completed.
+    fn copied(&mut self, _rows: u64, _bytes: u64) {}
 }
