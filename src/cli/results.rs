@@ -25,7 +25,7 @@ pub struct ReportOptions {
     /// Result files written by --json; - is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// text, markdown or csv [default: text]
+    /// text, wide, markdown or csv [default: text]
     #[arg(long)]
     format: Option<Format>,
     /// Also write one self-contained page with charts; - puts it on standard output instead

@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::caller::{Event, TableWork};
-use crate::record::Warning;
+use crate::record::{Warning, WarningCode};
+use crate::report::harmless;
 
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 static STATUS_SHOWN: AtomicBool = AtomicBool::new(false);
 static LAST_OUTPUT: Mutex<Option<Instant>> = Mutex::new(None);
+static HELD: Mutex<Option<Vec<Warning>>> = Mutex::new(None);
 const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Chooses the name that prefixes messages. The first call wins.
@@ -28,18 +30,40 @@ pub fn error(text: impl Display) {
     note(format_args!("error: {text}"));
 }
 
+/// Each text is shown once.
 pub fn warning(text: impl Display) {
-    note(format_args!("warning: {text}"));
+    let text = text.to_string();
+    if is_news(text.clone()) {
+        note(format_args!("warning: {text}"));
+    }
+}
+
+/// Keeps the warnings from below for [`release_warnings`], since an experiment's report has most
+/// of them, with the places where they arose.
+pub fn hold_warnings() {
+    *lock(&HELD) = Some(Vec::new());
+}
+
+/// Shows the held warnings that are of another kind than those `in_report`.
+pub fn release_warnings(in_report: &[Warning]) {
+    let held = lock(&HELD).take().unwrap_or_default();
+    let is_missing = |held: &Warning| in_report.iter().all(|other| other.code != held.code);
+    held.into_iter().filter(is_missing).for_each(|held| warning(held.text));
 }
 
 /// Shows an event from below.
 pub fn show(event: Event) {
     match event {
-        Event::Warning(Warning { text, .. }) => warning_once(text.clone(), text),
-        Event::RecurringWarning(Warning { code, text }) => warning_once(code.to_string(), text),
+        Event::Warning(warning) => show_or_hold(warning),
+        Event::RecurringWarning(warning) => {
+            if is_news(warning.code.to_string()) {
+                show_or_hold(warning);
+            }
+        }
         Event::SqlError { sqlstate, text } => {
-            let text = format!("carrying on after SQLSTATE {sqlstate}: {text}");
-            warning_once(sqlstate, text);
+            if is_news(sqlstate.clone()) {
+                warning(format_args!("carrying on after SQLSTATE {sqlstate}: {text}"));
+            }
         }
         Event::Error(text) => error(text),
         Event::Note(text) => note(text),
@@ -63,18 +87,28 @@ fn show_table_work(work: TableWork) {
     }
 }
 
-/// Each of an experiment's many short runs would repeat it.
-fn warning_once(key: String, text: impl Display) {
-    static SHOWN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SHOWN.lock().unwrap_or_else(PoisonError::into_inner).insert(key) {
-        warning(text);
+fn show_or_hold(given: Warning) {
+    // Somebody who waits for a silent server needs to know now.
+    let can_wait = given.code != WarningCode::ServerSilent;
+    match lock(&HELD).as_mut().filter(|_| can_wait) {
+        Some(held) => held.push(given),
+        None => warning(given.text),
     }
+}
+
+fn is_news(key: String) -> bool {
+    static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    lock(&SEEN).insert(key)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn status_or_rare_line(text: String) {
     /// Between the lines that stand in for a status line where there is no terminal.
     const PERIOD: Duration = Duration::from_secs(15);
-    let last_output = *LAST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner);
+    let last_output = *lock(&LAST_OUTPUT);
     if is_terminal() {
         status(text);
     } else if last_output.is_none_or(|at| at.elapsed() >= PERIOD) {
@@ -95,7 +129,8 @@ pub fn line(text: impl Display) {
 /// The start of a line that a later call finishes.
 pub fn fragment(text: impl Display) {
     let erase = if STATUS_SHOWN.swap(false, Ordering::Relaxed) { ERASE_LINE } else { "" };
-    *LAST_OUTPUT.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    *lock(&LAST_OUTPUT) = Some(Instant::now());
+    let text = harmless(&text.to_string());
     // One write, so that the lines of several processes do not interleave.
     let _ = io::stderr().write_all(format!("{erase}{text}").as_bytes());
 }

@@ -1,29 +1,78 @@
 //! Standard output and result files: written whole, or reported as not written.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result, ensure};
 use tempfile::NamedTempFile;
 
-use crate::plan::Destination;
-use crate::record::{Record, ResultFile};
+use crate::plan::{Destination, Format, Presentation};
+use crate::record::{Provenance, Record, ResultFile};
+use crate::report::saved::Saved;
+use crate::report::{self, Styled, html};
 
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    let written = crate::sys::stdout::check_open()
-        .and_then(|()| stdout.write_all(text.as_bytes()))
-        .and_then(|()| stdout.flush());
-    written.context("could not write to standard output")
+    print_styled(&text.into())
+}
+
+pub fn print_styled(text: &Styled) -> Result<()> {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    let shows_emphasis =
+        io::stdout().is_terminal() && variable("NO_COLOR").is_empty() && variable("TERM") != "dumb";
+    Sink::Stdout.write_text(&if shows_emphasis { text.for_terminal() } else { text.to_string() })
+}
+
+/// Where the results of a run or an experiment go. Check before the work, and save after it.
+#[derive(Debug)]
+pub struct Outputs {
+    json: Option<Sink>,
+    html: Option<Sink>,
+    provenance: Provenance,
+}
+
+impl Outputs {
+    pub fn check(json: Option<&Destination>, presentation: &Presentation) -> Result<Self> {
+        let [json, html] = [json, presentation.html.as_ref()].map(|it| it.map(Sink::check));
+        let (json, html) = (json.transpose()?, html.transpose()?);
+        let collide = match (&json, &html) {
+            (Some(Sink::Stdout), Some(Sink::Stdout)) => true,
+            (Some(Sink::Regular(json)), Some(Sink::Regular(html))) => json == html,
+            _ => false,
+        };
+        ensure!(!collide, "--json and --html write to the same place; give each its own file");
+        Ok(Self { json, html, provenance: presentation.into() })
+    }
+
+    /// Whether standard output is free for the summary or the table.
+    pub fn wants_text(&self) -> bool {
+        ![&self.json, &self.html].iter().any(|sink| matches!(sink, Some(Sink::Stdout)))
+    }
+
+    /// Prints the record, unless a file takes standard output.
+    pub fn print(&self, record: &Record, format: Format) -> Result<()> {
+        match self.wants_text() {
+            true => print_styled(&report::present(record, &self.provenance, format)),
+            false => Ok(()),
+        }
+    }
+
+    /// Writes the result file and then the page, and returns what went wrong with either.
+    pub fn save(self, record: Record) -> Vec<Error> {
+        let file = ResultFile { provenance: self.provenance, ..record.into() };
+        let json = self.json.map(|sink| sink.write(|out| file.write(out)));
+        let results = [Saved { name: String::new(), file }];
+        let html = self.html.map(|sink| sink.write_text(&html::page(&results)));
+        json.into_iter().chain(html).filter_map(Result::err).collect()
+    }
 }
 
 /// A destination that was writable when the work began.
 #[derive(Debug)]
 pub enum Sink {
     Stdout,
-    /// A device or a pipe, which is written in place.
+    /// A device, a pipe or a stream that the shell has redirected, which is written in place.
     Special(PathBuf, File),
     /// Replaced only once its successor is complete, so an older result survives a full disk.
     Regular(PathBuf),
@@ -38,8 +87,9 @@ impl Sink {
     }
 
     fn check_file(path: &Path) -> io::Result<Self> {
+        let is_stream = is_inherited_stream(path);
         let path = match File::options().append(true).open(path) {
-            Ok(file) if !file.metadata()?.is_file() || path.starts_with("/dev") => {
+            Ok(file) if is_stream || !file.metadata()?.is_file() => {
                 return Ok(Self::Special(path.into(), file));
             }
             // Replace what a link points to, not the link.
@@ -53,19 +103,37 @@ impl Sink {
         Ok(Self::Regular(path))
     }
 
-    pub fn write(&self, text: &str) -> Result<()> {
+    pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         match self {
-            Self::Stdout => print(text),
+            Self::Stdout => crate::sys::stdout::check_open()
+                .and_then(|()| buffered(io::stdout().lock(), content))
+                .context("could not write to standard output"),
             Self::Special(path, file) => {
-                (&*file).write_all(text.as_bytes()).with_context(|| cannot_write(path))
+                buffered(file, content).with_context(|| cannot_write(path))
             }
-            Self::Regular(path) => replace(path, text).with_context(|| cannot_write(path)),
+            Self::Regular(path) => replace(path, content).with_context(|| cannot_write(path)),
         }
     }
 
-    pub fn write_record(&self, record: Record) -> Result<()> {
-        self.write(&(serde_json::to_string_pretty(&ResultFile::from(record))? + "\n"))
+    pub fn write_text(&self, text: &str) -> Result<()> {
+        self.write(|out| out.write_all(text.as_bytes()))
     }
+
+    pub fn write_record(&self, record: Record) -> Result<()> {
+        self.write(|out| ResultFile::from(record).write(out))
+    }
+}
+
+/// Tells one file from another, whatever paths lead to them.
+pub fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|found| (found.dev(), found.ino()))
+}
+
+/// Whether the path is a link to a file that this process has open, as `/dev/stdout` is.
+fn is_inherited_stream(path: &Path) -> bool {
+    let mut open = fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let target = identity(path).filter(|_| path.is_symlink());
+    target.is_some() && open.any(|descriptor| identity(&descriptor.path()) == target)
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -93,9 +161,18 @@ fn sibling(path: &Path) -> io::Result<NamedTempFile> {
     })
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = sibling(path)?;
-    file.as_file_mut().write_all(text.as_bytes())?;
+fn buffered(
+    out: impl Write,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    content(&mut out)?;
+    out.flush()
+}
+
+fn replace(path: &Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let file = sibling(path)?;
+    buffered(file.as_file(), content)?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())

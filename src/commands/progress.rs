@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::console;
 use crate::engine::Watcher;
 use crate::plan::{Layout, Length, Load, ProgressPlan, RunPlan};
-use crate::record::{Counts, Distribution, Interval, Moments, Phase, per_second};
+use crate::record::{Counts, Distribution, Interval, Phase, per_second};
 use crate::time::Nanos;
 
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub struct RunProgress {
     phase: Phase,
     /// In the time of the series.
     phase_start: Nanos,
-    ended_in_phase: u64,
+    in_phase: Counts,
     period: Period,
 }
 
@@ -27,7 +27,7 @@ pub struct RunProgress {
 struct Period {
     length: Nanos,
     counts: Counts,
-    latency: Moments,
+    latency: Distribution,
     lag_sum_ns: f64,
     backend_faults: Option<f64>,
 }
@@ -42,7 +42,7 @@ impl RunProgress {
             began_since_epoch: Nanos::ZERO,
             phase: Phase::Warmup,
             phase_start: Nanos::ZERO,
-            ended_in_phase: 0,
+            in_phase: Counts::default(),
             period: Period::default(),
         }
     }
@@ -56,7 +56,8 @@ impl RunProgress {
             false => format!("{:.1}", (end - self.phase_start).as_secs_f64()),
         };
         let tps = per_second(counts.succeeded, *length);
-        let [mean, stddev] = [latency.mean(), latency.stddev()].map(|ns| ns.unwrap_or(0.0) / 1e6);
+        let moments = latency.moments();
+        let [mean, stddev] = [moments.mean(), moments.stddev()].map(|ns| ns.unwrap_or(0.0) / 1e6);
         let failed = counts.failed_as_shown(load.policies);
         let mut line = format!(
             "{label}: {time} s, {tps:.1} tps, lat {mean:.3} ms stddev {stddev:.3}, {failed} failed"
@@ -71,26 +72,42 @@ impl RunProgress {
         if load.may_retry() {
             let _ = write!(line, ", {} retried, {} retries", counts.retried, counts.retries);
         }
-        if self.depth > 1 && !load.policies.pgbench_output {
+        if load.policies.pgbench_output {
+            return line;
+        }
+        if self.depth > 1 {
             let _ = write!(line, ", depth {}", self.depth);
         }
-        if let Some(faults) = backend_faults.filter(|_| !load.policies.pgbench_output) {
+        if let Some(faults) = backend_faults {
             let _ = write!(line, ", {:.0} faults/s", faults / length.as_secs_f64());
         }
-        line
+        line + &p99_and_errors(latency, errors(counts))
     }
 
-    fn status(&self, interval: &Interval) -> String {
+    fn status(&self, interval: &Interval, latency: &Distribution) -> String {
         let elapsed = (interval.end_ns() - self.phase_start).as_secs_f64();
         let place = match (self.phase, self.length) {
             (Phase::Warmup, _) => format!("warming up for {elapsed:.0} s"),
             (_, Length::Time(length)) => format!("{elapsed:.0} s of {} s", length.as_secs_f64()),
             (_, Length::Transactions(each)) => {
                 let all = u64::from(each.get()) * u64::from(self.load.clients.get());
-                format!("{} of {all} transactions", self.ended_in_phase)
+                format!("{} of {all} transactions", self.in_phase.ended())
             }
         };
-        format!("{place}: {:.0} tps at depth {}", interval.tps(), self.depth)
+        let end = p99_and_errors(latency, errors(&self.in_phase));
+        format!("{place}: {:.0} tps at depth {}{end}", interval.tps(), self.depth)
+    }
+}
+
+/// The tries that went wrong, whether or not they were retried.
+fn errors(counts: &Counts) -> u64 {
+    counts.failed + counts.retries
+}
+
+fn p99_and_errors(latency: &Distribution, errors: u64) -> String {
+    match latency.quantile(0.99) {
+        Some(p99) => format!(", p99 {:.3} ms, {errors} errors", p99.as_millis_f64()),
+        None => format!(", p99 - ms, {errors} errors"),
     }
 }
 
@@ -104,15 +121,15 @@ impl Watcher for RunProgress {
     fn on_interval(&mut self, interval: &mut Interval, latency: &Distribution) {
         if interval.phase != self.phase {
             (self.phase, self.phase_start) = (interval.phase, interval.start_ns);
-            (self.ended_in_phase, self.period) = Default::default();
+            (self.in_phase, self.period) = Default::default();
         }
         if interval.phase == Phase::Drain {
             return console::clear_status();
         }
-        self.ended_in_phase += interval.transactions.ended();
+        self.in_phase.merge(&interval.transactions);
         let Some(plan) = self.lines else {
             if !self.load.policies.pgbench_output {
-                console::status(self.status(interval));
+                console::status(self.status(interval, latency));
             }
             return;
         };
@@ -120,7 +137,7 @@ impl Watcher for RunProgress {
         let period = &mut self.period;
         period.length += interval.length_ns;
         period.counts.merge(&interval.transactions);
-        period.latency.merge(latency.moments());
+        period.latency.merge(latency);
         period.lag_sum_ns +=
             interval.mean_lag_ns.unwrap_or(0.0) * interval.transactions.succeeded as f64;
         if let Some(rate) = interval.backend_faults_per_s {

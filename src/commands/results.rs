@@ -1,21 +1,20 @@
 //! `rawbench report` and `rawbench merge`: jobs on saved results.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::console;
-use super::output::{self, Sink};
+use super::output::{self, Sink, identity};
 use super::{Exit, exit};
 use crate::job::{MergePlan, ReportPlan};
 use crate::merge::{self, Input};
 use crate::plan::{Destination, Format};
 use crate::record::{ReadError, Record, ResultFile};
+use crate::report::html;
 use crate::report::saved::{self, Saved};
-use crate::report::{harmless, html};
 
 pub fn report(plan: &ReportPlan) -> Result<Exit> {
     let results: Vec<_> = plan.files.iter().map(|path| read(path)).collect::<Result<_>>()?;
@@ -24,28 +23,32 @@ pub fn report(plan: &ReportPlan) -> Result<Exit> {
     if plan.html != Some(Destination::Stdout) {
         written.push(print(&results, plan.format));
     }
-    written.extend(page.map(|page| page.write(&html::page(&results))));
+    written.extend(page.map(|page| page.write_text(&html::page(&results))));
     Ok(exit(&written))
 }
 
 pub fn merge(plan: &MergePlan) -> Result<Exit> {
-    let read_run = |path: &PathBuf| match read(path)? {
-        Saved { name, file: ResultFile { record: Record::Run(run), .. } } => {
-            Ok(Input { file: name, run: *run })
-        }
-        Saved { name, .. } => bail!("\"{name}\" holds an experiment; only runs can be merged"),
-    };
-    let inputs = plan.files.iter().map(read_run).collect::<Result<_>>()?;
+    let (mut inputs, mut provenances) = (Vec::new(), Vec::new());
+    for path in &plan.files {
+        let Saved { name, file: ResultFile { record, provenance, .. } } = read(path)?;
+        let Record::Run(run) = record else {
+            bail!("\"{name}\" holds an experiment; only runs can be merged");
+        };
+        inputs.push(Input { file: name, run: *run });
+        provenances.push(provenance);
+    }
     let json = plan.json.as_ref().map(|json| sink(json, &plan.files)).transpose()?;
     let run = merge::merge(inputs)?;
     let faulty = run.ending.is_faulty();
-    let merged = [Saved { name: String::new(), file: Record::Run(run.into()).into() }];
+    let provenance = provenances.into_iter().reduce(|all, one| all.shared_with(&one));
+    let provenance = provenance.unwrap_or_default();
+    let file = ResultFile { provenance, ..Record::Run(run.into()).into() };
+    let merged = [Saved { name: String::new(), file }];
     let mut written = Vec::new();
     if plan.json != Some(Destination::Stdout) {
         written.push(print(&merged, Format::Text));
     }
-    let [Saved { file, .. }] = merged;
-    written.extend(json.map(|json| json.write_record(file.record)));
+    written.extend(json.map(|json| json.write(|out| merged[0].file.write(out))));
     if faulty {
         written.push(Err(anyhow!("a part was aborted, so the merged results are incomplete")));
     }
@@ -64,7 +67,6 @@ fn read(path: &Path) -> Result<Saved> {
 
 /// A shell pattern such as `--html *.json` must not cost the user a result.
 fn sink(destination: &Destination, inputs: &[PathBuf]) -> Result<Sink> {
-    let identity = |path| fs::metadata(path).ok().map(|found| (found.dev(), found.ino()));
     if let Destination::File(path) = destination
         && let Some(target) = identity(path)
     {
@@ -86,8 +88,8 @@ fn print(results: &[Saved], format: Format) -> Result<()> {
         let source = if results.len() > 1 { format!("{name}: ") } else { String::new() };
         let stopped = file.record.stopped().map(|reason| format!("stopped early: {reason}"));
         for text in file.record.warnings().iter().map(|warning| &warning.text).chain(&stopped) {
-            console::warning(harmless(&format!("{source}{text}")));
+            console::warning(format_args!("{source}{text}"));
         }
     }
-    output::print(&saved::render(results, format))
+    output::print_styled(&saved::render(results, format))
 }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 pub enum Format {
     #[default]
     Text,
+    /// A comparison with a row for each point and a column for each variant. Otherwise, text.
+    Wide,
     Markdown,
     Csv,
 }
@@ -15,9 +17,10 @@ impl FromStr for Format {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "text" => Ok(Self::Text),
+            "wide" => Ok(Self::Wide),
             "markdown" => Ok(Self::Markdown),
             "csv" => Ok(Self::Csv),
-            _ => Err("must be text, markdown or csv"),
+            _ => Err("must be text, wide, markdown or csv"),
         }
     }
 }

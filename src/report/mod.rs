@@ -1,6 +1,9 @@
-//! What users read: functions of records, and the watchers that show a run as it goes.
+//! What users read: functions of records.
 
 pub mod experiment;
+mod formats;
+mod headline;
+mod history;
 pub mod html;
 pub mod parts;
 pub mod pgbench;
@@ -8,13 +11,12 @@ pub mod profile;
 pub mod require;
 pub mod saved;
 pub mod server_stats;
+mod styled;
 pub mod summary;
 pub mod table;
+mod units;
 pub mod verdict;
 
 pub use experiment::render;
-
-/// A result file may come from anywhere, and must not steer the terminal.
-pub fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ")
-}
+pub use formats::present;
+pub use styled::{Emphasis, Styled, harmless};

@@ -11,7 +11,11 @@ const PGBENCH_VERSION: &str = "18.0";
 
 pub fn version_line(compat: bool) -> String {
     match compat {
-        true => format!("pgbench (PostgreSQL) {PGBENCH_VERSION} (rawbench {VERSION})\n"),
+        // Some tools take the third word for the version, and others the last.
+        true => format!(
+            "pgbench (PostgreSQL) {PGBENCH_VERSION} (rawbench {VERSION}), compatible with \
+             {PGBENCH_VERSION}\n"
+        ),
         false => format!("rawbench {VERSION}\n"),
     }
 }

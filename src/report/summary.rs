@@ -1,9 +1,10 @@
-//! The summary of a run: pgbench's lines, then rawbench's own.
+//! The summary of a run: pgbench's lines, rawbench's own, and the few figures that matter most.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::pgbench;
+use super::parts::Parts;
 use super::verdict::Closing;
+use super::{Emphasis, Styled, headline, pgbench};
 use crate::plan::{QueryMode, Wait};
 use crate::record::{Distribution, Run};
 use crate::time::Nanos;
@@ -13,19 +14,45 @@ const ERRORS_SHOWN: usize = 10;
 
 pub struct RunSummary<'a>(pub &'a Run);
 
+impl RunSummary<'_> {
+    pub fn styled(&self) -> Styled {
+        let run = self.0;
+        let mut text = Styled::default();
+        let is_pgbench = run.plan.load.policies().pgbench_output;
+        text.push(if is_pgbench { Emphasis::Normal } else { Emphasis::Dim }, pgbench::Lines(run));
+        text.push(Emphasis::Normal, Parts(run));
+        if is_pgbench {
+            return text;
+        }
+        type Section<'a> = fn(&RunSummary<'a>, &mut Formatter<'_>) -> fmt::Result;
+        let sections: [(Emphasis, Section<'_>); 5] = [
+            (Emphasis::Dim, Self::write_conditions),
+            (Emphasis::Normal, Self::write_incidents),
+            (Emphasis::Normal, Self::write_latency),
+            (Emphasis::Normal, Self::write_scripts),
+            (Emphasis::Dim, Self::write_client),
+        ];
+        for (emphasis, write) in sections {
+            text.push(emphasis, Written(|f: &mut Formatter<'_>| write(self, f)));
+        }
+        text.push(Emphasis::Normal, Closing(run));
+        text.append(headline::block(run));
+        text
+    }
+}
+
 impl Display for RunSummary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        pgbench::Lines(self.0).fmt(f)?;
-        super::parts::Parts(self.0).fmt(f)?;
-        if self.0.plan.load.policies().pgbench_output {
-            return Ok(());
-        }
-        self.write_conditions(f)?;
-        self.write_incidents(f)?;
-        self.write_latency(f)?;
-        self.write_scripts(f)?;
-        self.write_client(f)?;
-        Closing(self.0).fmt(f)
+        self.styled().fmt(f)
+    }
+}
+
+/// What a function writes.
+struct Written<F>(F);
+
+impl<F: Fn(&mut Formatter<'_>) -> fmt::Result> Display for Written<F> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0(f)
     }
 }
 

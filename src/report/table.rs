@@ -35,15 +35,15 @@ pub type Row = Vec<(&'static str, Cell)>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Table {
-    pub header: Vec<&'static str>,
+    pub header: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
 }
 
-impl FromIterator<Row> for Table {
-    fn from_iter<I: IntoIterator<Item = Row>>(rows: I) -> Self {
+impl<Name: Into<String>> FromIterator<Vec<(Name, Cell)>> for Table {
+    fn from_iter<I: IntoIterator<Item = Vec<(Name, Cell)>>>(rows: I) -> Self {
         let mut table = Self::default();
         for row in rows {
-            let (header, cells) = row.into_iter().unzip();
+            let (header, cells) = row.into_iter().map(|(name, cell)| (name.into(), cell)).unzip();
             table.header = header;
             table.rows.push(cells);
         }
@@ -82,7 +82,7 @@ impl Table {
         let mut lines = self.padded(markdown_text);
         let rule = |(column, name): (usize, &String)| {
             let end = if self.holds_figures(column) { ":" } else { "-" };
-            "-".repeat(name.len().max(2) - 1) + end
+            "-".repeat(name.chars().count().max(2) - 1) + end
         };
         lines.insert(1, lines[0].iter().enumerate().map(rule).collect());
         lines.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
@@ -90,7 +90,14 @@ impl Table {
 
     pub fn to_csv(&self) -> String {
         let line = |row: &Vec<Cell>| row.iter().map(csv_field).collect::<Vec<_>>().join(",") + "\n";
-        self.header.join(",") + "\n" + &self.rows.iter().map(line).collect::<String>()
+        let header = self.header.iter().map(Cell::text).collect();
+        std::iter::once(&header).chain(&self.rows).map(line).collect()
+    }
+
+    /// Adds a last column, with the same cell in every row.
+    pub fn push_column(&mut self, name: impl Into<String>, cell: &Cell) {
+        self.header.push(name.into());
+        self.rows.iter_mut().for_each(|row| row.push(cell.clone()));
     }
 }
 

@@ -2,10 +2,11 @@
 
 use super::chart::{Chart, Line, heights};
 use super::markup::{Html, html};
+use super::run;
 use super::scale::Scale;
 use super::widgets::{self, Bar, Tone};
-use super::{run, units};
 use crate::record::{ClientBound, Compare, Conclusion, Estimate, Prove, Side};
+use crate::report::units;
 
 /// One change with its interval.
 struct Change {

@@ -40,7 +40,7 @@ impl Display for Escaped<'_> {
             Some(digits) => format!("{:.digits$}", self.0),
             None => self.0.to_string(),
         };
-        text.chars().try_for_each(|character| match character {
+        crate::report::harmless(&text).chars().try_for_each(|character| match character {
             '&' => f.write_str("&amp;"),
             '<' => f.write_str("&lt;"),
             '>' => f.write_str("&gt;"),

@@ -7,11 +7,11 @@ mod markup;
 mod run;
 mod scale;
 mod sweep;
-mod units;
 mod widgets;
 
 use self::markup::{Html, html};
 use super::saved::Saved;
+use crate::plan::Format;
 use crate::record::{Record, ScriptText};
 
 const HEAD: &str = "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'>\n\
@@ -68,7 +68,7 @@ fn write_result(out: &mut Html, saved: &Saved) {
     if let Record::Sweep(sweep) = record {
         sweep::write_points(out, sweep);
     }
-    widgets::folded(out, "As printed", &saved.text());
+    widgets::folded(out, "As printed", &saved.render(Format::Text).to_string());
     if let Some(run) = record.first_run() {
         machines::write(out, run);
     }

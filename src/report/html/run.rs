@@ -3,11 +3,11 @@
 use super::chart::{Band, Chart, Line, heights};
 use super::markup::{Html, html};
 use super::scale::Scale;
-use super::units;
 use super::widgets::{self, Bar, Tone};
-use crate::calendar;
 use crate::record::{ClientBound, Distribution, Interval, Part, Phase, Run, ServerKind, Summary};
+use crate::report::history;
 use crate::report::table::Cell;
+use crate::report::units;
 use crate::time::Nanos;
 
 /// The spectrum ends at p99.9999.
@@ -25,7 +25,7 @@ pub fn setting(run: &Run) -> String {
         _ => format!("PostgreSQL {} at {}", server.version, server.endpoint),
     };
     let (mode, scale) = (plan.layout.query_mode, plan.layout.scale);
-    let time = calendar::format(Nanos::from_secs_f64(run.started_at));
+    let time = history::date(run);
     format!("{} · {mode} · scale {scale} · {server} · {time}", scripts.join(", "))
 }
 

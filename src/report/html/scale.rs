@@ -79,7 +79,7 @@ impl Scale {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::html::units::amount;
+    use crate::report::units::amount;
 
     fn labels(scale: Scale) -> String {
         scale.ticks(0.01).into_iter().map(|(_, label)| label).collect::<Vec<_>>().join(" ")

@@ -2,10 +2,11 @@
 
 use super::chart::{Chart, Line, heights};
 use super::markup::{Html, html};
+use super::run;
 use super::scale::Scale;
 use super::widgets::{self, Tone};
-use super::{run, units};
 use crate::record::{Axis, ClientBound, Curve, Point, Run, Sweep, SweepPoint};
+use crate::report::units;
 
 pub fn write(out: &mut Html, sweep: &Sweep) {
     write_peak(out, sweep);
