@@ -2,14 +2,15 @@
 //! counts without overflow.
 
 use std::fmt;
+use std::io::BufRead;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 const COUNT_MAX: u64 = 1 << 53;
 
 /// The name of the first field beyond the bound. It also checks the syntax, and keeps nothing.
-pub fn implausible_field(json: &[u8]) -> serde_json::Result<Option<String>> {
-    let mut deserializer = serde_json::Deserializer::from_slice(json);
+pub fn implausible_field(json: impl BufRead) -> serde_json::Result<Option<String>> {
+    let mut deserializer = serde_json::Deserializer::from_reader(json);
     let found = FieldCheck { name: "" }.deserialize(&mut deserializer)?;
     deserializer.end()?;
     Ok(found)

@@ -4,7 +4,7 @@
 //! its size. So the outer fields are read in passes of their own, which skip the rest, and then
 //! the record's type takes its series element by element.
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 
 use serde::Deserialize;
 use serde_json::error::Category;
@@ -12,6 +12,7 @@ use serde_json::{Value, from_slice};
 
 use super::plausibility::implausible_field;
 use super::{FORMAT, Record, ResultFile};
+use crate::text;
 
 /// Why a file is no result that this release can use. Each text follows the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -58,10 +59,13 @@ enum Kind {
 }
 
 impl ResultFile {
-    pub fn read(mut source: impl Read) -> Result<Self, ReadError> {
+    pub fn read(source: impl Read) -> Result<Self, ReadError> {
         let mut json = Vec::new();
-        source.read_to_end(&mut json).map_err(ReadError::Io)?;
-        let implausible = implausible_field(&json).map_err(|error| match error.classify() {
+        let source = text::reader(source).map_err(ReadError::Io)?;
+        // The first pass fetches the text, so that a huge file of another kind is refused at once.
+        let first_pass = implausible_field(BufReader::new(Tee { source, copy: &mut json }));
+        let implausible = first_pass.map_err(|error| match error.classify() {
+            Category::Io => ReadError::Io(error.into()),
             Category::Eof => ReadError::Truncated,
             _ => ReadError::NotJson(error),
         })?;
@@ -72,6 +76,19 @@ impl ResultFile {
         let provenance = from_slice(&json).map_err(ReadError::Misshapen)?;
         let record = record(&json).map_err(ReadError::Misshapen)?;
         Ok(Self { format, rawbench, provenance, record })
+    }
+}
+
+struct Tee<'a, R> {
+    source: R,
+    copy: &'a mut Vec<u8>,
+}
+
+impl<R: Read> Read for Tee<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.read(buffer)?;
+        self.copy.extend_from_slice(&buffer[..len]);
+        Ok(len)
     }
 }
 
