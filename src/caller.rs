@@ -68,6 +68,16 @@ impl Caller {
         Self { program, interrupt, listener: Arc::new(listener) }
     }
 
+    /// The same caller, who hears each event as `change` gives it, or not at all.
+    pub fn filtered(
+        &self,
+        change: impl Fn(Event) -> Option<Event> + Send + Sync + 'static,
+    ) -> Self {
+        let listener = Arc::clone(&self.listener);
+        let pass_on = move |event| change(event).into_iter().for_each(&*listener);
+        Self::new(self.program, self.interrupt.clone(), pass_on)
+    }
+
     /// The name that the program goes by.
     pub fn program(&self) -> &'static str {
         self.program

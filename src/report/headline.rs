@@ -10,13 +10,14 @@ pub fn block(run: &Run) -> Styled {
         ("incomplete", Emphasis::Bad, incompleteness(run).map(Into::into)),
         ("throughput", Emphasis::Strong, Some(throughput(run))),
         ("latency", Emphasis::Strong, latency(run)),
-        ("lost", Emphasis::Mixed, losses(run)),
+        ("not counted", Emphasis::Mixed, losses(run)),
+        ("limit", Emphasis::Strong, run.verdict.limit.clone()),
         ("verdict", emphasis, Some(finding.into())),
     ];
     let mut block = Styled::from("\n");
     for (name, emphasis, text) in rows {
         if let Some(text) = text {
-            block.push(Emphasis::Normal, format_args!("  {name:<12}"));
+            block.push(Emphasis::Normal, format_args!("  {name:<13}"));
             block.push(emphasis, format_args!("{text}\n"));
         }
     }
