@@ -8,7 +8,6 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod analysis;
-pub mod calendar;
 pub mod caller;
 pub mod cli;
 pub mod commands;

@@ -98,6 +98,17 @@ impl From<Nanos> for Duration {
     }
 }
 
+/// The system's clock, which may step.
+pub fn since_epoch() -> Nanos {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
+}
+
+/// Such as `2026-03-01T11:00:00Z`, to the second.
+pub fn date(since_epoch: Nanos) -> String {
+    // No count of nanoseconds in 64 bits is beyond jiff's years.
+    format!("{:.0}", jiff::Timestamp::from_nanosecond(since_epoch.0.into()).unwrap_or_default())
+}
+
 /// A monotonic clock. Its copies agree, so threads can exchange moments.
 #[derive(Debug, Clone, Copy)]
 pub struct Clock {
@@ -109,13 +120,13 @@ pub struct Clock {
 
 impl Clock {
     pub fn start() -> Self {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let began_since_epoch = since_epoch();
         Self {
             // Read first, so that a deadline converted to an `Instant` is never early.
             #[cfg(target_os = "linux")]
             began_monotonic: monotonic_ns(),
             began: Instant::now(),
-            began_since_epoch: since_epoch.into(),
+            began_since_epoch,
         }
     }
 

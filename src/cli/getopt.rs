@@ -48,12 +48,28 @@ pub fn one_line(error: &clap::Error) -> String {
         );
     }
     let text = error.to_string();
-    let paragraphs = text.trim_start_matches("error: ").split("\n\n").map(str::trim);
-    let wanted = paragraphs
-        .enumerate()
-        .filter(|(index, text)| *index == 0 || text.starts_with("tip: a similar"));
-    let joined: Vec<_> =
-        wanted.map(|(_, text)| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    // A stray argument may be a connection string.
-    format!("{}; see --help", without_passwords(&joined.join("; ")))
+    let complaint = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    let mut complaint = complaint.to_owned();
+    // What the user typed may be a connection string.
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg] {
+        let typed = error.get(kind).map(ToString::to_string).unwrap_or_default();
+        if typed.contains("://") || typed.contains("password") && typed.contains('=') {
+            complaint = complaint.replace(&typed, &without_passwords(&typed));
+        }
+    }
+    let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
+    let similar =
+        error.get(ContextKind::SuggestedArg).and_then(|it| unabbreviated(&it.to_string()));
+    let tip = similar.map(|flag| format!("; tip: a similar argument exists: '{flag}'"));
+    format!("{complaint}{}; see --help", tip.unwrap_or_default())
+}
+
+/// clap also suggests the hidden abbreviations, and the shortest resemble almost anything.
+fn unabbreviated(flag: &str) -> Option<String> {
+    const TELLING_LEN: usize = 4;
+    let name = flag.trim_start_matches('-');
+    match PGBENCH_OPTIONS.split(' ').find(|long| abbreviations(long).any(|short| short == name)) {
+        Some(long) => (name.len() >= TELLING_LEN).then(|| format!("--{long}")),
+        None => Some(flag.into()),
+    }
 }

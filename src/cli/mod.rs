@@ -5,9 +5,11 @@ mod experiment;
 mod getopt;
 mod init;
 mod manual;
+mod moment;
 mod null_server;
 mod observe;
 mod options;
+mod pgbench_numbers;
 mod presentation;
 mod profile;
 mod ranks;
@@ -49,7 +51,9 @@ Exit status:
   1         could not start
   2         a client aborted, the drain timed out, or an output could not be written
   3         --require-headroom was given, and the verdict was not \"no\"
-  130, 143  stopped by SIGINT or SIGTERM";
+  4         a condition of --require is not met
+  5         the evidence does not decide a condition of --require
+  129, 130, 143  stopped by SIGHUP, SIGINT or SIGTERM";
 
 #[derive(Debug, Parser)]
 #[command(name = "rawbench", about = ABOUT, long_about = None, after_help = EXAMPLES)]
@@ -134,14 +138,16 @@ struct Reader {
 }
 
 fn job(arguments: &[OsString], reader: &mut Reader) -> Result<Job> {
-    let cli = match command().try_get_matches_from(arguments) {
-        Ok(matches) => {
-            reader.warnings.extend(trailing_texts(&matches));
-            Cli::from_arg_matches(&matches)?
-        }
+    let matches = match read(arguments, reader.program) {
+        Ok(matches) => matches,
         Err(error) if error.use_stderr() => bail!(getopt::one_line(&error)),
         Err(help) => return Ok(Job::Print(help.to_string())),
     };
+    if matches.get_flag("compat") {
+        reader.program = "pgbench";
+        reader.warnings = pgbench_numbers::check(&matches)?;
+    }
+    let cli = Cli::from_arg_matches(&matches)?;
     match cli.subcommand {
         Some(Sub::Sweep(options)) => Ok(Job::Experiment(options.plan()?.into())),
         Some(Sub::Compare(options)) => Ok(Job::Experiment(options.plan()?.into())),
@@ -153,21 +159,24 @@ fn job(arguments: &[OsString], reader: &mut Reader) -> Result<Job> {
         Some(Sub::Man(options)) => Ok(Job::Print(options.page(command())?)),
         // The rank may itself be an option, so the arguments that name it are read again.
         None => match ranks::personalise(arguments, cli.main.ranks.rank()?) {
-            Some(own) => read(&own)?.main.job(true, reader),
+            Some(own) => {
+                Cli::from_arg_matches(&read(&own, reader.program)?)?.main.job(true, reader)
+            }
             None => cli.main.job(false, reader),
         },
     }
 }
 
-fn trailing_texts(matches: &ArgMatches) -> impl Iterator<Item = Warning> {
-    let matches = matches.subcommand().map_or(matches, |(_, matches)| matches);
-    let given = ["rate", "latency_limit", "sampling_rate"].map(|id| matches.try_get_raw(id));
-    let texts = given.into_iter().flatten().flatten().flatten().filter_map(|text| text.to_str());
-    texts.flat_map(|list| list.split(',')).filter_map(values::trailing_text)
-}
-
-fn read(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    Cli::from_arg_matches(&command().try_get_matches_from(arguments)?)
+/// Whether `--compat` is given shows only once the arguments are read, and it changes how they are.
+fn read(arguments: &[OsString], program: &str) -> Result<ArgMatches, clap::Error> {
+    if program == "pgbench" {
+        let command =
+            command().name("pgbench").after_help(None).mut_subcommands(|it| it.hide(true));
+        return pgbench_numbers::adapt(command).try_get_matches_from(arguments);
+    }
+    let as_pgbench = pgbench_numbers::adapt(command()).try_get_matches_from(arguments).ok();
+    let as_pgbench = as_pgbench.filter(|matches| matches.get_flag("compat"));
+    as_pgbench.map_or_else(|| command().try_get_matches_from(arguments), Ok)
 }
 
 impl MainOptions {
@@ -175,9 +184,6 @@ impl MainOptions {
     fn job(self, personalised: bool, reader: &mut Reader) -> Result<Job> {
         let Self { run, ranks, init, .. } = &self;
         let compat = run.common.compat;
-        if compat {
-            reader.program = "pgbench";
-        }
         if self.version {
             return Ok(Job::Version { compat });
         }

@@ -138,21 +138,25 @@ pub struct LoadOptions {
     /// Never nap: read every reply the moment it arrives
     #[arg(long)]
     pub no_coalesce: bool,
-    /// Measure for this long [default: 10]
-    #[arg(short = 'T', long, value_name = "SECS", value_parser = values::positive)]
-    pub time: Option<NonZeroU32>,
+    /// Also hold N connections that do nothing
+    #[arg(long, value_name = "N", value_parser = |text: &str| values::list(text, values::natural))]
+    pub idle: Option<List<u32>>,
+    /// Measure for this long, such as 30 (seconds) or 5m [default: 10]
+    #[arg(short = 'T', long, value_name = "TIME", value_parser = values::duration)]
+    pub time: Option<Nanos>,
     /// Run this many transactions per client
     #[arg(short, long, value_name = "N", value_parser = values::positive)]
     pub transactions: Option<NonZeroU32>,
     /// Run this long, or until the load is steady, before measuring
-    #[arg(long, value_name = "SECS|auto", value_parser = values::warmup)]
+    #[arg(long, value_name = "TIME|auto", value_parser = values::warmup)]
     pub warmup: Option<Warmup>,
-    /// Schedule this many transactions a second; latency runs from the schedule
-    #[arg(short = 'R', long, value_name = "TPS", value_parser = |text: &str| values::list(text, values::above_zero))]
-    pub rate: Option<List<f64>>,
-    /// Count slower transactions as late; with -R, skip those that start too late
-    #[arg(short = 'L', long, value_name = "MS", value_parser = values::above_zero)]
-    pub latency_limit: Option<f64>,
+    /// Schedule this many transactions a second, such as 10k, or in stages, such as
+    /// 1k..20k/5m,50k/10s; latency runs from the schedule
+    #[arg(short = 'R', long, value_name = "TPS", value_parser = values::rates)]
+    pub rate: Option<values::Rates>,
+    /// Count transactions slower than this, such as 5 (ms) or 500us, as late; with -R, skip those that start too late
+    #[arg(short = 'L', long, value_name = "TIME", value_parser = values::latency_limit)]
+    pub latency_limit: Option<Nanos>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Args)]
@@ -187,8 +191,8 @@ pub struct ErrorOptions {
     /// Exit as soon as any client aborts
     #[arg(long)]
     pub exit_on_abort: bool,
-    /// How long to wait for replies after the run's end [default: 10]
-    #[arg(long, value_name = "SECS", value_parser = values::seconds)]
+    /// How long to wait for replies after the run's end [default: 10 s, or three times the longest latency]
+    #[arg(long, value_name = "TIME", value_parser = values::seconds)]
     pub drain_timeout: Option<Nanos>,
     /// Report failures by kind
     #[arg(long)]
@@ -205,7 +209,7 @@ pub struct OutputOptions {
     #[arg(long, value_name = "PATH")]
     pub json: Option<PathBuf>,
     /// Print progress at this period
-    #[arg(short = 'P', long, value_name = "SECS", value_parser = values::positive)]
+    #[arg(short = 'P', long, value_name = "TIME", value_parser = values::whole_seconds)]
     pub progress: Option<NonZeroU32>,
     /// Give progress lines the Unix time
     #[arg(long)]
@@ -222,10 +226,10 @@ pub struct OutputOptions {
     /// Start of the log files' names [default: pgbench_log]
     #[arg(long, value_name = "PREFIX")]
     pub log_prefix: Option<String>,
-    /// Log only this fraction of the transactions
+    /// Log only this share of the transactions, such as 0.01 or 1%
     #[arg(long, value_name = "FRACTION", value_parser = values::fraction)]
     pub sampling_rate: Option<f64>,
     /// Log one line per interval
-    #[arg(long, value_name = "SECS", value_parser = values::positive)]
+    #[arg(long, value_name = "TIME", value_parser = values::whole_seconds)]
     pub aggregate_interval: Option<NonZeroU32>,
 }

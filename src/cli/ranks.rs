@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
 use super::values;
-use crate::calendar;
 use crate::plan::{Destination, Length, RunPlan, ServerPlan, Vacuum};
 use crate::record::{Warning, WarningCode};
+use crate::time;
 use crate::time::Nanos;
 
 const PLACEHOLDER: &str = "{rank}";
@@ -22,19 +22,12 @@ const LONGEST_WAIT: Nanos = Nanos::secs(7 * 86_400);
 #[derive(Debug, Clone, Default, PartialEq, Args)]
 #[command(next_help_heading = "Several client boxes", about = None, long_about = None)]
 pub struct RankOptions {
-    /// Open the measured window at this time: seconds since the epoch, or RFC 3339
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    /// Open the measured window at this time: +30s, seconds since the epoch, or a date with its zone
+    #[arg(long, value_name = "TIME", value_parser = super::moment::parse)]
     start_at: Option<Nanos>,
     /// This process's number, which replaces {rank} in paths [default: from mpirun, srun or Kubernetes, or 0]
     #[arg(long, value_name = "N", value_parser = values::natural)]
     rank: Option<u32>,
-}
-
-fn moment(text: &str) -> Result<Nanos, &'static str> {
-    let secs = text.trim().parse().ok().filter(|secs: &f64| secs.is_finite() && *secs >= 0.0);
-    secs.map(Nanos::from_secs_f64).or_else(|| calendar::parse(text.trim())).ok_or(
-        "must be seconds since the epoch, or a time with its zone such as 2030-01-31T12:00:00Z",
-    )
 }
 
 impl RankOptions {
@@ -78,7 +71,7 @@ impl RankOptions {
             ));
         }
         if let Some(start) = self.start_at {
-            check_start(start, plan.length, calendar::now())?;
+            check_start(start, plan.length, time::since_epoch())?;
             plan.start_at = Some(start);
             // Ranks hash and permute keys alike only if they share a seed.
             if !plan.output.announce_seed {
@@ -97,8 +90,8 @@ fn check_start(start: Nanos, length: Length, now: Nanos) -> Result<()> {
     ensure!(
         !matches!(length, Length::Time(length) if start + length <= now),
         "the window of --start-at {} is already over, as it is now {}; give a later time",
-        calendar::format(start),
-        calendar::format(now)
+        time::date(start),
+        time::date(now)
     );
     Ok(())
 }
@@ -119,15 +112,6 @@ pub fn personalise(arguments: &[OsString], rank: u32) -> Option<Vec<OsString>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_start_is_epoch_seconds_or_a_date() {
-        assert_eq!(moment("86400.5"), Ok(Nanos::millis(86_400_500)));
-        assert_eq!(moment("1970-01-02T00:00:00.5Z"), Ok(Nanos::millis(86_400_500)));
-        for bad in ["", "-1", "nan", "inf", "12:00", "tomorrow"] {
-            assert!(moment(bad).is_err(), "{bad}");
-        }
-    }
 
     #[test]
     fn a_start_may_be_past_but_its_window_may_not() {

@@ -5,10 +5,12 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::options::{CommonOptions, LoadOptions, OutputOptions, RunOptions, ServerOptions};
-use super::values::{self, List};
+use super::values::{self, List, Rates};
 use crate::connect::Target;
 use crate::plan::{Destination, Length, Load, LogLines, LogPlan, Loops, Output, ProgressPlan};
-use crate::plan::{Policies, QueryMode, RunPlan, ServerPlan, TempServer, Vacuum, Wait, Warmup};
+use crate::plan::{
+    Policies, QueryMode, RunPlan, ServerPlan, Stages, TempServer, Vacuum, Wait, Warmup,
+};
 use crate::time::Nanos;
 
 const DEFAULT_TIME: Nanos = Nanos::secs(10);
@@ -82,8 +84,18 @@ impl RunOptions {
             describe: bench.workload.describe || common.compat,
             policies: Policies::of(common.compat),
             connect_per_transaction: bench.workload.connect,
-            rate: single(&load.rate, "-R")?,
-            latency_limit: load.latency_limit.map(|ms| Nanos::from_secs_f64(ms / 1e3)),
+            rate: match &load.rate {
+                None => None,
+                Some(Rates::Constant(rates)) => single(&Some(rates.clone()), "-R")?,
+                Some(Rates::Stages(stages)) => Some(stages.mean_tps()),
+                Some(Rates::Auto) => {
+                    bail!("-R auto searches for a rate, which `rawbench sweep` does")
+                }
+            },
+            stages: load.stages().cloned().unwrap_or_default(),
+            idle: single(&load.idle, "--idle")?.unwrap_or(0),
+            on_connect: Vec::new(),
+            latency_limit: load.latency_limit,
             max_tries: NonZeroU32::new(errors.max_tries.unwrap_or(1)),
             continue_on_error: errors.continue_on_error,
             reconnect: errors.reconnect,
@@ -123,12 +135,23 @@ impl CommonOptions {
 }
 
 impl LoadOptions {
+    fn stages(&self) -> Option<&Stages> {
+        if let Some(Rates::Stages(stages)) = &self.rate { Some(stages) } else { None }
+    }
+
     fn length(&self, compat: bool) -> Result<Length> {
+        if let Some(stages) = self.stages() {
+            ensure!(
+                self.time.is_none() && self.transactions.is_none(),
+                "the stages of -R are the run's length; leave out -T and -t"
+            );
+            return Ok(Length::Time(stages.length()));
+        }
         Ok(match (self.time, self.transactions) {
             (Some(_), Some(_)) => {
                 bail!("specify either a number of transactions (-t) or a duration (-T), not both")
             }
-            (Some(secs), None) => Length::Time(Nanos::secs(secs.get().into())),
+            (Some(time), None) => Length::Time(time),
             (None, Some(count)) => Length::Transactions(count),
             (None, None) if compat => Length::Transactions(COMPAT_TRANSACTIONS),
             (None, None) => Length::Time(DEFAULT_TIME),
@@ -192,7 +215,7 @@ impl ServerOptions {
 }
 
 impl OutputOptions {
-    fn plan(&self, duration_s: Option<NonZeroU32>) -> Result<Output> {
+    fn plan(&self, duration: Option<Nanos>) -> Result<Output> {
         ensure!(
             self.progress.is_some() || !self.progress_timestamp,
             "--progress-timestamp is allowed only under --progress"
@@ -203,21 +226,21 @@ impl OutputOptions {
             progress: self
                 .progress
                 .map(|period_s| ProgressPlan { period_s, timestamps: self.progress_timestamp }),
-            log: self.log_plan(duration_s)?,
+            log: self.log_plan(duration)?,
             announce_seed: false,
         })
     }
 
-    fn log_plan(&self, duration_s: Option<NonZeroU32>) -> Result<Option<LogPlan>> {
+    fn log_plan(&self, duration: Option<Nanos>) -> Result<Option<LogPlan>> {
         let lines = match (self.sampling_rate, self.aggregate_interval) {
             (Some(_), Some(_)) => bail!(
                 "log sampling (--sampling-rate) and aggregation (--aggregate-interval) cannot be used at the same time"
             ),
             (Some(rate), None) => LogLines::Sampled(rate),
             (None, Some(interval)) => {
-                let duration = duration_s.unwrap_or(interval);
+                let duration = duration.map_or(interval.get().into(), Nanos::as_secs_f64);
                 ensure!(
-                    duration.get() % interval == 0,
+                    duration % f64::from(interval.get()) == 0.0,
                     "duration ({duration}) must be a multiple of aggregation interval ({interval})"
                 );
                 LogLines::Aggregated(interval)

@@ -3,10 +3,10 @@
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use crate::plan::{QueryMode, Wait, Warmup};
-use crate::record::{Warning, WarningCode};
+use crate::plan::{QueryMode, Stages, Wait, Warmup};
 use crate::server::init::PartitionMethod;
 use crate::time::Nanos;
+use crate::units;
 
 /// pgbench's bound on integer options.
 const INTEGER_MAX: u32 = i32::MAX as u32;
@@ -27,7 +27,10 @@ pub fn list<T>(text: &str, item: fn(&str) -> Result<T, String>) -> Result<List<T
 }
 
 pub fn integer(text: &str, range: RangeInclusive<u32>) -> Result<u32, String> {
-    let number = text.trim().parse().ok().filter(|number| range.contains(number));
+    let number = units::count(text)
+        .ok()
+        .and_then(|count| count.try_into().ok())
+        .filter(|number| range.contains(number));
     number.ok_or_else(|| format!("must be an integer in range {}..{}", range.start(), range.end()))
 }
 
@@ -52,25 +55,59 @@ pub fn loops(text: &str) -> Result<NonZeroU32, String> {
 }
 
 pub fn fillfactor(text: &str) -> Result<u8, String> {
-    integer(text, 10..=100).map(|percent| percent as u8)
+    integer(text.trim_end_matches('%'), 10..=100).map(|percent| percent as u8)
 }
 
-/// Like pgbench this ignores what follows the number: `10k` is 10.
-pub fn above_zero(text: &str) -> Result<f64, String> {
-    Ok(leading_number(text).ok_or("must be a number above 0")?.0)
+pub fn rate(text: &str) -> Result<f64, String> {
+    Some(units::rate(text)?)
+        .filter(|rate| rate.is_normal())
+        .ok_or("must be a number above 0".into())
 }
 
-/// Says so, if [`above_zero`] ignores part of the text.
-pub fn trailing_text(text: &str) -> Option<Warning> {
-    let (number, _) = leading_number(text).filter(|(_, rest)| !rest.is_empty())?;
-    Some(Warning::new(WarningCode::TrailingText, format!("reading \"{text}\" as {number}")))
+/// What `-R` was given.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Rates {
+    /// Only experiments take more than one.
+    Constant(List<f64>),
+    Stages(Stages),
+    /// Only `sweep` takes this.
+    Auto,
 }
 
-fn leading_number(text: &str) -> Option<(f64, &str)> {
-    let text = text.trim();
-    let numeric = text.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-    let split = |len| Some((text[..len].parse::<f64>().ok()?, &text[len..]));
-    (1..=numeric).rev().find_map(split).filter(|(number, _)| number.is_normal() && *number > 0.0)
+pub fn rates(text: &str) -> Result<Rates, String> {
+    // `1000/s` is a rate, and `1000/1s` a stage.
+    let has_length =
+        |part: &str| part.split_once('/').is_some_and(|(_, time)| units::split(time).is_some());
+    match text {
+        "auto" => Ok(Rates::Auto),
+        _ if text.contains("..") || text.split(',').any(has_length) => {
+            stages(text).map(Rates::Stages)
+        }
+        _ => list(text, rate).map(Rates::Constant),
+    }
+}
+
+fn stages(text: &str) -> Result<Stages, String> {
+    /// Each takes a histogram on every loop.
+    const STAGES_MAX: usize = 200;
+    let stage = |part: &str| {
+        let (rates, length) = part.rsplit_once('/')?;
+        let (from, to) = rates.split_once("..").unwrap_or((rates, rates));
+        Some((units::rate(from).ok()?, units::rate(to).ok()?, duration(length).ok()?))
+    };
+    let explained = |part| {
+        stage(part).ok_or_else(|| {
+            format!(
+                "\"{part}\" is no stage; each is RATE/TIME or FROM..TO/TIME, as in 1k..20k/5m,0/10s"
+            )
+        })
+    };
+    let stages = Stages::new(text.split(',').map(explained).collect::<Result<Vec<_>, _>>()?);
+    match stages.mean_tps() {
+        _ if stages.len() > STAGES_MAX => Err(format!("has more than {STAGES_MAX} stages")),
+        0.0 => Err("has no stage with a rate above 0".into()),
+        _ => Ok(stages),
+    }
 }
 
 /// `None` is `auto`.
@@ -88,24 +125,41 @@ pub fn wait(text: &str) -> Result<WaitChoice, &'static str> {
 }
 
 pub fn fraction(text: &str) -> Result<f64, String> {
-    above_zero(text).ok().filter(|&rate| rate <= 1.0).ok_or("must be above 0 and at most 1".into())
+    let share = units::share(text, Some(1.0)).ok().filter(|&share| share > 0.0 && share <= 1.0);
+    share.ok_or("must be above 0 and at most 1, such as 0.01 or 1%".into())
 }
 
-/// A span of zero or more units.
-fn span(text: &str, unit_s: f64, units: &str) -> Result<Nanos, String> {
-    let number =
-        text.trim().parse().ok().filter(|number| (0.0..=f64::from(INTEGER_MAX)).contains(number));
-    number
-        .map(|number: f64| Nanos::from_secs_f64(number * unit_s))
-        .ok_or(format!("must be a number of {units}"))
+/// Zero or more, where a bare number counts in `bare`.
+fn span(text: &str, bare: Nanos) -> Result<Nanos, String> {
+    let span = Some(units::time(text, Some(bare))?)
+        .filter(|&span| span <= Nanos::secs(INTEGER_MAX.into()));
+    span.ok_or(format!("must be at most {INTEGER_MAX} s"))
 }
 
 pub fn seconds(text: &str) -> Result<Nanos, String> {
-    span(text, 1.0, "seconds")
+    span(text, Nanos::secs(1))
 }
 
 pub fn milliseconds(text: &str) -> Result<Nanos, String> {
-    span(text, 1e-3, "milliseconds")
+    span(text, Nanos::millis(1))
+}
+
+pub fn duration(text: &str) -> Result<Nanos, String> {
+    Some(seconds(text)?)
+        .filter(|&length| length >= Nanos::millis(1))
+        .ok_or("must be 1ms or longer".into())
+}
+
+pub fn latency_limit(text: &str) -> Result<Nanos, String> {
+    Some(milliseconds(text)?)
+        .filter(|&limit| limit > Nanos::ZERO)
+        .ok_or("must be a number above 0".into())
+}
+
+pub fn whole_seconds(text: &str) -> Result<NonZeroU32, String> {
+    let (period, second) = (seconds(text)?.0, Nanos::secs(1).0);
+    let whole = NonZeroU32::new((period / second) as u32).filter(|_| period % second == 0);
+    whole.ok_or("must be a whole number of seconds, such as 5, 30s or 2m".into())
 }
 
 pub fn warmup(text: &str) -> Result<Warmup, String> {
@@ -130,15 +184,43 @@ pub fn partition_method(text: &str) -> Result<PartitionMethod, String> {
     }
 }
 
-/// `NAME=VALUE`, where the value may be empty.
+/// As in postgresql.conf: `work_mem = '64MB'  # a comment`. The value may be empty.
 pub fn setting(text: &str) -> Result<(String, String), String> {
-    let (name, value) =
-        text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("must be NAME=VALUE")?;
-    Ok((name.into(), value.into()))
+    const RULE: &str = "must be NAME=VALUE, or a line of postgresql.conf";
+    let text = text.trim();
+    let name_len = text.find(|c: char| c == '=' || c.is_whitespace()).filter(|&len| len > 0);
+    let (name, rest) = text.split_at(name_len.ok_or(RULE)?);
+    let value = rest.trim_start().strip_prefix('=').unwrap_or(rest).trim_start();
+    let value = match value.strip_prefix('\'') {
+        Some(quoted) => unquote(quoted).ok_or("has a quote that does not end the value")?,
+        None => [" #", "\t#"]
+            .iter()
+            .fold(value, |it, mark| it.split(mark).next().unwrap_or(it))
+            .trim_end()
+            .into(),
+    };
+    Ok((name.into(), value))
+}
+
+/// `text` follows an opening quote. Only a comment may follow the closing one.
+fn unquote(text: &str) -> Option<String> {
+    let (mut value, mut rest) = (String::new(), text.chars());
+    loop {
+        value.push(match rest.next()? {
+            '\\' => rest.next()?,
+            '\'' if rest.as_str().starts_with('\'') => rest.next()?,
+            '\'' => {
+                return matches!(rest.as_str().trim().chars().next(), None | Some('#'))
+                    .then_some(value);
+            }
+            other => other,
+        });
+    }
 }
 
 pub fn definition(text: &str) -> Result<(String, String), String> {
-    setting(text).ok().filter(|(_, value)| !value.is_empty()).ok_or("must be NAME=VALUE".into())
+    let sides = text.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+    sides.map(|(name, value)| (name.into(), value.into())).ok_or("must be NAME=VALUE".into())
 }
 
 /// Such as `0-17,36`.
@@ -170,7 +252,7 @@ pub fn seed(text: &str) -> Result<u64, String> {
 }
 
 pub fn seed_from_time() -> u64 {
-    crate::calendar::now().as_micros()
+    crate::time::since_epoch().as_micros()
 }
 
 #[cfg(test)]
@@ -186,12 +268,30 @@ mod tests {
     }
 
     #[test]
-    fn numbers_above_zero_ignore_a_suffix() {
-        assert_eq!(above_zero("2.5e3"), Ok(2500.0));
-        assert_eq!(above_zero("50ms"), Ok(50.0));
-        for bad in ["0", "-1", "nan", "inf", "1e999", "x", ""] {
-            assert!(above_zero(bad).is_err(), "{bad}");
+    fn a_slash_before_a_time_makes_a_stage_and_before_a_unit_a_rate() {
+        assert_eq!(rates("1000/s,2k"), Ok(Rates::Constant(List(vec![1e3, 2e3]))));
+        let expected = Stages::new([(1e3, 2e4, Nanos::secs(300)), (0.0, 0.0, Nanos::secs(10))]);
+        assert_eq!(rates("1k..20000/5m,0/10"), Ok(Rates::Stages(expected)));
+        for bad in
+            ["0", "-1", "nan", "1e999", "10x", "", "1..2", "1..2/s", "0/5s", "5/0s", "5/1s,7"]
+        {
+            assert!(rates(bad).is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn a_setting_is_spelled_as_in_the_configuration_file() {
+        let value =
+            |text| setting(text).ok().filter(|(name, _)| name == "a").map(|(_, value)| value);
+        for text in ["a=b c", " a = b c ", "a b c", "a='b c'", "a = 'b c'\t# why", "a = b c  # why"]
+        {
+            assert_eq!(value(text).as_deref(), Some("b c"), "{text}");
+        }
+        assert_eq!(
+            [r"a='it''s \'#'", "a=", "a=x#y"].map(value),
+            ["it's '#", "", "x#y"].map(|it| Some(it.into()))
+        );
+        assert_eq!(["a", "=b", "a='b", "a='b' c"].map(value), [const { None }; 4]);
     }
 
     #[test]

@@ -52,7 +52,7 @@ impl LoopThreads {
         logs: Vec<LogFeed>,
     ) -> io::Result<Self> {
         let (load, loops) = (&program.load, layout.loops.len());
-        let (seeds, shell) = (Seeds::derive(program, loops), ShellRunner::start()?);
+        let (seeds, shell) = (Seeds::derive(program, loops), ShellRunner::start_for(connector)?);
         let (reporter, reports) = reports::channel();
         let mut threads = Self { clock: Clock::start(), each: Vec::new(), reports };
         let mut logs = logs.into_iter();

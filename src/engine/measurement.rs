@@ -1,7 +1,7 @@
 //! What a run of the engine is given, and what it gives back.
 
 use super::{Behaviour, Switching};
-use crate::plan::{Length, Warmup};
+use crate::plan::{Length, Load, Stages, Warmup};
 use crate::record::{Activity, Breakdown, Counts, Distribution, Edges, Ending, Interval, Outage};
 use crate::record::{Phase, RowCounts, Warning};
 use crate::time::Nanos;
@@ -16,9 +16,32 @@ pub struct Window {
     pub tick: Nanos,
     /// Whether the engine ends after this run, so that clients may disconnect as they finish.
     pub last: bool,
+    /// In place of the load's own rate. Only an engine that was started with some rate measures
+    /// latency from the schedule.
+    pub pacing: Option<Pacing>,
     pub behaviour: Behaviour,
     /// Takes the place of `behaviour` once the window opens.
     pub switching: Option<Switching>,
+}
+
+/// When transactions begin.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Pacing {
+    /// As replies make room.
+    Closed,
+    /// At random, this many a second.
+    Rate(f64),
+    Stages(Stages),
+}
+
+impl Pacing {
+    pub(super) fn of(load: &Load) -> Self {
+        match load.rate {
+            None => Self::Closed,
+            Some(rate) if load.stages.is_empty() => Self::Rate(rate),
+            Some(_) => Self::Stages(load.stages.clone()),
+        }
+    }
 }
 
 impl Window {
@@ -28,6 +51,7 @@ impl Window {
             length,
             tick: Nanos::secs(1),
             last: false,
+            pacing: None,
             behaviour: Behaviour::default(),
             switching: None,
         }
@@ -44,6 +68,11 @@ pub trait Watcher {
 
     /// Asked after each interval of an automatic warm-up; the first yes ends that.
     fn is_warm(&self) -> bool {
+        false
+    }
+
+    /// Asked after each interval; the first yes closes the window. What is in flight drains.
+    fn has_seen_enough(&self) -> bool {
         false
     }
 }

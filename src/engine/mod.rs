@@ -28,7 +28,7 @@ pub use self::behaviour::{Behaviour, Handicap, Switching, Waiting};
 use self::controller::{Announcer, Controller};
 use self::log::LogFeed;
 use self::loop_threads::LoopThreads;
-pub use self::measurement::{Measurement, Watcher, Window};
+pub use self::measurement::{Measurement, Pacing, Watcher, Window};
 pub use self::needs::check_needs;
 use self::orders::{Order, Report};
 use self::program::Program;
@@ -171,6 +171,12 @@ impl Engine {
     ) -> Result<Measurement, EngineError> {
         let Self { program, connector, threads, unanswered, .. } = self;
         Controller::start(program, connector, threads, *unanswered > 0, window, watchers).run()
+    }
+
+    /// For an engine that never runs: how many connections it has lost since the last call.
+    pub fn take_lost_connections(&mut self) -> usize {
+        let reports = std::iter::from_fn(|| self.threads.next_report(Nanos::ZERO).ok().flatten());
+        reports.filter(|report| matches!(report, Report::Aborted(_))).count()
     }
 
     pub fn loops(&self) -> impl Iterator<Item = &LoopFacts> {

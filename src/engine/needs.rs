@@ -21,10 +21,13 @@ const LOOPS_PER_TOTAL: u64 = 8;
 /// Also raises the limit on open files.
 pub fn check_needs(workload: &Workload, load: &Load, layout: &Layout) -> Result<(), EngineError> {
     let (loops, clients) = (layout.loops.len() as u64, u64::from(load.clients.get()));
-    files::raise_limit(clients + FILES_PER_LOOP * loops + OTHER_FILES)?;
+    files::raise_limit(clients + u64::from(load.idle) + FILES_PER_LOOP * loops + OTHER_FILES)?;
 
     let commands = workload.commands().filter(|_| load.report_per_command).count();
-    let fine = SNAPSHOTS + workload.scripts.len() + if load.rate.is_some() { 4 } else { 0 };
+    let fine = SNAPSHOTS
+        + workload.scripts.len()
+        + load.stages.len()
+        + if load.rate.is_some() { 4 } else { 0 };
     let recorders =
         fine * Recorder::bytes(Precision::Fine) + commands * Recorder::bytes(Precision::Coarse);
     let in_flight = u64::from(layout.depth.get()) * size_of::<Transaction>() as u64;

@@ -20,6 +20,7 @@ pub struct RunOrder {
     pub quota: Option<u64>,
     /// Whether a client disconnects as soon as it is done.
     pub releases_early: bool,
+    pub pacing: super::Pacing,
     pub behaviour: Behaviour,
     pub switching: Option<Switching>,
     pub breakdown: BreakdownMeter,

@@ -153,6 +153,7 @@ fn add(total: &mut Run, other: &Run) {
 
     let (load, theirs) = (&mut total.plan.load, &other.plan.load);
     load.clients = load.clients.saturating_add(theirs.clients.get());
+    load.idle = load.idle.saturating_add(theirs.idle);
     load.rate = load.rate.zip(theirs.rate).map(|(ours, theirs)| ours + theirs);
     total.plan.layout.loops.extend(&other.plan.layout.loops);
 }

@@ -1,6 +1,7 @@
 //! What must be equal before two runs' figures mean the same.
 
 use crate::record::Run;
+use crate::time::Nanos;
 
 /// Names the first difference. Boxes may differ in clients, loops, rate, seed and warm-up, and in
 /// where they keep the scripts.
@@ -21,10 +22,15 @@ pub fn difference(one: &Run, other: &Run) -> Option<&'static str> {
         ("--describe", same!(load.describe)),
         ("--connect", same!(load.connect_per_transaction)),
         ("whether --rate is given", same!(load.rate.is_some())),
+        ("the stages of --rate", stage_ends(one).eq(stage_ends(other))),
         ("--latency-limit", same!(load.latency_limit)),
         ("--max-tries", same!(load.max_tries)),
         ("--continue-on-error", same!(load.continue_on_error)),
         ("--report-per-command", same!(load.report_per_command)),
     ];
     checks.into_iter().find(|&(_, same)| !same).map(|(what, _)| what)
+}
+
+fn stage_ends(run: &Run) -> impl Iterator<Item = Nanos> {
+    run.breakdown.stages.iter().map(|stage| stage.offered.end_ns())
 }

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Policies;
+use super::{Policies, Stages};
 use crate::time::Nanos;
 
 /// How statements travel to the server.
@@ -62,6 +62,12 @@ pub struct Load {
     pub connect_per_transaction: bool,
     /// Transactions scheduled per second; `None` for a closed loop.
     pub rate: Option<f64>,
+    /// With any, `rate` is their mean.
+    pub stages: Stages,
+    /// Connections that are held beside the clients, and do nothing.
+    pub idle: u32,
+    /// SQL that each new connection runs, outside the figures.
+    pub on_connect: Vec<String>,
     pub latency_limit: Option<Nanos>,
     /// `None` for no limit.
     pub max_tries: Option<NonZeroU32>,
@@ -90,6 +96,9 @@ impl Default for Load {
             policies: Policies::default(),
             connect_per_transaction: false,
             rate: None,
+            stages: Stages::default(),
+            idle: 0,
+            on_connect: Vec::new(),
             latency_limit: None,
             max_tries: Some(NonZeroU32::MIN),
             continue_on_error: false,

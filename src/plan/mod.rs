@@ -9,6 +9,7 @@ mod presentation;
 mod profile;
 mod require;
 mod setup;
+mod stages;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,7 @@ pub use presentation::*;
 pub use profile::*;
 pub use require::*;
 pub use setup::*;
+pub use stages::{RateStage, Stages};
 
 use crate::connect::Target;
 use crate::script::Source;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Counts, Distribution};
+use crate::plan::RateStage;
 use crate::time::Nanos;
 
 /// Everything about a run that is kept in total only, not per interval. Only `errors` and
@@ -16,11 +17,49 @@ pub struct Breakdown {
     /// With `--rate`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open_loop: Option<OpenLoop>,
+    /// With stages in `--rate`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<StageFigures>,
+    /// With `--connect`: from dialling to the end of the login.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connect_ns: Option<Distribution>,
     /// In the order of the plan's scripts.
     pub scripts: Vec<ScriptFigures>,
     /// The first error of every try that met one, by SQLSTATE.
     pub errors: Vec<ErrorTally>,
     pub connections: Connections,
+}
+
+/// What became of one stage of `--rate`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StageFigures {
+    #[serde(flatten)]
+    pub offered: RateStage,
+    /// The successes that ended during it, whenever they were due.
+    pub delivered: u64,
+    /// The transactions that were due during it, whenever they ended.
+    pub transactions: Counts,
+    /// Of the successes among those.
+    pub latency_ns: Distribution,
+}
+
+impl StageFigures {
+    /// `window` is how long the window was open, which a signal may have cut short.
+    pub fn delivered_tps(&self, window: Nanos) -> f64 {
+        super::per_second(
+            self.delivered,
+            self.offered.length_ns.min(window - self.offered.start_ns),
+        )
+    }
+
+    /// Adds another box's part.
+    fn merge(&mut self, other: &Self) {
+        self.offered.from_tps += other.offered.from_tps;
+        self.offered.to_tps += other.offered.to_tps;
+        add_fields!(self, other, [delivered]);
+        self.transactions.merge(&other.transactions);
+        self.latency_ns.merge(&other.latency_ns);
+    }
 }
 
 /// The parts of the latency under `--rate`: latency is service time plus lag, and lag has two
@@ -89,6 +128,10 @@ impl Breakdown {
             parts.lag_busy_ns.merge(&other.lag_busy_ns);
             parts.lag_loop_ns.merge(&other.lag_loop_ns);
         }
+        if let (Some(connecting), Some(other)) = (&mut self.connect_ns, &other.connect_ns) {
+            connecting.merge(other);
+        }
+        self.stages.iter_mut().zip(&other.stages).for_each(|(stage, other)| stage.merge(other));
         for (script, other) in self.scripts.iter_mut().zip(&other.scripts) {
             script.merge(other);
         }

@@ -24,8 +24,11 @@ pub struct RecordedLoad {
     /// Whether messages, definitions and output are pgbench's.
     pub compat: bool,
     pub connect_per_transaction: bool,
-    /// Transactions scheduled per second; null for a closed loop.
+    /// Transactions scheduled per second, on average over any stages; null for a closed loop.
     pub rate: Option<f64>,
+    /// Connections that were held beside the clients, and did nothing.
+    #[serde(default)]
+    pub idle: u32,
     #[serde(rename = "latency_limit_ns")]
     pub latency_limit: Option<Nanos>,
     /// Null for no limit.
@@ -66,6 +69,7 @@ impl From<&Load> for RecordedLoad {
             compat: load.policies == Policies::of(true),
             connect_per_transaction: load.connect_per_transaction,
             rate: load.rate,
+            idle: load.idle,
             latency_limit: load.latency_limit,
             max_tries: load.max_tries,
             continue_on_error: load.continue_on_error,

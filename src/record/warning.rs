@@ -45,6 +45,7 @@ pub enum WarningCode {
     FewerClientsThanLoops,
     FewerCpusThanLoops,
     FoldedConstant,
+    IdleLost,
     Incomplete,
     LateStart,
     LogLinesDropped,

@@ -18,7 +18,11 @@ pub fn lay_out(
 ) -> Result<Vec<Option<usize>>, SetupError> {
     let clients = clients as usize;
     let (asked, mut cpus) = match request {
-        Loops::Automatic => return Ok(vec![None; clients.min(allowed.len())]),
+        Loops::Automatic => {
+            // This also heeds a CPU quota.
+            let usable = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+            return Ok(vec![None; clients.min(allowed.len()).min(usable)]);
+        }
         Loops::Unpinned(count) => {
             let count = count.get().min(clients);
             warnings.extend(uneven(clients, count));

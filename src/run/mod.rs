@@ -7,6 +7,7 @@
 //! 5. [`Runner::measure`] makes load, as often as wanted, and [`Runner::record`] writes it up.
 
 mod database;
+mod idle;
 mod loops;
 mod resolve;
 mod runner;

@@ -1,7 +1,8 @@
 //! A connected engine, and all that its records need to say about it.
 
+use super::idle::IdleConnections;
 use super::{Database, Leeway, Resolved, Server, SetupError};
-use crate::caller::Event;
+use crate::caller::{Caller, Event};
 use crate::engine::log::LogFeed;
 use crate::engine::{Behaviour, Engine, EngineError, Measurement, Spec, Waiting, Watcher, Window};
 use crate::plan::{Layout, Length, Load, Warmup};
@@ -14,6 +15,8 @@ use crate::record::{Verdict, Warning, WarningCode};
 #[derive(Debug)]
 pub struct Runner {
     pub engine: Engine,
+    idle: Option<IdleConnections>,
+    caller: Caller,
     load: Load,
     waiting: Waiting,
     plan: ResolvedPlan,
@@ -38,6 +41,7 @@ impl Runner {
             connector: server.connector.clone(),
             logs,
         };
+        let idle = IdleConnections::open(&spec)?;
         let engine = Engine::start(spec)?;
         let mut warnings = resolved.warnings.clone();
         for warning in start_warnings(&engine, &layout) {
@@ -59,7 +63,16 @@ impl Runner {
             progress_s: plan.output.progress.map(|progress| progress.period_s.get()),
         };
         let (load, waiting) = (resolved.plan.load.clone(), Waiting::Block);
-        Ok(Self { engine, load, waiting, plan, server: database.facts.clone(), warnings })
+        Ok(Self {
+            engine,
+            idle,
+            caller: server.connector.caller().clone(),
+            load,
+            waiting,
+            plan,
+            server: database.facts.clone(),
+            warnings,
+        })
     }
 
     pub fn plan(&self) -> &ResolvedPlan {
@@ -90,7 +103,12 @@ impl Runner {
         window: Window,
         watchers: &mut [&mut dyn Watcher],
     ) -> Result<Measurement, EngineError> {
-        self.engine.run(&window, watchers)
+        let mut measurement = self.engine.run(&window, watchers)?;
+        if let Some(warning) = self.idle.as_mut().and_then(IdleConnections::take_warning) {
+            self.caller.emit(Event::RecurringWarning(warning.clone()));
+            measurement.warnings.push(warning);
+        }
+        Ok(measurement)
     }
 
     pub fn record(&self, measurement: Measurement) -> Run {

@@ -1,10 +1,10 @@
 //! `--start-at`: timing the load so that its window opens at an agreed moment.
 
-use crate::calendar;
 use crate::caller::Caller;
 use crate::interrupt::{CHECK_PERIOD, Interrupted};
 use crate::plan::{RunPlan, Warmup};
 use crate::record::{Warning, WarningCode};
+use crate::time;
 use crate::time::Nanos;
 
 /// How the load begins.
@@ -21,7 +21,7 @@ impl Start {
         let Some(opening) = plan.start_at else {
             return Ok(Self { warmup: plan.warmup, warning: None });
         };
-        let ready = calendar::now();
+        let ready = time::since_epoch();
         let warning = lateness(opening, plan.warmup, ready);
         match &warning {
             Some(warning) => caller.warn(warning.clone()),
@@ -32,12 +32,12 @@ impl Start {
             )),
         }
         let beginning = opening - plan.warmup.longest();
-        while let left @ Nanos(1..) = beginning - calendar::now() {
+        while let left @ Nanos(1..) = beginning - time::since_epoch() {
             caller.check_interrupt()?;
             std::thread::sleep(CHECK_PERIOD.min(left.into()));
         }
         // An automatic warm-up may not end early either.
-        let warmup = match (opening - calendar::now()).min(plan.warmup.longest()) {
+        let warmup = match (opening - time::since_epoch()).min(plan.warmup.longest()) {
             Nanos::ZERO => Warmup::None,
             left => Warmup::Fixed(left),
         };

@@ -3,8 +3,8 @@
 use std::fs;
 
 use nix::sys::signal::Signal;
-use rawbench::calendar;
 use rawbench::record::Distribution;
+use rawbench::time;
 use serde_json::{Value, json};
 
 use crate::support::{Database, Output, Program, rawbench};
@@ -13,7 +13,7 @@ use crate::support::{Database, Output, Program, rawbench};
 const LEADS_S: [f64; 3] = [2.0, 8.0, 30.0];
 
 fn after(secs: f64) -> f64 {
-    calendar::now().as_secs_f64() + secs
+    time::since_epoch().as_secs_f64() + secs
 }
 
 fn number(value: &Value) -> f64 {

@@ -2,6 +2,7 @@
 
 use nix::sys::signal::Signal;
 use rawbench::record::Run;
+use rawbench::time::Nanos;
 
 use crate::support::{Database, Program, eventually};
 
@@ -33,15 +34,15 @@ fn a_count_of_transactions_is_met_exactly() {
 }
 
 #[test]
-fn a_timed_run_counts_what_it_drains_but_not_in_its_tps() {
+fn a_timed_run_counts_what_it_drains_and_credits_only_its_share() {
     let db = Database::with_tables(1);
     for depth in DEPTHS {
         let run = load(&db, depth, "-N -T 1").run().assert_success().audited();
         let counts = run.transactions;
         assert!(counts.drained <= 4 * depth.parse::<u64>().unwrap());
-        assert!(
-            (run.tps * run.elapsed_s - (counts.succeeded - counts.drained) as f64).abs() < 0.01
-        );
+        // Each client has one transaction across the window's end.
+        let credit = run.edges.unwrap().credit;
+        assert!(credit.abs() <= 4.0 && (run.tps - counts.in_window() as f64 - credit).abs() < 0.01);
         assert_matches_history(&run, &db);
     }
 }
@@ -50,9 +51,9 @@ fn a_timed_run_counts_what_it_drains_but_not_in_its_tps() {
 fn a_warm_up_is_counted_apart() {
     let db = Database::with_tables(1);
     for depth in DEPTHS {
-        let run = load(&db, depth, "-N -t 70 --warmup 0.3").run().assert_success().audited();
-        assert_eq!(run.transactions.succeeded, 280);
-        assert!(run.warmup.succeeded > 0 || run.series[0].transactions.begun > 0);
+        let run = load(&db, depth, "-N -t 70 --warmup 1").run().assert_success().audited();
+        assert_eq!((run.transactions.succeeded, run.warmup_length()), (280, Nanos::secs(1)));
+        assert!(run.warmup.succeeded > 0);
         assert_matches_history(&run, &db);
     }
     let run = load(&db, "64", "-N -T 1 --warmup 0.3").run().assert_success().audited();

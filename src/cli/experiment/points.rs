@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::cli::options::{LoadOptions, RunOptions};
-use crate::cli::values::{self, List};
+use crate::cli::values::{self, List, Rates};
 use crate::experiment::{Grid, OwnLoad};
 use crate::plan::RunPlan;
 
@@ -37,7 +37,14 @@ impl Lists {
 }
 
 fn rates(load: &LoadOptions) -> Result<Vec<f64>> {
-    Ok(load.rate.clone().map(|list| list.0).unwrap_or_default())
+    match &load.rate {
+        None => Ok(Vec::new()),
+        Some(Rates::Constant(rates)) => Ok(rates.0.clone()),
+        Some(Rates::Stages(_)) => {
+            bail!("stages in -R are for one run; an experiment takes a list of rates")
+        }
+        Some(Rates::Auto) => bail!("-R auto searches for a rate, which `rawbench sweep` does"),
+    }
 }
 
 fn ascending<T: Copy + Into<f64>>(mut values: Vec<T>, flag: &str) -> Result<Vec<T>> {

@@ -13,7 +13,7 @@ pub(super) use self::announcer::Announcer;
 pub(super) use self::totals::Totals;
 use super::EngineError;
 use super::loop_threads::LoopThreads;
-use super::measurement::{Measurement, Watcher, Window};
+use super::measurement::{Measurement, Pacing, Watcher, Window};
 use super::orders::{Abandoned, Order, Report, RunOrder};
 use super::program::Program;
 use super::timeline::Timeline;
@@ -74,6 +74,7 @@ impl<'a, 'w> Controller<'a, 'w> {
             timeline,
             quota,
             releases_early,
+            pacing: window.pacing.clone().unwrap_or_else(|| Pacing::of(&program.load)),
             behaviour: window.behaviour,
             switching: window.switching.clone(),
             breakdown,
@@ -171,6 +172,9 @@ impl<'a, 'w> Controller<'a, 'w> {
         if is_undecided && audience.watchers.iter().any(|watcher| watcher.is_warm()) {
             timeline.open_window_at(at);
             self.loops.broadcast(|| Order::OpenWindow(at));
+        }
+        if has_news && audience.watchers.iter().any(|watcher| watcher.has_seen_enough()) {
+            self.close_window(Nanos::NEVER);
         }
     }
 

@@ -6,7 +6,7 @@ use super::Recorder;
 use crate::engine::client::{FailureKind, Outcome, Transaction};
 use crate::engine::program::Program;
 use crate::record::{Breakdown, CommandFigures, Connections, Counts, Distribution, ErrorTally};
-use crate::record::{Precision, ScriptFigures};
+use crate::record::{Precision, ScriptFigures, StageFigures};
 use crate::script::{Command, Script};
 use crate::time::Nanos;
 
@@ -15,6 +15,8 @@ use crate::time::Nanos;
 #[derive(Debug, Default)]
 pub struct BreakdownMeter {
     lags: Option<Lags>,
+    stages: Vec<StageMeter>,
+    connecting: Option<Recorder>,
     /// Empty for a lone script.
     shares: Vec<(Counts, Recorder)>,
     /// By script. Empty without `--report-per-command`.
@@ -29,6 +31,13 @@ struct Lags {
     service: Recorder,
     busy: Recorder,
     late_loop: Recorder,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct StageMeter {
+    pub delivered: u64,
+    pub counts: Counts,
+    pub latency: Recorder,
 }
 
 #[derive(Debug)]
@@ -49,6 +58,8 @@ impl BreakdownMeter {
         let commands = |script: &Script| script.commands.iter().map(command).collect();
         Self {
             lags: load.rate.map(|_| Lags::default()),
+            stages: load.stages.iter().map(|_| StageMeter::default()).collect(),
+            connecting: load.connect_per_transaction.then(Recorder::default),
             shares: scripts
                 .iter()
                 .filter(|_| scripts.len() > 1)
@@ -68,6 +79,12 @@ impl BreakdownMeter {
             failures: 0,
             retries: 0,
         };
+        let stage_figures = |&offered| StageFigures {
+            offered,
+            delivered: 0,
+            transactions: Counts::default(),
+            latency_ns: Distribution::default(),
+        };
         let script_figures = scripts.iter().map(|script| ScriptFigures {
             share: (scripts.len() > 1).then(Default::default),
             commands: script
@@ -80,6 +97,8 @@ impl BreakdownMeter {
         Breakdown {
             lag_ns: load.rate.map(|_| Default::default()),
             open_loop: load.rate.map(|_| Default::default()),
+            stages: load.stages.iter().map(stage_figures).collect(),
+            connect_ns: load.connect_per_transaction.then(Distribution::default),
             scripts: script_figures.collect(),
             ..Breakdown::default()
         }
@@ -98,6 +117,15 @@ impl BreakdownMeter {
             move_spans(&mut lags.service, &mut parts.service_ns);
             move_spans(&mut lags.busy, &mut parts.lag_busy_ns);
             move_spans(&mut lags.late_loop, &mut parts.lag_loop_ns);
+        }
+        if let (Some(connecting), Some(total)) = (&mut self.connecting, &mut total.connect_ns) {
+            move_spans(connecting, total);
+        }
+        for (stage, figures) in self.stages.iter_mut().zip(&mut total.stages) {
+            let counts = std::mem::take(&mut stage.counts);
+            figures.transactions.merge(&Counts { begun: counts.ended(), ..counts });
+            figures.delivered += std::mem::take(&mut stage.delivered);
+            move_spans(&mut stage.latency, &mut figures.latency_ns);
         }
         let shares = total.scripts.iter_mut().filter_map(|script| script.share.as_mut());
         for ((counts, latency), share) in self.shares.iter_mut().zip(shares) {
@@ -148,6 +176,10 @@ impl BreakdownMeter {
         }
     }
 
+    pub(super) fn stage(&mut self, index: usize) -> Option<&mut StageMeter> {
+        self.stages.get_mut(index)
+    }
+
     /// The scripts share them by weight.
     pub(super) fn skipped_in_bulk(&mut self, count: u64, scripts: &[Script]) {
         let weights = scripts.iter().map(|script| u128::from(script.weight));
@@ -196,7 +228,8 @@ impl BreakdownMeter {
         has_room
     }
 
-    pub(super) fn connected(&mut self, took: Nanos) {
+    pub(super) fn connected(&mut self, took: Nanos, is_measured: bool) {
+        self.connecting.iter_mut().filter(|_| is_measured).for_each(|it| it.record(took));
         self.connections.made += 1;
         self.connections.connecting_ns += took;
     }

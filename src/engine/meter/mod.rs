@@ -8,6 +8,7 @@ mod recorder;
 use rawbench_protocol::backend::Fields;
 
 pub use self::breakdown::BreakdownMeter;
+use self::breakdown::StageMeter;
 pub use self::client_tally::{ClientTally, Successes};
 use self::handoff::{Snapshot, SnapshotSender};
 pub use self::recorder::Recorder;
@@ -121,10 +122,6 @@ impl<'p> Meter<'p> {
         &mut self.current.activity
     }
 
-    pub fn counts(&mut self) -> &mut Counts {
-        &mut self.current.counts
-    }
-
     pub fn rows(&mut self) -> &mut RowCounts {
         &mut self.current.rows
     }
@@ -226,17 +223,40 @@ impl<'p> Meter<'p> {
                 self.current.lag.record(lag.0);
             }
         }
-        if phase != Phase::Warmup {
-            self.breakdown.ended(transaction, outcome, now, count);
+        if phase == Phase::Warmup {
+            return;
+        }
+        self.breakdown.ended(transaction, outcome, now, count);
+        if let Some(stage) = self.stage_at(transaction.schedule.due) {
+            count(&mut stage.counts);
+            if succeeded {
+                stage.latency.record(latency);
+            }
+        }
+        if let Some(stage) = self.stage_at(now) {
+            stage.delivered += u64::from(succeeded && phase == Phase::Measure);
         }
     }
 
-    /// Arrivals that never got as far as choosing a script.
-    pub fn skipped_in_bulk(&mut self, count: u64) {
+    /// What is left of the warm-up belongs to the first.
+    #[inline]
+    fn stage_at(&mut self, moment: Nanos) -> Option<&mut StageMeter> {
+        self.breakdown.stage(self.program.load.stages.index_at(moment - self.timeline.window_start))
+    }
+
+    /// Arrivals of one stage, from `due` on, that were never begun.
+    pub fn unsent(&mut self, due: Nanos, count: u64) {
+        self.current.counts.unsent += count;
+        self.stage_at(due).into_iter().for_each(|stage| stage.counts.unsent += count);
+    }
+
+    /// Arrivals of one stage, from `due` on, that never got as far as choosing a script.
+    pub fn skipped_in_bulk(&mut self, due: Nanos, count: u64) {
         self.current.counts.begun += count;
         self.current.counts.skipped += count;
         if self.phase() != Phase::Warmup {
             self.breakdown.skipped_in_bulk(count, &self.program.workload.scripts);
+            self.stage_at(due).into_iter().for_each(|stage| stage.counts.skipped += count);
         }
     }
 
@@ -258,7 +278,7 @@ impl<'p> Meter<'p> {
     }
 
     pub fn connected(&mut self, took: Nanos) {
-        self.breakdown.connected(took);
+        self.breakdown.connected(took, self.phase() != Phase::Warmup);
     }
 
     pub fn lost_connection(&mut self) {

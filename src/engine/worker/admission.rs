@@ -5,24 +5,25 @@ use super::context::Context;
 use super::pacer::Pacer;
 use super::run::RunState;
 use super::slot::Slot;
+use crate::engine::Pacing;
 use crate::engine::client::{BATCH_LEN_MAX, Schedule};
 use crate::engine::seeds::LoopStreams;
-use crate::plan::Load;
+use crate::engine::timeline::Timeline;
+use crate::plan::{Load, Stages};
 use crate::record::Phase;
 use crate::script::Rng;
 use crate::time::Nanos;
 
 /// Arrivals handled in one turn, so that a backlog does not keep the loop from reading.
 const ARRIVALS_PER_TURN: usize = 1024;
-/// Far beyond what can be sent, and low enough that years of arrivals fit the counters.
-const RATE_MAX: f64 = 1e11;
 /// A queue this short is part of a steady load, and goes on into the window.
 const WARMUP_QUEUE_KEPT: Nanos = Nanos::millis(50);
 
 pub(super) struct Admission {
     script_choice: Rng,
-    /// `None` in a closed loop.
-    arrivals: Option<Arrivals>,
+    is_open_loop: bool,
+    /// A closed loop has none.
+    arrivals: Arrivals,
     left_in_turn: usize,
 }
 
@@ -42,43 +43,55 @@ impl Admission {
             true => 1.0 / loops as f64,
             false => slots as f64 / f64::from(load.clients.get()),
         };
-        let arrivals = load.rate.map(|rate| Arrivals {
-            pacer: Pacer::new(rate.min(RATE_MAX) * share, streams.arrivals),
+        let arrivals = Arrivals {
+            pacer: Pacer::new(share, streams.arrivals),
             idle: SlotQueue::new(slots),
             occupied: SlotQueue::new(slots),
             warmup_unsent: 0,
-        });
-        Self { script_choice: streams.script_choice, arrivals, left_in_turn: 0 }
+        };
+        Self {
+            script_choice: streams.script_choice,
+            arrivals,
+            is_open_loop: false,
+            left_in_turn: 0,
+        }
     }
 
     #[inline]
     pub fn is_open_loop(&self) -> bool {
-        self.arrivals.is_some()
+        self.is_open_loop
     }
 
-    pub fn start(&mut self, at: Nanos) {
-        self.arrivals.iter_mut().for_each(|arrivals| arrivals.pacer.start(at));
+    pub fn start(&mut self, pacing: Pacing, timeline: &Timeline) {
+        let stages = match pacing {
+            Pacing::Closed => Stages::default(),
+            Pacing::Rate(rate) => Stages::new([(rate, rate, Nanos::NEVER)]),
+            Pacing::Stages(stages) => stages,
+        };
+        self.is_open_loop = !stages.is_empty();
+        self.arrivals.pacer.start(stages, timeline.start, timeline.window_start);
     }
 
-    /// Ends the schedule. Gives the arrivals never begun: those of the warm-up, and of the window.
-    pub fn stop(&mut self, cx: &Context) -> (u64, u64) {
-        let Some(arrivals) = &mut self.arrivals else { return (0, 0) };
-        arrivals.drop_warmup_backlog(cx);
-        let unsent = arrivals.pacer.discard_until(cx.meter.timeline().window_end);
-        (std::mem::take(&mut arrivals.warmup_unsent), unsent)
+    pub fn open_window_at(&mut self, at: Nanos) {
+        self.arrivals.pacer.move_origin(at);
+    }
+
+    /// Ends the schedule, and counts up to `wanted` of the window's arrivals as unsent. Gives the
+    /// number that the warm-up left unsent.
+    pub fn stop(&mut self, mut wanted: u64, cx: &mut Context) -> u64 {
+        self.arrivals.drop_warmup_backlog(cx);
+        self.arrivals.pacer.discard_until(cx.meter.timeline().window_end, |due, count| {
+            cx.meter.unsent(due, count.min(wanted));
+            wanted = wanted.saturating_sub(count);
+        });
+        std::mem::take(&mut self.arrivals.warmup_unsent)
     }
 
     /// When the loop must wake for the schedule. While every slot is busy, a reply wakes it.
     #[inline]
     pub fn deadline(&self) -> Nanos {
-        match &self.arrivals {
-            Some(Arrivals { pacer, idle, occupied, .. })
-                if !idle.is_empty() || !occupied.is_empty() =>
-            {
-                pacer.due()
-            }
-            _ => Nanos::NEVER,
-        }
+        let Arrivals { pacer, idle, occupied, .. } = &self.arrivals;
+        if idle.is_empty() && occupied.is_empty() { Nanos::NEVER } else { pacer.due() }
     }
 
     #[inline]
@@ -90,12 +103,12 @@ impl Admission {
     #[inline]
     pub fn admit(&mut self, slot: &mut Slot, run: &RunState, now: Nanos, cx: &mut Context) {
         let (mut room, in_flight) = (slot.room(run, cx), slot.client().in_flight());
-        if let Some(arrivals) = &mut self.arrivals {
+        if self.is_open_loop {
             slot.note_room(room > 0, now);
             return match (room, in_flight) {
                 (0, _) => {}
-                (_, 0) => arrivals.idle.push(slot.index()),
-                _ => arrivals.occupied.push(slot.index()),
+                (_, 0) => self.arrivals.idle.push(slot.index()),
+                _ => self.arrivals.occupied.push(slot.index()),
             };
         }
         // One write per reply would cost more than the pipeline saves, so refill at half.
@@ -134,7 +147,7 @@ impl Admission {
         now: Nanos,
         cx: &mut Context,
     ) -> Option<usize> {
-        let arrivals = self.arrivals.as_mut().filter(|_| run.is_admitting())?;
+        let arrivals = run.is_admitting().then_some(&mut self.arrivals)?;
         arrivals.drop_warmup_backlog(cx);
         let until = now.min(cx.meter.timeline().window_end);
         if self.left_in_turn == 0 || arrivals.pacer.due() > until {
@@ -155,7 +168,9 @@ impl Admission {
             }
             if !is_itemised && arrivals.pacer.is_swamped(too_old) {
                 // Skipping one by one would never catch up.
-                cx.meter.skipped_in_bulk(arrivals.pacer.discard_until(too_old));
+                arrivals
+                    .pacer
+                    .discard_until(too_old, |due, count| cx.meter.skipped_in_bulk(due, count));
             }
             if arrivals.pacer.due() > until {
                 break;
@@ -178,7 +193,7 @@ impl Arrivals {
     fn drop_warmup_backlog(&mut self, cx: &Context) {
         if cx.meter.phase() != Phase::Warmup {
             let oldest_kept = cx.meter.timeline().window_start - WARMUP_QUEUE_KEPT;
-            self.warmup_unsent += self.pacer.discard_until(oldest_kept);
+            self.pacer.discard_until(oldest_kept, |_, count| self.warmup_unsent += count);
         }
     }
 }

@@ -99,10 +99,8 @@ impl<'p> Context<'p> {
     }
 
     pub fn open_window_at(&mut self, at: Nanos) {
-        if at < self.meter.timeline().window_start {
-            self.meter.change_timeline(|timeline| timeline.open_window_at(at));
-            self.start_log();
-        }
+        self.meter.change_timeline(|timeline| timeline.open_window_at(at));
+        self.start_log();
     }
 
     pub fn is_logging(&self) -> bool {

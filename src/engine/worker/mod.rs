@@ -181,15 +181,20 @@ impl<'p> Worker<'p> {
             (_, WorkerPhase::Closing { .. } | WorkerPhase::Closed) => {}
             (Order::Close, _) => self.disconnect_all(now),
             (Order::Run(order), WorkerPhase::Idle) => {
+                self.admission.start(order.pacing.clone(), &order.timeline);
                 let run = RunState::start(*order, &mut self.slots, &mut self.cx, now);
-                self.admission.start(self.cx.meter.timeline().start);
                 self.phase = WorkerPhase::Running(run);
             }
             (Order::WarmupQuery(sql), WorkerPhase::Idle) => self.query_all(&sql),
             (Order::Run(_) | Order::WarmupQuery(_), _) => {
                 unreachable!("work is ordered only when the last is over")
             }
-            (Order::OpenWindow(at), WorkerPhase::Running(_)) => self.cx.open_window_at(at),
+            (Order::OpenWindow(at), WorkerPhase::Running(_))
+                if at < self.cx.meter.timeline().window_start =>
+            {
+                self.cx.open_window_at(at);
+                self.admission.open_window_at(at);
+            }
             (Order::CloseWindow { at, patience }, WorkerPhase::Running(run)) => {
                 run.close_window_at(at, patience, &mut self.cx);
             }

@@ -1,6 +1,7 @@
 //! The open loop's schedule: Poisson arrivals that wait for nobody.
 
 use crate::engine::client::Schedule;
+use crate::plan::Stages;
 use crate::script::Rng;
 use crate::time::Nanos;
 
@@ -8,11 +9,19 @@ use crate::time::Nanos;
 /// from the transactions that can still be sent.
 const COUNTED_MAX: f64 = 1000.0;
 
+/// Far beyond what can be sent, and low enough that years of arrivals fit the counters.
+const RATE_MAX: f64 = 1e11;
+
 /// One loop's arrivals. Only the next is held, so a backlog takes no memory.
 #[derive(Debug)]
 pub struct Pacer {
     rng: Rng,
-    mean_gap_ns: f64,
+    /// This loop's part of the whole rate.
+    share: f64,
+    /// A constant rate is one stage without end.
+    stages: Stages,
+    /// When the first stage begins. Until then its first rate holds.
+    origin: Nanos,
     due: Nanos,
     /// What rounding `due` down left over, so that gaps below a nanosecond still add up.
     remainder_ns: f64,
@@ -21,11 +30,27 @@ pub struct Pacer {
     last_busy_share: f64,
 }
 
+/// The rest of a stage, with rates per nanosecond.
+struct Ramp {
+    rate: f64,
+    slope: f64,
+    end: Nanos,
+}
+
+impl Ramp {
+    /// The number of arrivals expected in its first `span`.
+    fn expected(&self, span: Nanos) -> f64 {
+        (self.rate + 0.5 * self.slope * span.0 as f64) * span.0 as f64
+    }
+}
+
 impl Pacer {
-    pub fn new(per_second: f64, rng: Rng) -> Self {
+    pub fn new(share: f64, rng: Rng) -> Self {
         Self {
             rng,
-            mean_gap_ns: 1e9 / per_second,
+            share,
+            stages: Stages::default(),
+            origin: Nanos::ZERO,
             due: Nanos::NEVER,
             remainder_ns: 0.0,
             last_taken: Nanos::ZERO,
@@ -33,9 +58,19 @@ impl Pacer {
         }
     }
 
-    pub fn start(&mut self, at: Nanos) {
-        (self.due, self.last_taken) = (at, at);
+    pub fn start(&mut self, stages: Stages, at: Nanos, origin: Nanos) {
+        (self.stages, self.origin, self.due, self.last_taken) = (stages, origin, at, at);
         self.draw();
+    }
+
+    /// The stages begin sooner than planned. Poisson arrivals have no memory, so one that was
+    /// drawn beyond that moment is simply drawn again.
+    pub fn move_origin(&mut self, origin: Nanos) {
+        self.origin = origin;
+        if self.due > origin {
+            self.due = origin;
+            self.draw();
+        }
     }
 
     /// When the next transaction should start.
@@ -43,10 +78,35 @@ impl Pacer {
         self.due
     }
 
+    fn ramp_from(&self, moment: Nanos) -> Option<Ramp> {
+        let per_ns = |tps: f64| tps.min(RATE_MAX) * self.share / 1e9;
+        let stage = self.stages.get(self.stages.index_at(moment - self.origin))?;
+        let rate = per_ns(stage.tps_at(moment - self.origin));
+        if moment < self.origin {
+            return Some(Ramp { rate, slope: 0.0, end: self.origin });
+        }
+        let end = self.origin + stage.end_ns();
+        (moment < end).then(|| Ramp {
+            rate,
+            slope: (per_ns(stage.to_tps) - rate) / (end - moment).0 as f64,
+            end,
+        })
+    }
+
+    /// Moves on until the rate's integral has grown by an exponential variate.
     fn draw(&mut self) {
-        let gap = self.remainder_ns - (1.0 - self.rng.unit()).ln() * self.mean_gap_ns;
-        self.remainder_ns = if gap.is_finite() { gap.fract() } else { 0.0 };
-        self.due += Nanos(gap as u64);
+        let mut wanted = -(1.0 - self.rng.unit()).ln();
+        while let Some(ramp) = self.ramp_from(self.due) {
+            let available = ramp.expected(ramp.end - self.due);
+            if wanted < available {
+                let rate_then = (ramp.rate.powi(2) + 2.0 * ramp.slope * wanted).max(0.0).sqrt();
+                let gap = self.remainder_ns + 2.0 * wanted / (ramp.rate + rate_then);
+                self.remainder_ns = if gap.is_finite() { gap.fract() } else { 0.0 };
+                return self.due += Nanos(gap as u64);
+            }
+            (wanted, self.due) = (wanted - available, ramp.end);
+        }
+        self.due = Nanos::NEVER;
     }
 
     /// Takes the next arrival for a connection that has had room since `free_since`.
@@ -64,22 +124,34 @@ impl Pacer {
 
     /// Whether too many arrivals are due before `moment` to go through them one by one.
     pub fn is_swamped(&self, moment: Nanos) -> bool {
-        (moment - self.due).0 as f64 / self.mean_gap_ns > COUNTED_MAX
+        let (mut from, mut expected) = (self.due, 0.0);
+        while from < moment
+            && let Some(ramp) = self.ramp_from(from)
+        {
+            expected += ramp.expected(ramp.end.min(moment) - from);
+            from = ramp.end;
+        }
+        expected > COUNTED_MAX
     }
 
-    /// Passes over the arrivals due before `moment`, and counts them.
-    pub fn discard_until(&mut self, moment: Nanos) -> u64 {
-        if self.is_swamped(moment) {
-            let expected = (moment - self.due).0 as f64 / self.mean_gap_ns;
-            self.due = moment;
-            return expected as u64;
+    /// Passes over the arrivals due before `moment`. `count` gets those of each stage: when the
+    /// first was due, and how many they are.
+    pub fn discard_until(&mut self, moment: Nanos, mut count: impl FnMut(Nanos, u64)) {
+        while self.due < moment
+            && let Some(ramp) = self.ramp_from(self.due)
+        {
+            let (first, until) = (self.due, ramp.end.min(moment));
+            let (expected, mut arrivals) = (ramp.expected(until - first), 0);
+            if expected > COUNTED_MAX {
+                (arrivals, self.due) = (expected as u64, until);
+                self.draw();
+            }
+            while self.due < until {
+                self.draw();
+                arrivals += 1;
+            }
+            count(first, arrivals);
         }
-        let mut count = 0;
-        while self.due < moment {
-            self.draw();
-            count += 1;
-        }
-        count
     }
 }
 
@@ -88,20 +160,53 @@ mod tests {
     use super::*;
 
     fn started(per_second: f64) -> Pacer {
-        let mut pacer = Pacer::new(per_second, Rng::seeded(1));
-        pacer.start(Nanos::ZERO);
+        let mut pacer = Pacer::new(1.0, Rng::seeded(1));
+        pacer.start(
+            Stages::new([(per_second, per_second, Nanos::NEVER)]),
+            Nanos::ZERO,
+            Nanos::ZERO,
+        );
         pacer
     }
 
     #[test]
     fn arrivals_keep_the_rate_at_any_scale() {
         for (rate, span) in
-            [(10.0, Nanos::secs(5000)), (5e9, Nanos::micros(10)), (1e12, Nanos::secs(1))]
+            [(10.0, Nanos::secs(5000)), (5e9, Nanos::micros(10)), (1e11, Nanos::secs(1))]
         {
             let mut pacer = started(rate);
-            let steps = (1..=100).map(|step| pacer.discard_until(Nanos(span.0 / 100 * step)));
-            let ratio = steps.sum::<u64>() as f64 / (rate * span.as_secs_f64());
+            let mut arrivals = 0;
+            for step in 1..=100 {
+                pacer.discard_until(Nanos(span.0 / 100 * step), |_, count| arrivals += count);
+            }
+            let ratio = arrivals as f64 / (rate * span.as_secs_f64());
             assert!((0.98..1.02).contains(&ratio), "{rate}: {ratio}");
+        }
+    }
+
+    #[test]
+    fn each_stage_gets_its_integral_within_chance() {
+        for (rate, length) in
+            [(1.0, Nanos::secs(4000)), (3e3, Nanos::secs(5)), (1e7, Nanos::millis(4))]
+        {
+            let shapes = [(1.0, 1.0), (0.0, 0.0), (0.0, 2.0), (5.0, 5.0), (2.0, 0.0), (0.5, 1.0)];
+            let stages = Stages::new(shapes.map(|(from, to)| (from * rate, to * rate, length)));
+            let mut pacer = Pacer::new(1.0, Rng::seeded(2));
+            pacer.start(stages.clone(), Nanos::ZERO, length);
+            // Halves, so that a ramp must lean the right way. The first two are the warm-up's.
+            let mut halves = [0.0; 14];
+            while pacer.due() != Nanos::NEVER {
+                halves[(2 * pacer.take(Nanos::ZERO, pacer.due()).due.0 / length.0) as usize] += 1.0;
+            }
+            for (half, count) in halves.into_iter().enumerate() {
+                let middle = length.scaled(half as f64 / 2.0 + 0.25) - length;
+                let expected =
+                    stages[stages.index_at(middle)].tps_at(middle) * length.as_secs_f64() / 2.0;
+                assert!(
+                    (count - expected).abs() <= 4.0 * expected.sqrt(),
+                    "{rate} {half}: {count}"
+                );
+            }
         }
     }
 

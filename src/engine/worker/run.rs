@@ -143,12 +143,10 @@ impl RunState {
     ) {
         self.is_admitting = false;
         self.unserved = unserved(slots);
-        let (warmup_unsent, unsent) = admission.stop(cx);
         let spoken_for =
             slots.iter().map(|slot| slot.tally().ended()).sum::<u64>() + cx.meter.in_flight();
         let wanted = self.quota.map_or(u64::MAX, |quota| quota * slots.len() as u64);
-        cx.meter.counts().unsent += unsent.min(wanted.saturating_sub(spoken_for));
-        self.warmup_unsent = warmup_unsent;
+        self.warmup_unsent = admission.stop(wanted.saturating_sub(spoken_for), cx);
 
         let give_up_at = self.give_up_at(cx);
         for slot in slots {

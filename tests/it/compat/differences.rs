@@ -210,7 +210,10 @@ fn the_drain_has_a_timeout_and_is_outside_the_window() {
         ["-n -T 1", "-n -T 1 --compat"].map(|options| start(options, "\\sleep 1200 ms"));
     assert_eq!(count(&stuck.wait().assert_code(2).json(), "unanswered"), 1);
     let (slow, compat) = (slow.wait().json(), compat.wait().json());
-    assert!(count(&slow, "drained") == 1 && slow["tps"] == 0.0, "{slow}");
+    assert!(
+        count(&slow, "drained") == 1 && (0.5..0.84).contains(&slow["tps"].as_f64().unwrap()),
+        "{slow}"
+    );
     assert!(compat["elapsed_s"].as_f64() >= Some(1.2) && compat["tps"].as_f64() > Some(0.0));
 }
 
