@@ -119,6 +119,7 @@ fn other_options_last(command: clap::Command) -> clap::Command {
 
 /// `arguments` starts with the program's name.
 pub fn parse(mut arguments: Vec<OsString>) -> Invocation {
+    let command_line = presentation::command_line(&arguments);
     let mut reader = Reader { program: "rawbench", warnings: Vec::new() };
     if arguments.first().and_then(|program| Path::new(program).file_name())
         == Some("pgbench".as_ref())
@@ -127,7 +128,10 @@ pub fn parse(mut arguments: Vec<OsString>) -> Invocation {
         // Behind an option, a subcommand's name is a database's.
         arguments.insert(1, "--compat".into());
     }
-    let job = job(&arguments, &mut reader);
+    let mut job = job(&arguments, &mut reader);
+    if let Ok(Job::Run(plan)) = &mut job {
+        plan.presentation.command_line = Some(command_line);
+    }
     Invocation { program: reader.program, job, warnings: reader.warnings }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Error, Result};
 
 use super::console;
 use super::histogram_log::HistogramLog;
-use super::output::{self, Sink};
+use super::output::{self, Outputs};
 use super::progress::RunProgress;
 use super::{Exit, show_error};
 use crate::analysis;
@@ -12,33 +12,33 @@ use crate::caller::Caller;
 use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
 use crate::observe::Observer;
-use crate::plan::{Destination, RunPlan};
+use crate::plan::{Format, RunPlan};
 use crate::record::{ClientBound, ClientFigures, Record, Run, Warning, WarningCode};
-use crate::report::{pgbench, summary::RunSummary};
+use crate::report::pgbench;
 use crate::run::{Database, Resolved, Runner, Server, Start};
 
 pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
     let resolved = Resolved::new(plan)?;
     let plan = &resolved.plan;
-    let json = plan.output.json.as_ref().map(Sink::check).transpose()?;
+    let outputs = Outputs::check(plan.output.json.as_ref(), &plan.presentation)?;
     resolved.warnings.iter().for_each(|warning| console::warning(&warning.text));
     if plan.output.announce_seed {
         console::note(format_args!("setting random seed to {}", plan.load.seed));
     }
 
     let server = Server::start(&resolved, caller)?;
-    let wants_text = plan.output.json != Some(Destination::Stdout);
-    let database = prepare_database(&server, &resolved, wants_text)?;
+    let database = prepare_database(&server, &resolved, outputs.wants_text())?;
     let (mut run, mut unwritten) = measure(&resolved, &server, &database, caller)?;
     assess(&mut run);
 
-    let silenced = plan.load.exit_on_abort && run.ending.aborted_clients > 0;
-    if wants_text && !silenced {
-        unwritten.extend(output::print(&RunSummary(&run).to_string()).err());
+    let record = Record::Run(run.into());
+    let Record::Run(run) = &record else { unreachable!() };
+    if !(plan.load.exit_on_abort && run.ending.aborted_clients > 0) {
+        unwritten.extend(outputs.print(&record, Format::Text).err());
     }
-    explain_ending(&run, &server);
-    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(&run, plan) };
-    unwritten.extend(json.and_then(|sink| sink.write_record(Record::Run(run.into())).err()));
+    explain_ending(run, &server);
+    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(run, plan) };
+    unwritten.extend(outputs.save(record));
     unwritten.iter().for_each(show_error);
     Ok(if unwritten.is_empty() { exit } else { Exit::Incomplete })
 }

@@ -73,6 +73,8 @@ pub fn merge(mut inputs: Vec<Input>) -> Result<Run, MergeError> {
     // These describe one box, and stay in its own file.
     run.observation =
         Observation { client_machine: None, host: None, backends: None, ..run.observation };
+    // Each box has counted the whole server, over a span of its own.
+    run.server_stats = None;
     run.verdict = worst_verdict(&inputs);
     (run.series, run.outages) = series::merge(&inputs, whole);
     run.warnings = inherited_warnings(&inputs);

@@ -30,6 +30,10 @@ pub struct Policies {
     pub shows_every_abort: bool,
     /// `-s` with a built-in script is warned of even when it is right.
     pub always_warn_of_scale: bool,
+    /// COPY to and from the client runs, and does not abort it.
+    pub runs_copy: bool,
+    /// `random_zipfian` takes a parameter below 1.001.
+    pub allows_mild_zipfian: bool,
     /// Hints and warnings beyond pgbench's are given.
     pub advises: bool,
     /// The banner, the progress lines and the summary are pgbench's, with nothing added.
@@ -52,6 +56,8 @@ impl Policies {
             logs_last_interval: !compat,
             shows_every_abort: compat,
             always_warn_of_scale: compat,
+            runs_copy: !compat,
+            allows_mild_zipfian: !compat,
             advises: !compat,
             pgbench_output: compat,
         }

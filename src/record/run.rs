@@ -31,6 +31,9 @@ pub struct Run {
     pub server: ServerFacts,
     #[serde(default)]
     pub observation: Observation,
+    /// What the server counted meanwhile; absent where it could not be asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_stats: Option<super::ServerStats>,
     pub plan: ResolvedPlan,
     /// How long it took until every client was ready.
     pub initial_connection_s: f64,

@@ -86,6 +86,7 @@ pub enum WarningCode {
     TrailingText,
     TwoLevels,
     UnevenClients,
+    UnpreparedStatement,
     UnsetVariable,
     UntypedParameters,
     WarmupCapped,

@@ -7,7 +7,7 @@ use crate::engine::log::LogFeed;
 use crate::engine::{Behaviour, Engine, EngineError, Measurement, Spec, Waiting, Watcher, Window};
 use crate::plan::{Layout, Length, Load, Warmup};
 use crate::record::{
-    Activity, ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts,
+    self, Activity, ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts,
 };
 use crate::record::{Verdict, Warning, WarningCode};
 
@@ -55,7 +55,7 @@ impl Runner {
         });
         let plan = ResolvedPlan {
             scripts: scripts.collect(),
-            defines: plan.defines.clone(),
+            defines: record::definitions_without_secrets(&plan.defines),
             load: (&plan.load).into(),
             layout,
             warmup: plan.warmup,
@@ -133,6 +133,7 @@ impl Runner {
             ending: measurement.ending,
             server: self.server.clone(),
             observation: Default::default(),
+            server_stats: None,
             plan: self.plan.clone(),
             initial_connection_s: self.engine.connecting_time().as_secs_f64(),
             breakdown: measurement.breakdown,

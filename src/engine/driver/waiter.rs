@@ -60,7 +60,7 @@ impl Waiter {
             Waiting::Spin if worker.is_running() => {
                 return self.spin(poll, events, now, deadline, worker);
             }
-            Waiting::Batch { latency_share } if worker.is_admitting() => {
+            Waiting::Batch { latency_share } if worker.may_nap() => {
                 now = self.nap(latency_share, now, deadline, worker);
             }
             _ => {}

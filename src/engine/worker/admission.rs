@@ -16,6 +16,8 @@ use crate::time::Nanos;
 
 /// Arrivals handled in one turn, so that a backlog does not keep the loop from reading.
 const ARRIVALS_PER_TURN: usize = 1024;
+/// While arrivals wait, the loop wakes this often, which shows whether it is running at all.
+const WATCH_PERIOD: Nanos = Nanos::millis(10);
 /// A queue this short is part of a steady load, and goes on into the window.
 const WARMUP_QUEUE_KEPT: Nanos = Nanos::millis(50);
 
@@ -35,6 +37,7 @@ struct Arrivals {
     /// Slots with room behind other transactions, for when none is idle.
     occupied: SlotQueue,
     warmup_unsent: u64,
+    last_dispatch: Nanos,
 }
 
 impl Admission {
@@ -48,6 +51,7 @@ impl Admission {
             idle: SlotQueue::new(slots),
             occupied: SlotQueue::new(slots),
             warmup_unsent: 0,
+            last_dispatch: Nanos::ZERO,
         };
         Self {
             script_choice: streams.script_choice,
@@ -87,11 +91,15 @@ impl Admission {
         std::mem::take(&mut self.arrivals.warmup_unsent)
     }
 
-    /// When the loop must wake for the schedule. While every slot is busy, a reply wakes it.
+    /// When the loop must wake for the schedule.
     #[inline]
     pub fn deadline(&self) -> Nanos {
         let Arrivals { pacer, idle, occupied, .. } = &self.arrivals;
-        if idle.is_empty() && occupied.is_empty() { Nanos::NEVER } else { pacer.due() }
+        if idle.is_empty() && occupied.is_empty() {
+            self.arrivals.next_watch()
+        } else {
+            pacer.due()
+        }
     }
 
     #[inline]
@@ -148,6 +156,8 @@ impl Admission {
         cx: &mut Context,
     ) -> Option<usize> {
         let arrivals = run.is_admitting().then_some(&mut self.arrivals)?;
+        arrivals.pacer.handle_stall(now - arrivals.next_watch());
+        arrivals.last_dispatch = now;
         arrivals.drop_warmup_backlog(cx);
         let until = now.min(cx.meter.timeline().window_end);
         if self.left_in_turn == 0 || arrivals.pacer.due() > until {
@@ -189,6 +199,10 @@ impl Admission {
 }
 
 impl Arrivals {
+    fn next_watch(&self) -> Nanos {
+        self.pacer.due().max(self.last_dispatch + WATCH_PERIOD)
+    }
+
     /// What an overloaded warm-up left unsent is not the window's to send.
     fn drop_warmup_backlog(&mut self, cx: &Context) {
         if cx.meter.phase() != Phase::Warmup {

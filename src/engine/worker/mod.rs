@@ -116,9 +116,10 @@ impl<'p> Worker<'p> {
         matches!(self.phase, WorkerPhase::Running(_))
     }
 
-    /// Whether transactions are still being begun.
-    pub fn is_admitting(&self) -> bool {
+    /// A nap would only delay a schedule or a drain.
+    pub fn may_nap(&self) -> bool {
         matches!(&self.phase, WorkerPhase::Running(run) if run.is_admitting())
+            && !self.admission.is_open_loop()
     }
 
     pub fn window_start(&self) -> Nanos {

@@ -26,8 +26,9 @@ pub struct Pacer {
     /// What rounding `due` down left over, so that gaps below a nanosecond still add up.
     remainder_ns: f64,
     last_taken: Nanos,
-    /// The share of the last arrival's lag in which every connection was busy.
-    last_busy_share: f64,
+    last: Schedule,
+    /// For how long the loop did not run since then.
+    stalled: Nanos,
 }
 
 /// The rest of a stage, with rates per nanosecond.
@@ -54,12 +55,14 @@ impl Pacer {
             due: Nanos::NEVER,
             remainder_ns: 0.0,
             last_taken: Nanos::ZERO,
-            last_busy_share: 0.0,
+            last: Schedule::default(),
+            stalled: Nanos::ZERO,
         }
     }
 
     pub fn start(&mut self, stages: Stages, at: Nanos, origin: Nanos) {
         (self.stages, self.origin, self.due, self.last_taken) = (stages, origin, at, at);
+        (self.last, self.stalled) = (Schedule { due: at, lag_busy: Nanos::ZERO }, Nanos::ZERO);
         self.draw();
     }
 
@@ -109,15 +112,19 @@ impl Pacer {
         self.due = Nanos::NEVER;
     }
 
+    /// A connection that was freed meanwhile may have been free all along.
+    pub fn handle_stall(&mut self, length: Nanos) {
+        self.stalled += length;
+    }
+
     /// Takes the next arrival for a connection that has had room since `free_since`.
     pub fn take(&mut self, free_since: Nanos, now: Nanos) -> Schedule {
-        // While it queued behind the previous arrival, it was held up by whatever held that up.
-        let queued = self.last_taken - self.due;
-        let first_in_line = self.due.max(self.last_taken);
-        let lag_busy = queued.scaled(self.last_busy_share) + (free_since - first_in_line);
+        // Lindley's recursion gives the lag that a punctual loop would have had.
+        let waited = free_since - self.last_taken - std::mem::take(&mut self.stalled);
+        let lag_busy =
+            (self.last.lag_busy + waited - (self.due - self.last.due)).min(now - self.due);
         let schedule = Schedule { due: self.due, lag_busy };
-        self.last_busy_share = lag_busy.share_of(now - self.due);
-        self.last_taken = now;
+        (self.last, self.last_taken) = (schedule, now);
         self.draw();
         schedule
     }
