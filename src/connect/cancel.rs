@@ -9,7 +9,7 @@ use rawbench_protocol::login::Greeting;
 use rawbench_protocol::startup;
 
 use super::blocking::Waiter;
-use super::connector::ConnectorState;
+use super::connector::{Connector, ConnectorState};
 use super::endpoint::Endpoint;
 use super::error::Cause;
 use super::link::Link;
@@ -20,7 +20,7 @@ const CONCURRENT_MAX: usize = 32;
 /// What it takes to cancel one backend's query.
 #[derive(Clone)]
 pub struct CancelKey {
-    endpoint: Arc<Endpoint>,
+    pub(super) endpoint: Arc<Endpoint>,
     /// A key that arrived encrypted leaves encrypted.
     encrypt: bool,
     request: Vec<u8>,
@@ -29,7 +29,7 @@ pub struct CancelKey {
 impl CancelKey {
     pub(super) fn new(link: &Link, greeting: &Greeting) -> Self {
         let mut request = Vec::new();
-        startup::cancel_request(&mut request, greeting.pid, &greeting.cancel_secret);
+        startup::cancel_request(&mut request, greeting.pid, greeting.cancel_secret);
         Self { endpoint: link.endpoint.clone(), encrypt: link.encrypt, request }
     }
 }
@@ -40,12 +40,16 @@ impl fmt::Debug for CancelKey {
     }
 }
 
+impl Connector {
+    /// Asks the servers to cancel what these backends run, giving up after `patience` in all.
+    pub fn cancel(&self, keys: &[CancelKey], patience: Duration) {
+        // Nothing more can be done for a request that cannot be sent.
+        let _ = send_all(&self.shared, keys, patience);
+    }
+}
+
 /// Ignores the interrupt, since an interrupt is the usual reason to be here.
-pub(super) fn send_all(
-    shared: &ConnectorState,
-    keys: &[CancelKey],
-    patience: Duration,
-) -> io::Result<()> {
+fn send_all(shared: &ConnectorState, keys: &[CancelKey], patience: Duration) -> io::Result<()> {
     let deadline = Instant::now().checked_add(patience);
     let mut waiter = Waiter::new()?;
     let mut unstarted = keys.iter().map(CancelRequest::new);

@@ -65,6 +65,8 @@ pub struct Dial {
     failures: Attempts,
     /// What the server remarked during the login that succeeded.
     pub(super) notices: Vec<Diagnostic>,
+    /// Why the connection is not encrypted, although the server offered that.
+    pub(super) tls_failure: Option<String>,
 }
 
 #[derive(Clone)]
@@ -85,7 +87,7 @@ struct Attempt {
 impl Dial {
     pub fn new(connector: &Connector) -> Self {
         let settings = &connector.shared.settings;
-        let mut hosts = connector.shared.hosts.clone();
+        let mut hosts = connector.shared.addresses.current();
         if settings.load_balance {
             shuffle(&mut hosts);
             hosts.iter_mut().for_each(|addresses| shuffle(addresses));
@@ -100,6 +102,7 @@ impl Dial {
             attempt: None,
             failures: Attempts::default(),
             notices: Vec::new(),
+            tls_failure: None,
         }
     }
 
@@ -117,6 +120,10 @@ impl Dial {
                     return Ok(DialStatus::Pending { wake_at });
                 }
                 Ok(Some(connection)) => {
+                    let mode = self.connector.shared.settings.tls.mode;
+                    if mode == SslMode::Prefer && attempt.candidate.fallback {
+                        self.tls_failure = self.failures.last_cause();
+                    }
                     self.notices = attempt.handshake.map(|it| it.notices).unwrap_or_default();
                     self.untried.clear();
                     return Ok(DialStatus::Ready(connection));
@@ -128,6 +135,7 @@ impl Dial {
                 }
             }
         }
+        self.connector.shared.addresses.resolve_again();
         Err(ConnectError::Failed(mem::take(&mut self.failures)))
     }
 
@@ -214,8 +222,8 @@ impl Attempt {
             server_version_num: greeting.server_version_num(),
             server_version: greeting.server_version,
             endpoint: endpoint.label(),
-            user: settings.user.clone(),
-            database: settings.database.clone(),
+            user: settings.user.to_string_lossy().into(),
+            database: settings.database.to_string_lossy().into(),
             tls: *encrypt,
             unix: endpoint.is_unix(),
             loopback: endpoint.is_loopback(),

@@ -1,16 +1,13 @@
 //! One address at which a server may be listening.
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use socket2::{Domain, SockAddr, TcpKeepalive, Type};
 
-use super::error::Cause;
 use super::settings::{HostSpec, Password, TcpSettings};
-use super::stream::Socket;
-use super::{ConnectError, blocking};
-use crate::caller::Caller;
+use super::socket::Socket;
 
 pub(super) struct Endpoint {
     /// The name that a certificate must bear. Empty if only an address was given.
@@ -18,6 +15,7 @@ pub(super) struct Endpoint {
     pub(super) port: u16,
     pub(super) address: Address,
     pub(super) password: Option<Password>,
+    pub(super) password_file: Option<PathBuf>,
 }
 
 pub(super) enum Address {
@@ -28,26 +26,24 @@ pub(super) enum Address {
     Unresolved(String),
 }
 
+pub(super) enum OpenError {
+    Unresolved(String),
+    Unreachable(io::Error),
+}
+
 impl Endpoint {
-    /// The addresses of `host`, in the order to try them.
-    pub(super) fn all_of(host: &HostSpec, caller: &Caller) -> Result<Vec<Arc<Self>>, ConnectError> {
-        let HostSpec { name, port, password, .. } = host;
-        let socket_in = |directory| Address::Unix(format!("{directory}/.s.PGSQL.{port}"));
-        let addresses = if let Some(directories) = host.socket_directories() {
-            directories.into_iter().map(socket_in).collect()
-        } else if let Some(ip) = host.address.or(name.parse::<IpAddr>().ok()) {
-            vec![Address::Tcp((ip, *port).into())]
-        } else {
-            let query = (name.clone(), *port);
-            match blocking::call(caller, move || query.to_socket_addrs())? {
-                Ok(found) if found.len() > 0 => found.map(Address::Tcp).collect(),
-                Ok(_) => vec![Address::Unresolved("the name has no address".into())],
-                Err(error) => vec![Address::Unresolved(error.to_string())],
-            }
-        };
-        let endpoint =
-            |address| Self { host: name.clone(), port: *port, address, password: password.clone() };
-        Ok(addresses.into_iter().map(endpoint).map(Arc::new).collect())
+    pub(super) fn new(host: &HostSpec, address: Address) -> Self {
+        let HostSpec { name, port, password, password_file, .. } = host.clone();
+        Self { host: name, port, address, password, password_file }
+    }
+
+    /// What libpq's `host` must be to get here.
+    pub(super) fn libpq_host(&self) -> String {
+        match &self.address {
+            Address::Unix(path) => path.rsplit_once('/').map_or(&**path, |(dir, _)| dir).into(),
+            Address::Tcp(address) if self.host.is_empty() => address.ip().to_string(),
+            _ => self.host.clone(),
+        }
     }
 
     pub(super) fn is_unix(&self) -> bool {
@@ -73,15 +69,15 @@ impl Endpoint {
     }
 
     /// Starts to connect. `None` if the listen queue is full, and so nothing is under way.
-    pub(super) fn open(&self, tcp: &TcpSettings) -> Result<Option<Socket>, Cause> {
+    pub(super) fn open(&self, tcp: &TcpSettings) -> Result<Option<Socket>, OpenError> {
         let opened = match &self.address {
             Address::Tcp(address) => open_tcp(*address, tcp),
             Address::Unix(path) => open_unix(path),
-            Address::Unresolved(reason) => return Err(Cause::Unresolved(reason.clone())),
+            Address::Unresolved(reason) => return Err(OpenError::Unresolved(reason.clone())),
         };
         match opened {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(None),
-            opened => opened.map(Some).map_err(Cause::Unreachable),
+            opened => opened.map(Some).map_err(OpenError::Unreachable),
         }
     }
 }

@@ -9,9 +9,12 @@ use rawbench_protocol::backend::{Diagnostic, SqlState};
 use rawbench_protocol::login::LoginError;
 
 use super::endpoint::Endpoint;
+use super::os_error::os_words;
 use super::settings::SettingsError;
 use super::tls::TlsError;
 use crate::interrupt::Interrupted;
+
+const INVALID_PASSWORD: SqlState = SqlState(*b"28P01");
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
@@ -122,12 +125,6 @@ impl From<ProtocolError> for Cause {
     }
 }
 
-/// The system's description of an error, without its number.
-pub(super) fn os_words(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or_default().to_owned()
-}
-
 /// Every attempt that one dial made, in order.
 #[derive(Default)]
 pub struct Attempts(Vec<(Arc<Endpoint>, Cause)>);
@@ -136,13 +133,22 @@ impl Attempts {
     pub(super) fn push(&mut self, endpoint: Arc<Endpoint>, cause: Cause) {
         self.0.push((endpoint, cause));
     }
+
+    pub(super) fn last_cause(&self) -> Option<String> {
+        self.0.last().map(|(_, cause)| cause.to_string().replace(char::is_control, " "))
+    }
 }
 
 impl fmt::Display for Attempts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut parts = Vec::new();
         for (endpoint, cause) in &self.0 {
-            let part = format!("connection to server {endpoint} failed: {cause}");
+            let mut part = format!("connection to server {endpoint} failed: {cause}");
+            if cause.diagnostic().is_some_and(|diagnostic| diagnostic.code == INVALID_PASSWORD)
+                && let Some(path) = &endpoint.password_file
+            {
+                part += &format!("; password retrieved from file \"{}\"", path.display());
+            }
             // Trying with and without TLS often gets the same answer twice.
             if !parts.contains(&part) {
                 parts.push(part);

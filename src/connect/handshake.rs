@@ -1,6 +1,7 @@
 //! Carries a login between the protocol's state machine and a stream.
 
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -43,7 +44,7 @@ impl Handshake {
         let password = connector.password_for(endpoint).cloned();
         let tls = stream.tls.as_ref();
         let mut credentials = Credentials {
-            user: settings.user.clone(),
+            user: settings.user.as_bytes().to_vec(),
             password: password.as_ref().map(|password| password.expose().to_vec()),
             methods: settings.methods,
             channel_binding: settings.channel_binding,

@@ -7,11 +7,12 @@ use mio::{Interest, Registry, Token};
 use rawbench_protocol::startup;
 
 use super::connector::ConnectorState;
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, OpenError};
 use super::error::Cause;
 use super::peer::Peer;
 use super::settings::SslMode;
-use super::stream::{Socket, Stream};
+use super::socket::Socket;
+use super::stream::Stream;
 
 const QUEUE_PAUSE_MIN: Duration = Duration::from_millis(1);
 const QUEUE_PAUSE_MAX: Duration = Duration::from_millis(50);
@@ -81,7 +82,11 @@ impl Link {
             return Ok(());
         }
         let last_pause = self.queue_retry.take().map(|(_, pause)| pause);
-        let Some(socket) = self.endpoint.open(&shared.settings.tcp)? else {
+        let opened = self.endpoint.open(&shared.settings.tcp).map_err(|error| match error {
+            OpenError::Unresolved(reason) => Cause::Unresolved(reason),
+            OpenError::Unreachable(error) => Cause::Unreachable(error),
+        });
+        let Some(socket) = opened? else {
             let pause = last_pause.map_or(QUEUE_PAUSE_MIN, |last| QUEUE_PAUSE_MAX.min(last * 2));
             self.queue_retry = Some((Instant::now() + pause, pause));
             return Ok(());

@@ -4,6 +4,7 @@
 //! with everything that blocks already done. From it, an event loop drives a [`Dial`] for each
 //! [`Connection`], and other code opens a blocking [`Session`].
 
+mod addresses;
 mod blocking;
 mod cancel;
 mod connector;
@@ -12,11 +13,13 @@ mod endpoint;
 mod error;
 mod handshake;
 mod link;
+mod os_error;
 mod peer;
 mod prompt;
 mod scram_keys;
 mod session;
 mod settings;
+mod socket;
 mod stream;
 #[cfg_attr(not(feature = "tls"), path = "tls/absent.rs")]
 mod tls;
@@ -27,4 +30,5 @@ pub use dial::{Backend, Connection, Dial, DialStatus};
 pub use error::ConnectError;
 pub use session::{Session, SessionError};
 pub use settings::{Target, without_passwords};
-pub use stream::{Received, Stream};
+pub use socket::Received;
+pub use stream::Stream;

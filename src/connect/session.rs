@@ -1,5 +1,6 @@
 //! A blocking connection for setup, initialisation and observation.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 use std::{io, slice};
 
@@ -8,10 +9,11 @@ use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, column_values, ta
 use rawbench_protocol::{Frame, ProtocolError, Rows, Scanner, frontend};
 
 use super::blocking::Waiter;
-use super::error::os_words;
+use super::os_error::os_words;
 use super::{Backend, ConnectError, Connection, Connector, Dial, DialStatus};
 use crate::caller::{Caller, Event};
 use crate::interrupt::Interrupted;
+use crate::record::{Warning, WarningCode};
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
 const READ_LEN: usize = 16 * 1024;
@@ -20,6 +22,8 @@ const READ_LEN: usize = 16 * 1024;
 type TextRow = Vec<Option<String>>;
 /// Appends a chunk of COPY data, and says whether more follows.
 type Fill<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> bool;
+/// Sees a frame of the reply, and says whether it wants the rest.
+type Inspect<'a> = &'a mut dyn FnMut(Frame<'_>) -> ControlFlow<()>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {
@@ -38,6 +42,8 @@ pub enum SessionError {
     Dead,
     #[error("a statement cannot contain a zero byte")]
     ZeroByte,
+    #[error("the rest of the reply was not wanted")]
+    Abandoned,
 }
 
 impl SessionError {
@@ -60,12 +66,22 @@ pub struct Session {
     dead: bool,
 }
 
+impl Connector {
+    /// Opens a blocking connection. If the server wants a password and none is known, asks the user.
+    pub fn session(&self) -> Result<Session, ConnectError> {
+        match Session::open(self) {
+            Err(error) if error.needs_password() && self.ask_password()? => Session::open(self),
+            result => result,
+        }
+    }
+}
+
 impl Session {
-    pub(super) fn open(connector: &Connector) -> Result<Self, ConnectError> {
+    fn open(connector: &Connector) -> Result<Self, ConnectError> {
         let mut waiter = Waiter::new()?;
         let mut dial = Dial::new(connector);
         let connection = loop {
-            connector.shared.caller.check_interrupt()?;
+            connector.caller().check_interrupt()?;
             match dial.advance(waiter.registry(), Token(0))? {
                 DialStatus::Pending { wake_at } => waiter.wait(wake_at)?,
                 DialStatus::Ready(connection) => break connection,
@@ -74,6 +90,15 @@ impl Session {
         for notice in &dial.notices {
             connector.caller().emit(Event::Notice(notice.to_string()));
         }
+        connector.note_reached(connection.backend.cancel_key.endpoint.clone());
+        let fallback = dial.tls_failure.map(|failure| {
+            let text = format!(
+                "connected without TLS, although the server offers it ({failure}); \
+                 sslmode=require makes this an error, and sslmode=disable skips the attempt"
+            );
+            Warning::new(WarningCode::PlaintextFallback, text)
+        });
+        fallback.into_iter().for_each(|warning| connector.caller().warn(warning));
         Ok(Self {
             connector: connector.clone(),
             connection,
@@ -122,25 +147,43 @@ impl Session {
         self.run(sql, Rows::Skip, Some(&mut fill)).map(drop)
     }
 
+    /// Sends `requests`, which end in one Query or Sync, and shows `each` every frame of the reply,
+    /// rows included. If it breaks off, the statement is cancelled and the session is dead.
+    pub fn exchange(&mut self, requests: &[u8], each: Inspect) -> Result<(), SessionError> {
+        let exchange = Exchange { out: requests.to_vec(), each: Some(each), ..Exchange::default() };
+        self.complete(exchange, Rows::Keep).map(drop)
+    }
+
     fn run(
         &mut self,
         sql: &str,
         keep: Rows,
         fill: Option<Fill>,
     ) -> Result<Vec<TextRow>, SessionError> {
-        if self.dead {
-            return Err(SessionError::Dead);
-        }
         if sql.contains('\0') {
             return Err(SessionError::ZeroByte);
         }
-        self.connector.shared.caller.check_interrupt()?;
-        let notices_to = (!self.quiet).then(|| self.caller().clone());
-        let mut exchange = Exchange { notices_to, fill, ..Exchange::default() };
+        let mut exchange = Exchange { fill, ..Exchange::default() };
         frontend::query(&mut exchange.out, |out| out.extend_from_slice(sql.as_bytes()));
+        self.complete(exchange, keep)
+    }
+
+    fn complete(
+        &mut self,
+        mut exchange: Exchange,
+        keep: Rows,
+    ) -> Result<Vec<TextRow>, SessionError> {
+        if self.dead {
+            return Err(SessionError::Dead);
+        }
+        self.caller().check_interrupt()?;
+        exchange.notices_to = (!self.quiet).then(|| self.caller().clone());
         let outcome = self.drive(&mut exchange, keep);
         self.dead = outcome.is_err();
-        if let Err(SessionError::Interrupted(_) | SessionError::TimedOut(_)) = outcome {
+        if let Err(
+            SessionError::Interrupted(_) | SessionError::TimedOut(_) | SessionError::Abandoned,
+        ) = outcome
+        {
             self.connector.cancel(slice::from_ref(&self.backend().cancel_key), CANCEL_PATIENCE);
         }
         outcome?;
@@ -165,7 +208,7 @@ impl Session {
             if exchange.ready && exchange.out.is_empty() && !stream.has_unflushed() {
                 return Ok(());
             }
-            self.connector.shared.caller.check_interrupt()?;
+            self.connector.caller().check_interrupt()?;
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Err(SessionError::TimedOut(self.timeout.unwrap_or_default()));
             }
@@ -195,6 +238,7 @@ impl Drop for Session {
 struct Exchange<'a> {
     notices_to: Option<Caller>,
     fill: Option<Fill<'a>>,
+    each: Option<Inspect<'a>>,
     chunk: Vec<u8>,
     copying: bool,
     out: Vec<u8>,
@@ -223,9 +267,12 @@ impl Exchange<'_> {
     }
 
     fn handle(&mut self, Frame { tag, body }: Frame<'_>, keep: Rows) -> Result<(), SessionError> {
+        if self.each.as_mut().is_some_and(|each| each(Frame { tag, body }).is_break()) {
+            return Err(SessionError::Abandoned);
+        }
         match tag {
             tag::ROW_DESCRIPTION => self.rows.clear(),
-            tag::DATA_ROW if keep == Rows::Keep => {
+            tag::DATA_ROW if keep == Rows::Keep && self.each.is_none() => {
                 let text = |value| String::from_utf8_lossy(value).into_owned();
                 let values = column_values(body).map(|value| value.map(|value| value.map(text)));
                 self.rows.push(values.collect::<Result<_, _>>()?);
@@ -246,6 +293,11 @@ impl Exchange<'_> {
             tag::READY_FOR_QUERY => self.ready = true,
             tag::DATA_ROW
             | tag::COMMAND_COMPLETE
+            | tag::PARSE_COMPLETE
+            | tag::BIND_COMPLETE
+            | tag::CLOSE_COMPLETE
+            | tag::NO_DATA
+            | tag::PARAMETER_DESCRIPTION
             | tag::EMPTY_QUERY_RESPONSE
             | tag::PARAMETER_STATUS
             | tag::NOTIFICATION_RESPONSE

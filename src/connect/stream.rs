@@ -1,25 +1,12 @@
 //! A connection's bytes, with or without TLS.
 
-use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
+use std::io;
 
 use mio::event::Source;
-use mio::net::{TcpStream, UnixStream};
 use mio::{Interest, Registry, Token};
 
-use rustix::net::{RecvFlags, SendFlags};
-
+use super::socket::{Received, Socket};
 use super::tls;
-
-/// The outcome of one [`Stream::read`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Received {
-    pub len: usize,
-    /// The socket came up short and no decrypted bytes wait: epoll and kqueue will report more.
-    pub drained: bool,
-    /// The socket itself said so, which mio's poll(2) backend needs before it reports more.
-    pub would_block: bool,
-}
 
 /// A non-blocking connection.
 pub struct Stream {
@@ -28,7 +15,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    /// Without TLS, exactly one `recv`. The end of the stream is [`ErrorKind::UnexpectedEof`].
+    /// Without TLS, exactly one `recv`. The end of the stream is [`io::ErrorKind::UnexpectedEof`].
     #[inline]
     pub fn read(&mut self, buf: &mut [u8]) -> io::Result<Received> {
         match &mut self.tls {
@@ -88,91 +75,4 @@ impl Source for Stream {
     fn deregister(&mut self, registry: &Registry) -> io::Result<()> {
         self.socket.source().deregister(registry)
     }
-}
-
-pub(super) enum Socket {
-    Tcp(TcpStream),
-    Unix(UnixStream),
-}
-
-impl Socket {
-    fn source(&mut self) -> &mut dyn Source {
-        match self {
-            Self::Tcp(socket) => socket,
-            Self::Unix(socket) => socket,
-        }
-    }
-
-    /// Whether a non-blocking connect has finished.
-    pub(super) fn is_connected(&self) -> io::Result<bool> {
-        let Self::Tcp(socket) = self else { return Ok(true) };
-        // In this order, a failure between the two calls is not mistaken for progress.
-        let connected = socket.peer_addr().is_ok();
-        socket.take_error()?.map_or(Ok(connected), Err)
-    }
-
-    #[inline]
-    pub(super) fn receive(&mut self, buf: &mut [u8]) -> io::Result<Received> {
-        let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.try_io(|| recv(&socket, buf)),
-            Self::Unix(socket) => socket.try_io(|| recv(&socket, buf)),
-        })?;
-        match len {
-            Some(0) if !buf.is_empty() => Err(closed()),
-            Some(len) => Ok(Received { len, drained: len < buf.len(), would_block: false }),
-            None => Ok(Received { len: 0, drained: true, would_block: true }),
-        }
-    }
-
-    #[inline]
-    pub(super) fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.is_empty() {
-            return Ok(0);
-        }
-        let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.try_io(|| send(&socket, bytes)),
-            Self::Unix(socket) => socket.try_io(|| send(&socket, bytes)),
-        })?;
-        Ok(len.unwrap_or(0))
-    }
-
-    #[cfg(feature = "tls")]
-    pub(super) fn send_vectored(&mut self, parts: &[io::IoSlice<'_>]) -> io::Result<usize> {
-        use std::io::Write;
-        let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.write_vectored(parts),
-            Self::Unix(socket) => socket.write_vectored(parts),
-        })?;
-        Ok(len.unwrap_or(0))
-    }
-}
-
-// These two go straight to the kernel. In a process with threads, libc wraps each call in two
-// atomic operations for thread cancellation, which nothing here uses.
-#[inline]
-fn recv(socket: impl AsFd, buf: &mut [u8]) -> io::Result<usize> {
-    Ok(rustix::net::recv(socket, buf, RecvFlags::empty())?.0)
-}
-
-/// Rust programs ignore SIGPIPE, so a closed peer is an error like any other.
-#[inline]
-fn send(socket: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
-    Ok(rustix::net::send(socket, bytes, SendFlags::empty())?)
-}
-
-/// `None` if the call would block.
-#[inline]
-fn attempt(mut call: impl FnMut() -> io::Result<usize>) -> io::Result<Option<usize>> {
-    loop {
-        match call() {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
-            result => return result.map(Some),
-        }
-    }
-}
-
-#[cold]
-pub(super) fn closed() -> io::Error {
-    io::Error::new(ErrorKind::UnexpectedEof, "the server closed the connection unexpectedly")
 }

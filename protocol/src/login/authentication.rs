@@ -1,15 +1,17 @@
 //! Answers to the server's Authentication messages.
 
-use std::mem;
+use std::{io, mem};
 
-use bytes::{Buf, BufMut};
+use bytes::{Buf, BytesMut};
 use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::message::frontend::{
+    password_message, sasl_initial_response, sasl_response,
+};
 
 use super::scram::{self, Begun, Binding, Challenged, Keys, Proven, Salt};
 use super::{AuthMethod, ChannelBinding, LoginError, Methods};
 use crate::ProtocolError;
 use crate::backend::{tag, take_cstr};
-use crate::frontend::{cstr, message};
 
 const OK: u32 = 0;
 const CLEARTEXT_PASSWORD: u32 = 3;
@@ -20,14 +22,12 @@ const SASL: u32 = 10;
 const SASL_CONTINUE: u32 = 11;
 const SASL_FINAL: u32 = 12;
 
-/// The type byte of every answer.
-const RESPONSE: u8 = b'p';
 const MALFORMED: ProtocolError = ProtocolError::Malformed("Authentication");
 
 /// Who logs in, and on what terms.
 #[derive(Clone, Default)]
 pub struct Credentials {
-    pub user: String,
+    pub user: Vec<u8>,
     pub password: Option<Vec<u8>>,
     pub methods: Methods,
     pub channel_binding: ChannelBinding,
@@ -87,13 +87,13 @@ impl Authentication {
             }
             (AuthState::Unasked, CLEARTEXT_PASSWORD) => {
                 let password = self.password_for(AuthMethod::Password)?;
-                message(out, RESPONSE, |out| cstr(out, password));
+                answer(out, |out| password_message(password, out));
             }
             (AuthState::Unasked, MD5_PASSWORD) => {
                 let salt: &[u8; 4] = body.try_into().map_err(|_| MALFORMED)?;
-                let user = self.credentials.user.as_bytes();
-                let answer = md5_hash(user, self.password_for(AuthMethod::Md5)?, *salt);
-                message(out, RESPONSE, |out| cstr(out, answer.as_bytes()));
+                let user = &self.credentials.user;
+                let hash = md5_hash(user, self.password_for(AuthMethod::Md5)?, *salt);
+                answer(out, |out| password_message(hash.as_bytes(), out));
             }
             (AuthState::Unasked, SASL) => self.begin_scram(body, out)?,
             (AuthState::Begun(scram), SASL_CONTINUE) => {
@@ -113,8 +113,8 @@ impl Authentication {
     pub(super) fn handle_keys(&mut self, keys: &Keys, out: &mut Vec<u8>) {
         self.state = match mem::replace(&mut self.state, AuthState::Unasked) {
             AuthState::Challenged(scram) => {
-                let (scram, answer) = scram.prove(keys);
-                message(out, RESPONSE, |out| out.put_slice(answer.as_bytes()));
+                let (scram, proof) = scram.prove(keys);
+                answer(out, |out| sasl_response(proof.as_bytes(), out));
                 AuthState::Proven(scram)
             }
             other => other,
@@ -140,11 +140,7 @@ impl Authentication {
         }
         self.password_for(AuthMethod::Scram)?;
         let (scram, first) = Begun::new(nonce, binding);
-        message(out, RESPONSE, |out| {
-            cstr(out, mechanism.as_bytes());
-            out.put_u32(first.len() as u32);
-            out.put_slice(first.as_bytes());
-        });
+        answer(out, |out| sasl_initial_response(mechanism, first.as_bytes(), out));
         self.state = AuthState::Begun(scram);
         Ok(())
     }
@@ -162,6 +158,16 @@ impl Authentication {
     /// The only way to the password, so that none is given away by a forbidden method.
     fn password_for(&self, method: AuthMethod) -> Result<&[u8], LoginError> {
         self.permit(method)?;
-        self.credentials.password.as_deref().ok_or(LoginError::PasswordNeeded)
+        match self.credentials.password.as_deref() {
+            None => Err(LoginError::PasswordNeeded),
+            Some(password) if password.contains(&0) => Err(LoginError::ZeroInPassword),
+            Some(password) => Ok(password),
+        }
     }
+}
+
+fn answer(out: &mut Vec<u8>, encode: impl FnOnce(&mut BytesMut) -> io::Result<()>) {
+    let mut message = BytesMut::new();
+    encode(&mut message).expect("an answer is far below 2 GB, and its strings have no zero byte");
+    out.extend_from_slice(&message);
 }

@@ -2,6 +2,7 @@
 
 mod authentication;
 mod policy;
+mod saslprep;
 mod scram;
 
 use bytes::Buf;
@@ -26,6 +27,8 @@ pub enum LoginError {
     Protocol(#[from] ProtocolError),
     #[error("no password supplied; set PGPASSWORD or add a line to ~/.pgpass")]
     PasswordNeeded,
+    #[error("the password contains a zero byte; check the file that it came from")]
+    ZeroInPassword,
     #[error(
         "the server asks for {0} authentication, which is not supported; \
          allow scram-sha-256 in pg_hba.conf"
@@ -58,7 +61,7 @@ pub enum Event {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Greeting {
     pub pid: i32,
-    pub cancel_secret: Vec<u8>,
+    pub cancel_secret: i32,
     pub server_version: String,
 }
 
@@ -127,9 +130,9 @@ impl Login {
             _ if !accepted => return Err(ProtocolError::OutOfTurn(tag).into()),
             (tag::PARAMETER_STATUS, _) => self.handle_parameter(body)?,
             (tag::BACKEND_KEY_DATA, LoginState::Starting) => {
-                let pid = body.try_get_i32();
-                self.greeting.pid = pid.map_err(|_| ProtocolError::Malformed("BackendKeyData"))?;
-                self.greeting.cancel_secret = body.to_vec();
+                let mut next =
+                    || body.try_get_i32().map_err(|_| ProtocolError::Malformed("BackendKeyData"));
+                (self.greeting.pid, self.greeting.cancel_secret) = (next()?, next()?);
             }
             (tag::DATA_ROW, LoginState::Asking(_)) => {
                 let value = column_values(body).next().transpose()?.flatten();

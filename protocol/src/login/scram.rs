@@ -7,6 +7,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
 use super::LoginError;
+use super::saslprep::saslprep;
 use crate::ProtocolError;
 
 pub(super) const MECHANISM: &str = "SCRAM-SHA-256";
@@ -32,7 +33,7 @@ impl Keys {
     /// Takes milliseconds by design.
     pub fn derive(password: &[u8], salt: &Salt) -> Self {
         // Like the server, use the raw bytes of a password that SASLprep rejects.
-        let prepared = str::from_utf8(password).ok().and_then(|it| stringprep::saslprep(it).ok());
+        let prepared = str::from_utf8(password).ok().and_then(saslprep);
         let keyed = hmac(prepared.as_deref().map_or(password, str::as_bytes));
         let mut round = sign(keyed.clone().chain_update(&salt.bytes), &1u32.to_be_bytes());
         let mut salted = round;

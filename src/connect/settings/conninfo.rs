@@ -6,37 +6,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::error::SyntaxError;
 use super::options::{self, Options, SECRETS};
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum SyntaxError {
-    #[error("a word has no \"=\" after it; put single quotes around a value with spaces")]
-    MissingEquals,
-    #[error("a quoted value has no closing quote")]
-    UnterminatedQuote,
-    #[error("there is no option \"{0}\"")]
-    UnknownOption(String),
-    #[error("one of its options is unknown (not shown, as it may be part of a password)")]
-    UnknownHiddenOption,
-    #[error("\"{0}\" has no value, so it would take the password for one; write {0}=''")]
-    SwallowedSecret(&'static str),
-    #[error("a URI must start with postgresql:// or postgres://")]
-    Scheme,
-    #[error("write \"@\" as %40 and \"/\" as %2F in a URI's user, password and database")]
-    StrayAt,
-    #[error("an IPv6 host must look like [::1] or [::1]:5432")]
-    Brackets,
-    #[error("a port is not a number; a password must be followed by \"@\" and the host")]
-    Port,
-    #[error("each URI parameter needs exactly one \"=\"; write others as %3D")]
-    Parameter,
-    #[error("\"%\" must start the two hexadecimal digits of UTF-8 text; write a plain one as %25")]
-    PercentEncoding,
-    #[error("a URI cannot contain a space; write it as %20")]
-    Space,
-    #[error("a value contains a zero byte")]
-    ZeroByte,
-}
 
 /// Whether a database name is to be taken as a connection string.
 pub(super) fn is_connection_string(text: &str) -> bool {

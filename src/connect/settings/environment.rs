@@ -1,7 +1,7 @@
 //! What the process's surroundings contribute, as a value that tests can make up.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use nix::unistd::{Uid, User};
@@ -36,9 +36,12 @@ impl Environment {
     }
 
     /// An empty variable counts as unset.
+    pub(super) fn raw(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(|value| &**value).filter(|it| !it.is_empty())
+    }
+
     pub(super) fn get(&self, name: &'static str) -> Result<Option<&str>, SettingsError> {
-        let value = self.variables.get(std::ffi::OsStr::new(name)).filter(|it| !it.is_empty());
-        value.map(|value| value.to_str().ok_or(SettingsError::NotUtf8(name))).transpose()
+        self.raw(name).map(|value| value.to_str().ok_or(SettingsError::NotUtf8(name))).transpose()
     }
 
     pub(super) fn in_home(&self, path: &str) -> Option<PathBuf> {

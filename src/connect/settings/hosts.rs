@@ -1,6 +1,8 @@
 //! The list of hosts, each with its port and password.
 
+use std::ffi::OsStr;
 use std::net::IpAddr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::options::Options;
@@ -20,6 +22,8 @@ pub struct HostSpec {
     pub address: Option<IpAddr>,
     pub port: u16,
     pub password: Option<Password>,
+    /// Where the password was read, if from a file.
+    pub password_file: Option<PathBuf>,
 }
 
 impl HostSpec {
@@ -32,7 +36,7 @@ impl HostSpec {
         }
     }
 
-    fn password_in(&self, file: &PasswordFile, database: &str, user: &str) -> Option<Password> {
+    fn password_in(&self, file: &PasswordFile, database: &OsStr, user: &OsStr) -> Option<Password> {
         let address = self.address.map(|address| address.to_string());
         let names = match (&*self.name, &address) {
             ("", Some(address)) => vec![&**address],
@@ -40,15 +44,15 @@ impl HostSpec {
             (name, _) if DEFAULT_SOCKET_DIRECTORIES.contains(&name) => vec![name, "localhost"],
             (name, _) => vec![name],
         };
-        file.find(&names, self.port, database, user)
+        file.find(&names, self.port, database.as_bytes(), user.as_bytes())
     }
 }
 
 pub(super) fn resolve(
     options: &Options,
     environment: &Environment,
-    database: &str,
-    user: &str,
+    database: &OsStr,
+    user: &OsStr,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<HostSpec>, SettingsError> {
     let list = |keyword| options.get(keyword).map_or(vec![], |list| list.split(',').collect());
@@ -60,18 +64,21 @@ pub(super) fn resolve(
     if ports.len() > 1 && ports.len() != hosts {
         return Err(SettingsError::Conflict("give one port, or one for each host"));
     }
-    let password = options.get("password").and_then(Password::new);
-    let path = options.get("passfile").map(PathBuf::from).or(environment.in_home(".pgpass"));
-    let file = path.filter(|_| password.is_none()).map(|path| PasswordFile::read(&path, warnings));
-    let file = file.unwrap_or_default();
+    let password = options.raw("password").and_then(|password| Password::new(password.as_bytes()));
+    let path = options.raw("passfile").map(PathBuf::from).or(environment.in_home(".pgpass"));
+    let path = path.filter(|_| password.is_none());
+    let file = path.as_ref().map(|path| PasswordFile::read(path, warnings)).unwrap_or_default();
     let host = |index: usize| {
         let mut host = HostSpec {
             name: names.get(index).copied().unwrap_or("").to_owned(),
             address: parse_address(addresses.get(index).unwrap_or(&""))?,
             port: parse_port(ports.get(index).or(ports.first()).unwrap_or(&""))?,
-            password: None,
+            password: password.clone(),
+            password_file: password.as_ref().and(options.password_file.clone()),
         };
-        host.password = password.clone().or_else(|| host.password_in(&file, database, user));
+        if let Some(found) = host.password_in(&file, database, user) {
+            (host.password, host.password_file) = (Some(found), path.clone());
+        }
         Ok(host)
     };
     (0..hosts).map(host).collect()

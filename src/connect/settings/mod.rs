@@ -4,6 +4,7 @@
 
 mod conninfo;
 mod environment;
+mod error;
 mod hosts;
 mod options;
 mod password;
@@ -11,20 +12,19 @@ mod service;
 mod target;
 pub mod tls;
 
-use std::io;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
 use rawbench_protocol::login::{ChannelBinding, Methods, SessionKind};
 
 pub use self::environment::Environment;
+pub use self::error::SettingsError;
 pub use self::hosts::HostSpec;
 use self::options::Options;
 pub use self::password::Password;
 pub use self::target::{Target, without_passwords};
 pub use self::tls::{SslMode, TlsSettings};
-use super::error::os_words;
 
 /// libpq would wait for ever.
 const DEFAULT_CONNECT_TIMEOUT_S: u32 = 15;
@@ -42,49 +42,20 @@ const UNSUPPORTED: [(&str, &str); 9] = [
     ("oauth_scope", "OAuth"),
 ];
 
-#[derive(Debug, thiserror::Error)]
-pub enum SettingsError {
-    #[error("invalid connection string: {0}")]
-    Syntax(conninfo::SyntaxError),
-    #[error("invalid {keyword} value {value:?}: expected {expected}")]
-    Invalid { keyword: &'static str, value: String, expected: String },
-    #[error("{0}")]
-    Conflict(&'static str),
-    #[error("rawbench does not support {feature}; remove the {keyword} setting")]
-    Unsupported { keyword: &'static str, feature: &'static str },
-    #[error("the value of {0} is not valid UTF-8")]
-    NotUtf8(&'static str),
-    #[error("could not find the name of the current user; give one with -U")]
-    NoUser,
-    #[error("definition of service {0:?} not found; check ~/.pg_service.conf or PGSERVICEFILE")]
-    UnknownService(String),
-    #[error("could not read service file {path:?}: {}", os_words(.error))]
-    ServiceFile { path: PathBuf, error: io::Error },
-    #[error("service file {path:?}, line {line}: {problem}")]
-    ServiceLine { path: PathBuf, line: usize, problem: &'static str },
-}
-
-impl SettingsError {
-    fn invalid(keyword: &'static str, value: &str, expected: impl ToString) -> Self {
-        Self::Invalid { keyword, value: value.into(), expected: expected.to_string() }
-    }
-}
-
-impl From<conninfo::SyntaxError> for SettingsError {
-    fn from(error: conninfo::SyntaxError) -> Self {
-        Self::Syntax(error)
-    }
-}
-
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// About files that were passed over.
     pub warnings: Vec<crate::record::Warning>,
     /// Never empty.
     pub hosts: Vec<HostSpec>,
-    pub user: String,
-    pub database: String,
-    pub application_name: Option<String>,
+    pub user: OsString,
+    pub database: OsString,
+    pub application_name: Option<OsString>,
+    /// The server's command-line options for each session.
+    pub options: Option<OsString>,
+    /// The variables that give another program these settings, but for the secrets. Those with
+    /// `None` are to be removed.
+    pub variables: Vec<(&'static str, Option<OsString>)>,
     /// The other parameters of StartupMessage.
     pub session: Vec<(&'static str, String)>,
     /// For each address, from connect to ReadyForQuery.
@@ -122,9 +93,9 @@ impl Settings {
         let options = &target.options(environment)?;
         refuse_unsupported(options)?;
         let mut warnings = Vec::new();
-        let user = options.get("user").or(environment.os_user.as_deref());
+        let user = options.raw("user").or(environment.os_user.as_deref().map(OsStr::new));
         let user = user.ok_or(SettingsError::NoUser)?;
-        let database = options.get("dbname").unwrap_or(user);
+        let database = options.raw("dbname").unwrap_or(user);
         let timeout_s = options.count("connect_timeout")?.unwrap_or(DEFAULT_CONNECT_TIMEOUT_S);
         let balancing = [("disable", false), ("random", true)];
         Ok(Self {
@@ -132,7 +103,9 @@ impl Settings {
             warnings,
             user: user.into(),
             database: database.into(),
-            application_name: options.get("application_name").map(String::from),
+            application_name: options.raw("application_name").map(OsString::from),
+            options: options.raw("options").map(OsString::from),
+            variables: options.variables(),
             session: session_parameters(options, environment)?,
             connect_timeout: (timeout_s > 0).then(|| Duration::from_secs(timeout_s.into())),
             session_kinds: session_kinds(options)?,
@@ -151,7 +124,7 @@ impl Settings {
 
 fn refuse_unsupported(options: &Options) -> Result<(), SettingsError> {
     let refuse = |keyword, feature| Err(SettingsError::Unsupported { keyword, feature });
-    if let Some(&(keyword, feature)) = UNSUPPORTED.iter().find(|it| options.get(it.0).is_some()) {
+    if let Some(&(keyword, feature)) = UNSUPPORTED.iter().find(|it| options.raw(it.0).is_some()) {
         return refuse(keyword, feature);
     }
     let gss_modes = [("disable", false), ("prefer", false), ("require", true)];
@@ -171,7 +144,7 @@ fn session_parameters(
     environment: &Environment,
 ) -> Result<Vec<(&'static str, String)>, SettingsError> {
     let mut parameters = Vec::new();
-    for keyword in ["options", "replication", "client_encoding"] {
+    for keyword in ["replication", "client_encoding"] {
         let value = match (keyword, options.get(keyword)) {
             ("client_encoding", Some("auto")) => Some(environment.locale_encoding()),
             (_, value) => value,

@@ -1,7 +1,9 @@
 //! libpq's keywords, and a set of values for them as text.
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::path::PathBuf;
 
 use super::SettingsError;
 
@@ -62,6 +64,23 @@ pub(super) const KEYWORDS: &[(&str, Option<&str>)] = &[
 pub(super) const SECRETS: [&str; 5] =
     ["password", "sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"];
 
+/// Values that go to the server or name a file, and so may be in any encoding.
+const ANY_BYTES: [&str; 9] = [
+    "application_name",
+    "dbname",
+    "options",
+    "passfile",
+    "password",
+    "sslcert",
+    "sslkey",
+    "sslrootcert",
+    "user",
+];
+
+pub(super) fn takes(keyword: &str, value: &OsStr) -> bool {
+    ANY_BYTES.contains(&keyword) || value.to_str().is_some()
+}
+
 /// The table's own spelling of `name`, if it is a keyword.
 pub(super) fn keyword(name: &str) -> Option<&'static str> {
     KEYWORDS.iter().map(|&(keyword, _)| keyword).find(|&keyword| keyword == name)
@@ -69,24 +88,42 @@ pub(super) fn keyword(name: &str) -> Option<&'static str> {
 
 /// An empty value means the default, but it still hides the values of weaker sources.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Options(BTreeMap<&'static str, String>);
+pub(super) struct Options {
+    values: BTreeMap<&'static str, OsString>,
+    /// The service file that gave the password, if one did.
+    pub(super) password_file: Option<PathBuf>,
+}
 
 impl Options {
-    pub(super) fn set(&mut self, keyword: &'static str, value: impl Into<String>) {
-        self.0.insert(keyword, value.into());
+    pub(super) fn set(&mut self, keyword: &'static str, value: impl Into<OsString>) {
+        self.values.insert(keyword, value.into());
     }
 
-    pub(super) fn set_if_absent(&mut self, keyword: &'static str, value: impl Into<String>) {
-        self.0.entry(keyword).or_insert_with(|| value.into());
+    pub(super) fn set_if_absent(&mut self, keyword: &'static str, value: impl Into<OsString>) {
+        self.values.entry(keyword).or_insert_with(|| value.into());
     }
 
     pub(super) fn contains(&self, keyword: &str) -> bool {
         debug_assert!(self::keyword(keyword).is_some(), "{keyword}");
-        self.0.contains_key(keyword)
+        self.values.contains_key(keyword)
     }
 
+    pub(super) fn raw(&self, keyword: &str) -> Option<&OsStr> {
+        self.contains(keyword).then(|| &*self.values[keyword]).filter(|value| !value.is_empty())
+    }
+
+    /// For a keyword that [`takes`] only UTF-8.
     pub(super) fn get(&self, keyword: &str) -> Option<&str> {
-        self.contains(keyword).then(|| &*self.0[keyword]).filter(|value| !value.is_empty())
+        debug_assert!(!ANY_BYTES.contains(&keyword), "{keyword}");
+        self.raw(keyword)?.to_str()
+    }
+
+    /// A service would outrank the other variables, so it stays only for its password's sake.
+    pub(super) fn variables(&self) -> Vec<(&'static str, Option<OsString>)> {
+        let is_passed = |keyword| keyword != "service" || self.password_file.is_some();
+        let public = KEYWORDS.iter().filter(|(keyword, _)| !SECRETS.contains(keyword));
+        let value = |keyword| self.raw(keyword).filter(|_| is_passed(keyword)).map(OsString::from);
+        public.filter_map(|&(keyword, variable)| Some((variable?, value(keyword)))).collect()
     }
 
     /// The meaning of a value that must be one of `choices`.
@@ -96,8 +133,9 @@ impl Options {
         choices: &[(&str, T)],
     ) -> Result<Option<T>, SettingsError> {
         // An empty `sslmode`, as left by an unset shell variable, must not pass for the default.
-        let Some(value) = self.0.get(keyword) else { return Ok(None) };
-        let chosen = choices.iter().find(|(name, _)| name == value);
+        let Some(value) = self.values.get(keyword) else { return Ok(None) };
+        let value = &*value.to_string_lossy();
+        let chosen = choices.iter().find(|(name, _)| *name == value);
         chosen.map(|&(_, meaning)| Some(meaning)).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
             SettingsError::invalid(keyword, value, format!("one of {}", names.join(", ")))
@@ -117,8 +155,9 @@ impl Options {
 /// A connection string without the secrets.
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let public = self.0.iter().filter(|(keyword, _)| !SECRETS.contains(keyword));
+        let public = self.values.iter().filter(|(keyword, _)| !SECRETS.contains(keyword));
         let pairs = public.map(|(keyword, value)| {
+            let value = value.to_string_lossy();
             if value.is_empty() || value.contains(|c: char| c <= ' ' || c == '\'' || c == '\\') {
                 format!("{keyword}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"))
             } else {

@@ -1,10 +1,13 @@
 //! Passwords, and the password file.
 
-use crate::record::{Warning, WarningCode};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs, mem};
+
+use crate::connect::os_error::os_words;
+use crate::record::{Warning, WarningCode};
+use crate::text;
 
 /// Bytes that no message shows.
 #[derive(Clone, PartialEq, Eq)]
@@ -36,11 +39,14 @@ impl PasswordFile {
     pub(super) fn read(path: &Path, warnings: &mut Vec<Warning>) -> Self {
         let Ok(metadata) = fs::metadata(path) else { return Self::default() };
         let problem = if !metadata.is_file() {
-            "is not a plain file"
+            "is not a plain file".into()
         } else if metadata.permissions().mode() & 0o077 != 0 {
-            "has group or world access; permissions should be u=rw (0600) or less"
+            "has group or world access; permissions should be u=rw (0600) or less".into()
         } else {
-            return Self(fs::read(path).unwrap_or_default());
+            match text::read(path) {
+                Ok(text) => return Self(text),
+                Err(error) => format!("cannot be read: {}", os_words(&error)),
+            }
         };
         let text = format!("password file \"{}\" {problem}", path.display());
         warnings.push(Warning::new(WarningCode::PasswordFileIgnored, text));
@@ -52,11 +58,12 @@ impl PasswordFile {
         &self,
         hosts: &[&str],
         port: u16,
-        database: &str,
-        user: &str,
+        database: &[u8],
+        user: &[u8],
     ) -> Option<Password> {
         let port = port.to_string();
-        let wanted = [hosts, &[&port], &[database], &[user]];
+        let hosts: Vec<_> = hosts.iter().map(|host| host.as_bytes()).collect();
+        let wanted = [&hosts[..], &[port.as_bytes()], &[database], &[user]];
         let lines = self.0.split(|&byte| byte == b'\n').filter(|line| !line.starts_with(b"#"));
         let fields = lines.map(|line| fields(line.strip_suffix(b"\r").unwrap_or(line)));
         let mut complete = fields.filter(|fields| fields.len() > wanted.len());
@@ -73,9 +80,8 @@ struct Field {
 }
 
 impl Field {
-    fn matches(&self, names: &[&str]) -> bool {
-        (self.text == b"*" && !self.escaped)
-            || names.iter().any(|name| name.as_bytes() == self.text)
+    fn matches(&self, names: &[&[u8]]) -> bool {
+        (self.text == b"*" && !self.escaped) || names.contains(&&self.text[..])
     }
 }
 

@@ -1,10 +1,12 @@
 //! The connection service file.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::options::{self, Options};
 use super::{Environment, SettingsError};
+use crate::text;
 
 /// Where Debian's, the RPMs' and a source build's libpq look when PGSYSCONFDIR is unset.
 const SYSTEM_DIRECTORIES: [&str; 3] =
@@ -16,25 +18,30 @@ pub(super) fn apply(
     environment: &Environment,
     options: &mut Options,
 ) -> Result<(), SettingsError> {
-    let named = environment.get("PGSERVICEFILE")?.map(PathBuf::from);
+    let named = environment.raw("PGSERVICEFILE").map(PathBuf::from);
     let personal = named.clone().or_else(|| environment.in_home(".pg_service.conf"));
     let directories =
         environment.get("PGSYSCONFDIR")?.map_or(SYSTEM_DIRECTORIES.into(), |it| vec![it]);
     let system = directories.into_iter().map(|it| Path::new(it).join("pg_service.conf"));
     for path in personal.into_iter().chain(system) {
-        let text = match fs::read(&path) {
-            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
-            Err(error)
-                if error.kind() == io::ErrorKind::NotFound && named != Some(path.clone()) =>
-            {
-                continue;
-            }
+        // As in libpq, a file that cannot even be seen, as under a closed HOME, is not there.
+        if named.as_ref() != Some(&path) && !path.exists() {
+            continue;
+        }
+        let text = match text::read(&path) {
+            Ok(text) => text,
             Err(error) => return Err(SettingsError::ServiceFile { path, error }),
         };
-        if apply_section(&text, name, options)
-            .map_err(|(line, problem)| SettingsError::ServiceLine { path, line, problem })?
-        {
-            return Ok(());
+        let had_password = options.contains("password");
+        match apply_section(&text, name, options) {
+            Ok(false) => {}
+            Ok(true) => {
+                let gave_password = !had_password && options.contains("password");
+                options.password_file = gave_password.then_some(path);
+                options.set("service", name);
+                return Ok(());
+            }
+            Err((line, problem)) => return Err(SettingsError::ServiceLine { path, line, problem }),
         }
     }
     Err(SettingsError::UnknownService(name.into()))
@@ -42,30 +49,38 @@ pub(super) fn apply(
 
 /// Whether the section exists. An error has the line's number, never its text.
 fn apply_section(
-    text: &str,
+    text: &[u8],
     name: &str,
     options: &mut Options,
 ) -> Result<bool, (usize, &'static str)> {
     let header = format!("[{name}]");
-    let mut lines = text.lines().map(str::trim_ascii).zip(1..);
-    if !lines.any(|(line, _)| line.starts_with(&header)) {
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).zip(1..);
+    if !lines.any(|(line, _)| line.starts_with(header.as_bytes())) {
         return Ok(false);
     }
-    for (line, number) in lines.take_while(|(line, _)| !line.starts_with('[')) {
-        if line.is_empty() || line.starts_with('#') {
+    for (line, number) in lines.take_while(|(line, _)| !line.starts_with(b"[")) {
+        if line.is_empty() || line.starts_with(b"#") {
             continue;
         }
-        if line.starts_with("ldap") {
+        if line.starts_with(b"ldap") {
             return Err((number, "LDAP lookups are not supported"));
         }
-        let pair = line.split_once('=').filter(|_| !line.contains('\0'));
-        match pair.and_then(|(name, value)| Some((options::keyword(name)?, value))) {
+        match keyword_and_value(line) {
             Some(("service", _)) => return Err((number, "a service cannot name another")),
-            Some((keyword, value)) => options.set_if_absent(keyword, value),
+            Some((keyword, value)) if options::takes(keyword, value) => {
+                options.set_if_absent(keyword, value);
+            }
+            Some(_) => return Err((number, "the value is not valid UTF-8")),
             None => {
                 return Err((number, "expected a known keyword=value, without spaces at \"=\""));
             }
         }
     }
     Ok(true)
+}
+
+fn keyword_and_value(line: &[u8]) -> Option<(&'static str, &OsStr)> {
+    let mut parts = line.splitn(2, |&byte| byte == b'=');
+    let keyword = options::keyword(str::from_utf8(parts.next()?).ok()?)?;
+    Some((keyword, OsStr::from_bytes(parts.next().filter(|value| !value.contains(&0))?)))
 }

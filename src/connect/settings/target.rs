@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::options::{KEYWORDS, Options};
+use super::options::{self, KEYWORDS, Options};
 use super::{Environment, SettingsError, conninfo, service};
 
 /// The values of `-h`, `-p`, `-U` and `-d`.
@@ -50,10 +50,13 @@ impl Target {
 fn add_variables(environment: &Environment, options: &mut Options) -> Result<(), SettingsError> {
     for &(keyword, variable) in KEYWORDS {
         if let Some(variable) = variable.filter(|_| !options.contains(keyword))
-            && let Some(value) = environment.get(variable)?
+            && let Some(value) = environment.raw(variable)
             // Taken for a name, a connection string would come back in an error, password and all.
-            && !(keyword == "dbname" && conninfo::is_connection_string(value))
+            && !(keyword == "dbname" && conninfo::is_connection_string(&value.to_string_lossy()))
         {
+            if !options::takes(keyword, value) {
+                return Err(SettingsError::NotUtf8(variable));
+            }
             options.set(keyword, value);
         }
     }

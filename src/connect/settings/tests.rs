@@ -1,4 +1,5 @@
-use super::conninfo::{self, SyntaxError};
+use super::conninfo;
+use super::error::SyntaxError;
 use super::password::PasswordFile;
 use super::*;
 
@@ -62,7 +63,7 @@ fn a_connection_string_in_pgdatabase_is_not_also_a_name() {
 fn defaults_are_both_socket_directories_and_a_bounded_wait() {
     let flags = Target { user: Some("other".into()), ..Target::default() };
     let settings = Settings::resolve(&flags, &environment(&[])).unwrap();
-    assert_eq!((&*settings.user, &*settings.database), ("other", "me"));
+    assert_eq!((settings.user.to_str(), settings.database.to_str()), (Some("other"), Some("me")));
     assert_eq!(settings.hosts[0].socket_directories().unwrap(), ["/var/run/postgresql", "/tmp"]);
     assert_eq!(settings.connect_timeout, Some(Duration::from_secs(15)));
     let patient = Settings::resolve(&target("connect_timeout=0"), &environment(&[])).unwrap();
@@ -75,7 +76,7 @@ fn a_local_server_gets_only_session_settings_from_the_environment() {
         [("PGSSLMODE", "require"), ("PGSERVICE", "x"), ("PGUSER", "x"), ("PGTZ", "UTC")];
     let environment = environment(&variables).session_only();
     let settings = Settings::resolve(&Target::default(), &environment).unwrap();
-    assert_eq!((settings.tls.mode, &*settings.user), (SslMode::Disable, "me"));
+    assert_eq!((settings.tls.mode, settings.user), (SslMode::Disable, "me".into()));
     assert_eq!(settings.session, [("timezone", "UTC".into())]);
 }
 
@@ -83,8 +84,8 @@ fn a_local_server_gets_only_session_settings_from_the_environment() {
 fn the_first_matching_line_of_the_password_file_wins() {
     let file =
         PasswordFile(b"h:1:d\r\n\\*:*:*:*:star\n\\:\\:1:*:*:u:a\\:b:rest\r\n*:*:*:*:any".into());
-    assert_eq!(file.find(&["::1"], 1, "d", "u"), Password::new("a:b"));
-    assert_eq!(file.find(&["h"], 1, "d", "u"), Password::new("any"));
+    assert_eq!(file.find(&["::1"], 1, b"d", b"u"), Password::new("a:b"));
+    assert_eq!(file.find(&["h"], 1, b"d", b"u"), Password::new("any"));
 }
 
 /// What is shown of a mutated string must parse back to itself, and an error must show no secret.

@@ -72,9 +72,9 @@ impl TlsSettings {
         environment: &Environment,
     ) -> Result<Self, SettingsError> {
         let in_home = |name| environment.in_home(&format!(".postgresql/{name}"));
-        let path = |keyword, name| options.get(keyword).map(PathBuf::from).or(in_home(name));
-        let (roots, default_mode) = match options.get("sslrootcert") {
-            Some("system") => {
+        let path = |keyword, name| options.raw(keyword).map(PathBuf::from).or(in_home(name));
+        let (roots, default_mode) = match options.raw("sslrootcert") {
+            Some(name) if name == "system" => {
                 let bundle = environment.get("SSL_CERT_FILE")?.map(PathBuf::from);
                 (Some(Roots::System(bundle)), SslMode::VerifyFull)
             }

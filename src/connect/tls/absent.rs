@@ -3,7 +3,7 @@
 use std::io;
 
 use super::settings::{SettingsError, SslMode, TlsSettings};
-use super::stream::{Received, Socket};
+use super::socket::{Received, Socket};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum TlsError {}

@@ -7,7 +7,7 @@ use rustls::ClientConnection;
 
 use super::certificate::Certificate;
 use super::{ALPN, Offer, TlsError};
-use crate::connect::stream::{Received, Socket, closed};
+use crate::connect::socket::{Received, Socket, closed};
 
 pub struct Channel {
     pub(super) connection: ClientConnection,

@@ -12,7 +12,7 @@ use rustls::sign::CertifiedKey;
 
 use super::TlsError;
 use super::certificate::Certificate;
-use crate::connect::error::os_words;
+use crate::connect::os_error::os_words;
 use crate::connect::settings::tls::Roots;
 use crate::connect::settings::{SslMode, TlsSettings};
 
