@@ -24,19 +24,11 @@ pub struct ShellRunner {
 }
 
 impl ShellRunner {
-    pub fn start() -> io::Result<Self> {
-        Self::start_with(None)
-    }
-
     /// Commands inherit the calling thread's CPUs, not those of a pinned loop.
     pub fn start_for(server: &Connector) -> io::Result<Self> {
-        Self::start_with(Some(server.clone()))
-    }
-
-    fn start_with(server: Option<Connector>) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel::<(ShellJob, Remote)>();
         let group = Arc::default();
-        let launcher = Launcher { group: Arc::downgrade(&group), server };
+        let launcher = Launcher { group: Arc::downgrade(&group), server: server.clone() };
         thread::Builder::new().name("shell".into()).spawn(move || {
             for (job, remote) in queue {
                 let (client, serial) = (job.client, job.serial);
@@ -60,7 +52,7 @@ impl ShellRunner {
 #[derive(Clone)]
 struct Launcher {
     group: Weak<LazyGroup>,
-    server: Option<Connector>,
+    server: Connector,
 }
 
 impl Launcher {
@@ -86,9 +78,7 @@ impl Launcher {
     fn spawn(&self, job: &ShellJob) -> io::Result<Child> {
         let mut command = hook::shell(OsStr::from_bytes(&job.command_line));
         command.stdout(if job.wants_output { Stdio::piped() } else { Stdio::inherit() });
-        if let Some(server) = &self.server {
-            server.export(&mut command);
-        }
+        self.server.export(&mut command);
         let group = self.group.upgrade().ok_or(io::ErrorKind::Interrupted)?;
         let group = group.get_or_init(ProcessGroup::new).as_ref();
         group.map_err(|error| io::Error::other(error.to_string()))?.spawn(command)
