@@ -3,13 +3,13 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Error, Result, ensure};
 use tempfile::NamedTempFile;
 
 use crate::plan::{Destination, Format, Presentation};
-use crate::record::{Provenance, Record, ResultFile};
+use crate::record::{Provenance, Record, ResultFile, Run};
 use crate::report::saved::Saved;
 use crate::report::{self, Styled, html};
 
@@ -38,7 +38,9 @@ impl Outputs {
         let (json, html) = (json.transpose()?, html.transpose()?);
         let collide = match (&json, &html) {
             (Some(Sink::Stdout), Some(Sink::Stdout)) => true,
-            (Some(Sink::Regular(json)), Some(Sink::Regular(html))) => json == html,
+            (Some(Sink::Regular(json)), Some(Sink::Regular(html))) => {
+                absolute(json).ok() == absolute(html).ok()
+            }
             _ => false,
         };
         ensure!(!collide, "--json and --html write to the same place; give each its own file");
@@ -52,10 +54,16 @@ impl Outputs {
 
     /// Prints the record, unless a file takes standard output.
     pub fn print(&self, record: &Record, format: Format) -> Result<()> {
-        match self.wants_text() {
-            true => print_styled(&report::present(record, &self.provenance, format)),
-            false => Ok(()),
-        }
+        self.print_if_wanted(&report::present(record, &self.provenance, format))
+    }
+
+    /// The same for a run that is not yet a record.
+    pub fn print_summary(&self, run: &Run) -> Result<()> {
+        self.print_if_wanted(&report::present_summary(run, &self.provenance))
+    }
+
+    fn print_if_wanted(&self, text: &Styled) -> Result<()> {
+        if self.wants_text() { print_styled(text) } else { Ok(()) }
     }
 
     /// Writes the result file and then the page, and returns what went wrong with either.

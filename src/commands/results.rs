@@ -91,5 +91,6 @@ fn print(results: &[Saved], format: Format) -> Result<()> {
             console::warning(format_args!("{source}{text}"));
         }
     }
+    saved::caveat(results, format).into_iter().for_each(console::note);
     output::print_styled(&saved::render(results, format))
 }

@@ -2,26 +2,19 @@
 
 use super::summary::RunSummary;
 use super::table::{Block, Cell, Table};
-use super::{Emphasis, Styled, experiment};
+use super::{Emphasis, Styled, experiment, stages};
 use crate::plan::Format;
-use crate::record::{Provenance, Record};
+use crate::record::{Provenance, Record, Run};
 
 /// All that is printed about a record.
 pub fn present(record: &Record, provenance: &Provenance, format: Format) -> Styled {
     match (record, format) {
-        (Record::Run(run), Format::Text) => {
-            // A tool that expects pgbench's lines gets no others unless the user asks.
-            let has_command = !run.plan.load.policies().pgbench_output;
-            let mut text = heading(provenance, has_command);
-            text.append(RunSummary(run).styled());
-            text
-        }
+        (Record::Run(run), Format::Text) => present_summary(run, provenance),
         (_, Format::Text | Format::Wide) => {
             let mut text = heading(provenance, true);
             let gap = if *provenance == Provenance::default() { "" } else { "\n" };
             text.push(Emphasis::Normal, gap);
-            let blocks = if format == Format::Wide { experiment::wide } else { experiment::blocks };
-            text.append(blocks_as_text(&blocks(record)));
+            text.append(blocks_as_text(&blocks(record, format)));
             text
         }
         (_, Format::Markdown) => markdown(record, provenance).as_str().into(),
@@ -33,8 +26,33 @@ pub fn present(record: &Record, provenance: &Provenance, format: Format) -> Styl
     }
 }
 
+pub fn present_summary(run: &Run, provenance: &Provenance) -> Styled {
+    // A tool that expects pgbench's lines gets no others unless the user asks.
+    let has_command = !run.plan.load.policies().pgbench_output;
+    let mut text = heading(provenance, has_command);
+    text.append(RunSummary(run).styled());
+    text
+}
+
+/// The words and tables of every format but a run's summary and CSV.
+fn blocks(record: &Record, format: Format) -> Vec<Block> {
+    let mut blocks = match format {
+        Format::Wide => experiment::wide(record),
+        _ => experiment::blocks(record),
+    };
+    if let Record::Run(run) = record {
+        blocks.extend(run_details(run));
+    }
+    blocks
+}
+
+/// What only some runs have.
+pub fn run_details(run: &Run) -> Vec<Block> {
+    stages::table(run).map(Block::Table).into_iter().collect()
+}
+
 /// Such as `commit=3f2a91c, host=db1`.
-pub fn labels(provenance: &Provenance) -> Option<String> {
+fn labels(provenance: &Provenance) -> Option<String> {
     let each: Vec<_> = provenance.labels.iter().map(|(k, v)| format!("{k}={v}")).collect();
     (!each.is_empty()).then(|| each.join(", "))
 }
@@ -98,6 +116,6 @@ fn markdown(record: &Record, provenance: &Provenance) -> String {
         [Block::Paragraph("Command line:".into()), Block::Verbatim(vec![line.clone()])]
     });
     let blocks: Vec<_> =
-        labels.into_iter().chain(experiment::blocks(record)).chain(command).collect();
+        labels.into_iter().chain(blocks(record, Format::Markdown)).chain(command).collect();
     title.map(|title| format!("### {title}\n")).unwrap_or_default() + &blocks_as_markdown(&blocks)
 }

@@ -4,9 +4,9 @@ use super::formats::label_names;
 use super::table::{Block, Cell, Table};
 use super::units;
 use crate::record::{Provenance, Run};
-use crate::time::Nanos;
+use crate::time::{self, Nanos};
 
-pub const CAVEAT: &str = "Runs from different times support no conclusion about a change: a \
+pub(super) const CAVEAT: &str = "Runs from different times support no conclusion about a change: a \
     machine's speed drifts between them, often by more than a patch moves it. To tell whether one \
     build or setting is faster, let them take turns in `rawbench compare`.";
 
@@ -23,7 +23,7 @@ pub fn blocks(entries: &[Entry<'_>]) -> [Block; 2] {
 }
 
 /// A column that would say nothing is left out.
-pub fn table(entries: &[Entry<'_>]) -> Table {
+fn table(entries: &[Entry<'_>]) -> Table {
     let provenances: Vec<_> = entries.iter().map(|entry| entry.provenance).collect();
     let names = label_names(&provenances);
     let any = |has: fn(&Entry<'_>) -> bool| entries.iter().any(has);
@@ -46,7 +46,8 @@ pub fn table(entries: &[Entry<'_>]) -> Table {
         row.extend(has_depth.then(|| ("pipeline", Cell::figure(run.plan.layout.depth))));
         row.extend(has_rate.then(|| ("rate", Cell::optional(run.plan.load.rate))));
         row.push(("tps", Cell::figure(units::grouped(run.tps))));
-        row.extend([("p50 ms", millis(run, 0.5)), ("p99 ms", millis(run, 0.99))]);
+        let millis = |fraction| Cell::millis(run.latency_ns.quantile(fraction), &run.transactions);
+        row.extend([("p50 ms", millis(0.5)), ("p99 ms", millis(0.99))]);
         row.extend(has_failures.then(|| ("failed", Cell::figure(run.transactions.failed))));
         row.push(("client-bound", Cell::text(run.verdict.client_bound)));
         let is_incomplete = run.ending.is_faulty() || run.ending.interrupted;
@@ -59,14 +60,7 @@ pub fn table(entries: &[Entry<'_>]) -> Table {
 
 /// When the window opened, as in `2026-03-01T11:00:00Z`.
 pub fn date(run: &Run) -> String {
-    let seconds = Nanos::from_secs_f64(run.started_at).as_secs_f64() as i64;
-    jiff::Timestamp::from_second(seconds).unwrap_or_default().to_string()
-}
-
-fn millis(run: &Run, fraction: f64) -> Cell {
-    let bound = if run.transactions.is_censored() { ">" } else { "" };
-    let span = run.latency_ns.quantile(fraction);
-    Cell::optional(span.map(|span| format!("{bound}{:.3}", span.as_millis_f64())))
+    time::date(Nanos::from_secs_f64(run.started_at))
 }
 
 fn server(run: &Run) -> String {

@@ -11,12 +11,13 @@ pub mod profile;
 pub mod require;
 pub mod saved;
 pub mod server_stats;
+mod stages;
 mod styled;
 pub mod summary;
 pub mod table;
-mod units;
+pub mod units;
 pub mod verdict;
 
 pub use experiment::render;
-pub use formats::present;
+pub use formats::{present, present_summary};
 pub use styled::{Emphasis, Styled, harmless};

@@ -40,6 +40,11 @@ pub(super) fn history(results: &[Saved]) -> Option<Vec<Entry<'_>>> {
     Some(runs.collect::<Vec<_>>()).filter(|runs| runs.len() > 1)
 }
 
+/// What a reader of these results must know, where the format has no room for words.
+pub fn caveat(results: &[Saved], format: Format) -> Option<&'static str> {
+    (format == Format::Csv && history(results).is_some()).then_some(history::CAVEAT)
+}
+
 /// A lone result is as it was printed. Several are told apart by the names of their files, and
 /// then their runs stand in one table, which is all that the wide format gives of them.
 pub fn render(results: &[Saved], format: Format) -> Styled {

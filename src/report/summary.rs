@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::parts::Parts;
 use super::verdict::Closing;
-use super::{Emphasis, Styled, headline, pgbench};
+use super::{Emphasis, Styled, headline, pgbench, stages};
 use crate::plan::{QueryMode, Wait};
 use crate::record::{Distribution, Run};
 use crate::time::Nanos;
@@ -108,6 +108,9 @@ impl RunSummary<'_> {
             Some(wait) => writeln!(f, "wait: {wait}")?,
             None => {}
         }
+        if plan.load.idle > 0 {
+            writeln!(f, "idle connections: {}", plan.load.idle)?;
+        }
         if run.server.tls {
             writeln!(f, "TLS: used")?;
         }
@@ -172,6 +175,9 @@ impl RunSummary<'_> {
         let (run, breakdown) = (self.0, &self.0.breakdown);
         let note = if run.transactions.is_censored() { " (lower bounds)" } else { "" };
         write_percentiles(f, "latency", &run.latency_ns, note)?;
+        if let Some(connecting) = &breakdown.connect_ns {
+            write_percentiles(f, "connection time", connecting, "")?;
+        }
         if let (Some(lag), Some(parts)) = (&breakdown.lag_ns, &breakdown.open_loop) {
             write_percentiles(f, "service time", &parts.service_ns, "")?;
             write_percentiles(f, "schedule lag", lag, note)?;
@@ -185,7 +191,7 @@ impl RunSummary<'_> {
                 )?;
             }
         }
-        Ok(())
+        stages::table(run).map_or(Ok(()), |table| f.write_str(&table.to_text()))
     }
 
     fn write_scripts(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -1,5 +1,8 @@
 //! Tables, and the words around them, as plain text, Markdown or CSV.
 
+use crate::record::Counts;
+use crate::time::Nanos;
+
 /// Mail programs fold longer lines.
 const TEXT_WIDTH: usize = 72;
 
@@ -22,6 +25,12 @@ impl Cell {
 
     pub fn optional(figure: Option<impl ToString>) -> Self {
         Self::Figure(figure.map(|figure| figure.to_string()).unwrap_or_default())
+    }
+
+    /// A percentile of the latency of these transactions, marked where it is a lower bound.
+    pub fn millis(span: Option<Nanos>, transactions: &Counts) -> Self {
+        let bound = if transactions.is_censored() { ">" } else { "" };
+        Self::optional(span.map(|span| format!("{bound}{:.3}", span.as_millis_f64())))
     }
 
     pub fn as_str(&self) -> &str {
@@ -73,7 +82,7 @@ impl Table {
         lines
     }
 
-    fn to_text(&self) -> String {
+    pub fn to_text(&self) -> String {
         let lines = self.padded(printable);
         lines.iter().map(|cells| format!("{}\n", cells.join("  ").trim_end())).collect()
     }

@@ -23,6 +23,11 @@ pub fn span(ns: f64) -> String {
     if ns == 0.0 { "0".into() } else { scaled(ns, [" ns", " µs", " ms", " s"]) }
 }
 
+/// Such as `1.25 MB`, in powers of a thousand.
+pub fn bytes(count: f64) -> String {
+    if count == 0.0 { "0".into() } else { scaled(count, [" B", " kB", " MB", " GB"]) }
+}
+
 pub fn seconds(secs: f64) -> String {
     rounded(secs) + " s"
 }

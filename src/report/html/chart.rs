@@ -1,17 +1,17 @@
-//! Line charts as inline SVG. Their colours come from the style sheet.
+//! Line and area charts as inline SVG. Their colours come from the style sheet.
+//!
+//! Places are percentages of the plot, so a chart fills any width and its text keeps its size.
 
 use super::markup::{Html, html};
 use super::scale::Scale;
 
-const WIDTH: f64 = 540.0;
-const HEIGHT: f64 = 250.0;
-const LEFT: f64 = 58.0;
-const RIGHT: f64 = WIDTH - 24.0;
-const TOP: f64 = 20.0;
-const BOTTOM: f64 = HEIGHT - 26.0;
 /// Lines with more points than this get no dots, and so no tooltips.
 const DOTS_MAX: usize = 70;
-const COLOURS: usize = 6;
+/// A path has this many places across, and as many down.
+const GRID: f64 = 1000.0;
+/// The least share of the width between the labels of a wide plot, and of a narrow one.
+const LABEL_GAPS: [f64; 2] = [0.08, 0.16];
+pub const COLOURS: usize = 7;
 
 pub struct Chart<'a> {
     pub title: &'a str,
@@ -19,6 +19,8 @@ pub struct Chart<'a> {
     pub x: Scale,
     pub y: Scale,
     pub lines: Vec<Line>,
+    /// The lines are the tops of areas, from the lowest to the highest.
+    pub is_stacked: bool,
     pub bands: Vec<Band>,
     /// Labelled points, as x, y and text.
     pub marks: Vec<(f64, f64, &'static str)>,
@@ -28,24 +30,35 @@ pub struct Line {
     pub name: String,
     /// The line breaks where y is unknown.
     pub points: Vec<(f64, Option<f64>)>,
+    /// What was asked for, and not measured. It is dashed.
+    pub is_reference: bool,
 }
 
 /// A shaded span of the x axis.
 #[derive(Clone)]
 pub struct Band {
     /// Also its class in the style sheet.
-    pub name: &'static str,
+    pub kind: &'static str,
+    pub detail: Option<String>,
     pub from: f64,
     pub to: f64,
 }
 
 impl Line {
     pub fn new(name: impl ToString, points: impl Iterator<Item = (f64, Option<f64>)>) -> Self {
-        Self { name: name.to_string(), points: points.collect() }
+        Self { name: name.to_string(), points: points.collect(), is_reference: false }
+    }
+
+    pub fn into_reference(self) -> Self {
+        Self { is_reference: true, ..self }
     }
 
     fn known(&self) -> impl Iterator<Item = (f64, f64)> {
         self.points.iter().filter_map(|&(x, y)| Some((x, y?)))
+    }
+
+    fn class(&self, index: usize) -> String {
+        if self.is_reference { "reference".into() } else { format!("c{}", index % COLOURS) }
     }
 }
 
@@ -56,7 +69,7 @@ pub fn heights(lines: &[Line]) -> impl Iterator<Item = f64> {
 impl<'a> Chart<'a> {
     pub fn new(title: &'a str, note: &'a str, x: Scale, y: Scale, mut lines: Vec<Line>) -> Self {
         lines.retain(|line| line.known().next().is_some());
-        Self { title, note, x, y, lines, bands: Vec::new(), marks: Vec::new() }
+        Self { title, note, x, y, lines, is_stacked: false, bands: Vec::new(), marks: Vec::new() }
     }
 
     /// A chart without points is left out.
@@ -65,100 +78,121 @@ impl<'a> Chart<'a> {
             return;
         }
         html!(out, "<figure><h3>{}</h3><p class='note'>{}</p>", self.title, self.note);
-        html!(
-            out,
-            "<svg viewBox='0 0 {} {}' role='img' aria-label='{}'>",
-            WIDTH,
-            HEIGHT,
-            self.title
-        );
-        self.write_bands(out);
+        html!(out, "<div class='plot'><svg role='img' aria-label='{}'>", self.title);
         self.write_axes(out);
-        for (index, line) in self.lines.iter().enumerate() {
-            html!(out, "<g class='c{}'>", index % COLOURS);
+        if self.is_stacked {
+            self.write_areas(out);
+        }
+        self.write_bands(out);
+        for (index, line) in self.lines.iter().enumerate().filter(|_| !self.is_stacked) {
+            html!(out, "<g class='{}'>", line.class(index));
             self.write_line(out, line);
             html!(out, "</g>");
         }
         for &(x, y, text) in &self.marks {
-            let (x, y) = (self.left(x), self.top(y));
-            html!(out, "<circle class='mark' cx='{:.1}' cy='{:.1}' r='7'/>", x, y);
-            let below = if y > BOTTOM - 30.0 { -12.0 } else { 21.0 };
-            html!(
-                out,
-                "<text class='mid strong' x='{:.1}' y='{:.1}'>{}</text>",
-                x,
-                y + below,
-                text
-            );
+            let (x, y) = self.percent(x, y);
+            html!(out, "<circle class='mark' cx='{:.2}%' cy='{:.2}%' r='7'/>", x, y);
+            html!(out, "<text class='mid strong' x='{:.2}%' y='{:.2}%' ", x, y);
+            html!(out, "dy='{}'>{}</text>", if y > 80.0 { -12 } else { 21 }, text);
         }
-        html!(out, "</svg><p class='legend'>");
-        for (index, line) in self.lines.iter().enumerate().filter(|_| self.lines.len() > 1) {
-            html!(out, "<span><i class='c{}'></i>{}</span>", index % COLOURS, line.name);
-        }
-        html!(out, "</p></figure>\n");
+        html!(out, "</svg></div>");
+        self.write_legend(out);
+        html!(out, "</figure>\n");
     }
 
-    fn left(&self, x: f64) -> f64 {
-        LEFT + self.x.place(x) * (RIGHT - LEFT)
+    /// From the left and from the top.
+    fn percent(&self, x: f64, y: f64) -> (f64, f64) {
+        (100.0 * self.x.place(x), 100.0 * (1.0 - self.y.place(y)))
     }
 
-    fn top(&self, y: f64) -> f64 {
-        BOTTOM - self.y.place(y) * (BOTTOM - TOP)
+    fn on_grid(&self, x: f64, y: f64) -> (f64, f64) {
+        (GRID * self.x.place(x), GRID * (1.0 - self.y.place(y)))
+    }
+
+    fn write_legend(&self, out: &mut Html) {
+        html!(out, "<p class='legend'>");
+        let needs_names = self.lines.len() > 1 || self.is_stacked;
+        for (index, line) in self.lines.iter().enumerate().filter(|_| needs_names) {
+            html!(out, "<span><i class='{}'></i>{}</span>", line.class(index), line.name);
+        }
+        let mut kinds: Vec<_> = self.bands.iter().map(|band| band.kind).collect();
+        kinds.sort_unstable();
+        kinds.dedup();
+        for kind in kinds {
+            html!(out, "<span><i class='band {}'></i>{}</span>", kind, kind);
+        }
+        html!(out, "</p>");
     }
 
     fn write_bands(&self, out: &mut Html) {
-        for &Band { name, from, to } in &self.bands {
-            let (x, width) = (self.left(from), (self.left(to) - self.left(from)).max(1.0));
-            html!(out, "<rect class='{}' x='{:.1}' y='{}' ", name, x, TOP);
-            html!(
-                out,
-                "width='{:.1}' height='{}'><title>{}</title></rect>",
-                width,
-                BOTTOM - TOP,
-                name
-            );
-            if width > 56.0 {
-                html!(out, "<text x='{:.1}' y='{}'>{}</text>", x, TOP - 6.0, name);
-            }
+        for Band { kind, detail, from, to } in &self.bands {
+            let [from, to] = [from, to].map(|&x| 100.0 * self.x.place(x));
+            html!(out, "<rect class='{}' x='{:.2}%' ", kind, from);
+            html!(out, "width='{:.2}%' height='100%'>", (to - from).max(0.3));
+            html!(out, "<title>{}</title></rect>", detail.as_deref().unwrap_or(kind));
         }
     }
 
     fn write_axes(&self, out: &mut Html) {
-        for (place, label) in self.y.ticks(0.07) {
-            let y = BOTTOM - place * (BOTTOM - TOP);
-            html!(out, "<path class='grid' d='M{} {:.1}H{}'/>", LEFT, y, RIGHT);
-            html!(out, "<text class='end' x='{}' y='{:.1}'>{}</text>", LEFT - 7.0, y + 4.0, label);
+        for (place, label) in self.y.ticks(0.1) {
+            let y = 100.0 * (1.0 - place);
+            html!(out, "<line class='grid' x2='100%' y1='{:.2}%' y2='{:.2}%'/>", y, y);
+            html!(out, "<text class='end' x='-7' y='{:.2}%' dy='4'>{}</text>", y, label);
         }
-        for (place, label) in self.x.ticks(0.08) {
-            let x = LEFT + place * (RIGHT - LEFT);
-            html!(out, "<path class='axis' d='M{:.1} {}v4'/>", x, BOTTOM);
-            html!(out, "<text class='mid' x='{:.1}' y='{}'>{}</text>", x, BOTTOM + 18.0, label);
+        let [wide, narrow] = LABEL_GAPS;
+        let mut last_kept = f64::NEG_INFINITY;
+        for (place, label) in self.x.ticks(wide) {
+            let is_kept = place - last_kept >= narrow;
+            last_kept = if is_kept { place } else { last_kept };
+            let (x, class) = (100.0 * place, if is_kept { "mid" } else { "mid minor" });
+            html!(out, "<line class='axis' x1='{:.2}%' x2='{:.2}%' y1='100%' y2='102%'/>", x, x);
+            html!(out, "<text class='{}' x='{:.2}%' y='100%' dy='18'>{}</text>", class, x, label);
         }
-        html!(out, "<path class='axis' d='M{} {}H{}'/>", LEFT, BOTTOM, RIGHT);
+        html!(out, "<line class='axis' x2='100%' y1='100%' y2='100%'/>");
+    }
+
+    /// The highest comes first, so that each lower one covers its part of it.
+    fn write_areas(&self, out: &mut Html) {
+        for (index, line) in self.lines.iter().enumerate().rev() {
+            let top: Vec<_> = line.known().map(|(x, y)| self.on_grid(x, y)).collect();
+            let (Some((first, _)), Some((last, _))) = (top.first(), top.last()) else { continue };
+            open_path(out, &format!("area {}", line.class(index)));
+            html!(out, "M{:.0} {}", first, GRID);
+            top.iter().for_each(|(x, y)| html!(out, "L{:.0} {:.0}", x, y));
+            html!(out, "L{:.0} {}Z'><title>{}</title></path></svg>", last, GRID, line.name);
+        }
     }
 
     fn write_line(&self, out: &mut Html, line: &Line) {
-        html!(out, "<path class='line' d='");
+        open_path(out, "line");
         for span in line.points.split(|(_, y)| y.is_none()) {
             let drawn: Vec<_> =
-                span.iter().filter_map(|&(x, y)| Some((self.left(x), self.top(y?)))).collect();
+                span.iter().filter_map(|&(x, y)| Some(self.on_grid(x, y?))).collect();
             for (index, (x, y)) in thinned(&drawn).enumerate() {
-                html!(out, "{}{:.1} {:.1}", if index == 0 { 'M' } else { 'L' }, x, y);
+                html!(out, "{}{:.1} {:.0}", if index == 0 { 'M' } else { 'L' }, x, y);
             }
             // With round caps, this shows a span of one point.
             out.trusted(if drawn.len() == 1 { "h0" } else { "" });
         }
-        html!(out, "'/>");
-        for (x, y) in line.known().filter(|_| line.points.len() <= DOTS_MAX) {
-            html!(out, "<circle cx='{:.1}' cy='{:.1}' r='2.5'>", self.left(x), self.top(y));
+        html!(out, "'/></svg>");
+        let has_dots = line.points.len() <= DOTS_MAX && !line.is_reference;
+        for (x, y) in line.known().filter(|_| has_dots) {
+            let (left, top) = self.percent(x, y);
+            html!(out, "<circle cx='{:.2}%' cy='{:.2}%' r='2.5'>", left, top);
             let (x, y) = ((self.x.label)(x), (self.y.label)(y));
             html!(out, "<title>{} at {}: {}</title></circle>", line.name, x, y);
         }
     }
 }
 
-/// Keeps the highest and lowest point of each pixel column, so a day's run is a small page that
-/// still shows every spike.
+/// A path takes no percentages, so it gets a picture of its own that is stretched over the plot.
+fn open_path(out: &mut Html, class: &str) {
+    html!(out, "<svg viewBox='0 0 {} {}' preserveAspectRatio='none'>", GRID, GRID);
+    html!(out, "<path class='{}' d='", class);
+}
+
+/// Keeps the highest and lowest point of each column of the grid, so a day's run is a small page
+/// that still shows every spike.
 fn thinned(points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
     points.chunk_by(|a, b| a.0.floor() == b.0.floor()).flat_map(|column| {
         let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);

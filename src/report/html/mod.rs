@@ -7,12 +7,14 @@ mod markup;
 mod run;
 mod scale;
 mod sweep;
+mod timeline;
 mod widgets;
 
 use self::markup::{Html, html};
-use super::saved::Saved;
+use super::saved::{self, Saved};
+use super::{experiment, history};
 use crate::plan::Format;
-use crate::record::{Record, ScriptText};
+use crate::record::{Provenance, Record, ScriptText};
 
 const HEAD: &str = "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'>\n\
     <meta name='viewport' content='width=device-width, initial-scale=1'>\n\
@@ -20,7 +22,7 @@ const HEAD: &str = "<!doctype html>\n<html lang='en'><head><meta charset='utf-8'
 
 pub fn page(results: &[Saved]) -> String {
     let mut out = Html::default();
-    let names: Vec<_> = results.iter().map(|saved| saved.name.as_str()).collect();
+    let names: Vec<_> = results.iter().map(heading).collect();
     out.trusted(HEAD);
     html!(out, "<title>{} · rawbench</title>\n<style>\n", names.join(", "));
     out.trusted(include_str!("style.css"));
@@ -32,6 +34,11 @@ pub fn page(results: &[Saved]) -> String {
         }
         html!(out, "</nav>\n");
     }
+    if let Some(entries) = saved::history(results) {
+        html!(out, "<div class='history'><h1>Runs by date</h1>");
+        widgets::sheet(&mut out, history::blocks(&entries).into());
+        html!(out, "</div>\n");
+    }
     for (index, saved) in results.iter().enumerate() {
         html!(out, "<article id='r{}'>", index);
         write_result(&mut out, saved);
@@ -41,21 +48,41 @@ pub fn page(results: &[Saved]) -> String {
     out.finish()
 }
 
-fn write_result(out: &mut Html, saved: &Saved) {
-    let record = &saved.file.record;
-    let kind = match record {
+fn heading(saved: &Saved) -> String {
+    let kind = match &saved.file.record {
         Record::Run(run) if run.parts.is_empty() => "Run",
         Record::Run(_) => "Merged run",
         Record::Sweep(_) => "Sweep",
         Record::Compare(_) => "Comparison",
         Record::Prove(_) => "Test of headroom",
     };
-    html!(out, "<header><h1>{}: {}</h1>", kind, saved.name);
+    match (&saved.file.provenance.title, saved.name.as_str()) {
+        (Some(title), _) => title.clone(),
+        (None, "" | "-") => kind.into(),
+        (None, name) => format!("{kind}: {name}"),
+    }
+}
+
+fn write_header(out: &mut Html, saved: &Saved) {
+    let (record, Provenance { labels, command_line, .. }) =
+        (&saved.file.record, &saved.file.provenance);
+    html!(out, "<header><h1>{}</h1>", heading(saved));
     if let Some(run) = record.first_run() {
         let whose = if matches!(record, Record::Compare(_)) { "Baseline: " } else { "" };
         html!(out, "<p class='note'>{}{}</p>", whose, run::setting(run));
     }
+    if let Some(line) = command_line {
+        html!(out, "<p class='note'><code>{}</code></p>", line);
+    }
+    for (name, value) in labels {
+        html!(out, "<span class='label'>{} <b>{}</b></span>", name, value);
+    }
     html!(out, "</header>\n");
+}
+
+fn write_result(out: &mut Html, saved: &Saved) {
+    let record = &saved.file.record;
+    write_header(out, saved);
     match record {
         Record::Run(run) => run::write(out, run),
         Record::Sweep(sweep) => sweep::write(out, sweep),
@@ -63,7 +90,7 @@ fn write_result(out: &mut Html, saved: &Saved) {
         Record::Prove(prove) => compare::write_proof(out, prove),
     }
     if !matches!(record, Record::Run(_)) {
-        widgets::sheet(out, record);
+        widgets::sheet(out, experiment::blocks(record));
     }
     if let Record::Sweep(sweep) = record {
         sweep::write_points(out, sweep);

@@ -1,8 +1,8 @@
 //! The pieces that every kind of page is made of, charts apart.
 
 use super::markup::{Html, html};
-use crate::record::{Record, Warning};
-use crate::report::experiment;
+use crate::record::Warning;
+use crate::report::Emphasis;
 use crate::report::table::{Block, Table};
 
 /// How a finding is coloured. Its words always say the same.
@@ -12,6 +12,17 @@ pub enum Tone {
     Bad,
     Mixed,
     Open,
+}
+
+impl From<Emphasis> for Tone {
+    fn from(emphasis: Emphasis) -> Self {
+        match emphasis {
+            Emphasis::Good => Self::Good,
+            Emphasis::Bad => Self::Bad,
+            Emphasis::Mixed => Self::Mixed,
+            Emphasis::Dim | Emphasis::Normal | Emphasis::Strong => Self::Open,
+        }
+    }
 }
 
 impl Tone {
@@ -98,10 +109,13 @@ pub fn table(out: &mut Html, table: &Table) {
     html!(out, "</tr></table></div>\n");
 }
 
-/// An experiment's words and tables, the same as in its text.
-pub fn sheet(out: &mut Html, record: &Record) {
+/// Words and tables, the same as in the text.
+pub fn sheet(out: &mut Html, blocks: Vec<Block>) {
+    if blocks.is_empty() {
+        return;
+    }
     html!(out, "<section class='sheet'>");
-    for block in experiment::blocks(record) {
+    for block in blocks {
         match block {
             Block::Paragraph(text) => html!(out, "<p>{}</p>\n", text),
             Block::Verbatim(lines) => html!(out, "<pre>\n{}</pre>\n", lines.join("\n")),

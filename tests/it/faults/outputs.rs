@@ -77,3 +77,37 @@ fn a_stalled_stderr_holds_up_no_client() {
     let run = running.wait().assert_code(2).audited();
     assert!(outcomes(&run) == (59, 1, 0) && warns(&run, "messages_dropped"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_under_dev_is_replaced_like_any_other() {
+    let dir = tempfile::tempdir_in("/dev/shm").unwrap();
+    let path = dir.path().join("run.json");
+    fs::write(&path, "older").unwrap();
+    rawbench(FLAGS.split(' ')).arg("--json").arg(&path).run().assert_success();
+    rawbench(["report"]).arg(&path).run().assert_success();
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stream_that_the_shell_redirected_keeps_what_it_held() {
+    let line = r#"echo older >all && "$@" --json /dev/fd/3 3>>all >/dev/null && head -n 3 all"#;
+    let shell = Program::new("sh").args(["-c", line, "sh", env!("CARGO_BIN_EXE_rawbench")]);
+    let output = shell.args(FLAGS.split(' ')).run();
+    assert_eq!(output.assert_success().stdout, "older\n{\n  \"format\": 1,\n");
+}
+
+#[test]
+fn destinations_are_checked_before_the_work() {
+    let cases = [
+        ("--html absent/r.html", "its directory does not exist"),
+        ("--json - --html -", "the same place"),
+        ("--json r --html ./r", "the same place"),
+    ];
+    for kind in ["-T 5", "sweep -c 1,2 -T 5"] {
+        for (outputs, complaint) in cases {
+            let output = rawbench(format!("{kind} --null-server -S {outputs}").split(' ')).run();
+            output.assert_code(1).assert_stderr_has(complaint);
+        }
+    }
+}

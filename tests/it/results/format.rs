@@ -99,3 +99,25 @@ fn files_of_format_1_open_whole_and_print() {
         }
     }
 }
+
+#[test]
+fn a_file_opens_as_an_editor_saved_it() {
+    let text = fs::read_to_string(sample_path("run")).unwrap();
+    let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let [clean, saved] = [&text, &saved].map(|text| ResultFile::read(text.as_bytes()).unwrap());
+    assert!(clean == saved);
+
+    let wide: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    rawbench(["report", "-"]).stdin(wide).run().assert_code(1).assert_stderr_has("is UTF-16");
+}
+
+/// As a tree of values, this file would take twice the limit.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_series_is_read_in_little_memory() {
+    let mut run = sample("run");
+    run["series"] = Value::Array(vec![run["series"][0].clone(); 3000]);
+    let line = r#"ulimit -d 20000 && exec "$0" report long.json"#;
+    let shell = Program::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_rawbench")]);
+    shell.file("long.json", run.to_string()).run().assert_success();
+}

@@ -2,7 +2,9 @@
 
 mod damage;
 mod format;
+mod provenance;
 mod report;
+mod summary;
 
 use std::path::PathBuf;
 

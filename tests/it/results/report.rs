@@ -1,6 +1,6 @@
 //! `rawbench report`: its pages and its tables of several files.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{SAMPLES, pointers, sample, sample_path};
 use crate::support::rawbench;
@@ -76,4 +76,44 @@ fn several_files_are_told_apart() {
 fn a_page_that_cannot_be_written_is_an_error() {
     let report = rawbench(["report", "--html", "absent/r.html"]).arg(sample_path("run")).run();
     report.assert_code(1).assert_stderr_has("could not write \"absent/r.html\"");
+}
+
+#[test]
+fn several_runs_stand_in_one_table_by_date_and_label() {
+    let run = |day: u32, labels: Value| {
+        let mut run = sample("run");
+        (run["started_at"], run["labels"]) = (json!(86_400 * day), labels);
+        run.to_string()
+    };
+    let report = |format| {
+        let files = rawbench(["report", "late", "early", "--format", format]);
+        let files = files.file("late", run(2, json!({"commit": "=b"})));
+        files.file("early", run(1, json!({"commit": "a", "host": "h"}))).run()
+    };
+    for format in ["text", "wide", "markdown"] {
+        let output = report(format);
+        output.assert_stdout_has("support no conclusion").assert_stdout_has("compare");
+        let rows = output.stdout.lines().filter(|line| line.contains("1970-01-0"));
+        let words = |row: &str| row.replace('|', "").split_whitespace().map(Into::into).collect();
+        let rows: Vec<Vec<String>> = rows.map(words).collect();
+        assert_eq!(rows[0][..4], ["1970-01-02", "00:00:00", "a", "h"], "{output}");
+        assert_eq!(rows[1][..3], ["1970-01-03", "00:00:00", "=b"], "{output}");
+    }
+    let csv = report("csv");
+    csv.assert_stdout_has(",date,label_commit,label_host\n");
+    csv.assert_stdout_has(",1970-01-03T00:00:00Z,'=b,\n").assert_stderr_has("no conclusion");
+}
+
+#[test]
+fn the_server_s_timeline_and_events_are_drawn() {
+    let mut run = sample("run");
+    run["server_stats"] = json!({
+        "timeline": [{"end_s": 1, "waits": {"IO:WalSync": 1}, "wal_bytes_per_s": 2e6}],
+        "events": [{"kind": "autovacuum", "start_s": 0.5, "end_s": 1, "detail": "VACUUM t"}],
+    });
+    run["series"][0]["backend_faults_per_s"] = json!(5000);
+    let page = page(&run);
+    let order = ["<h3>Latency<", "<title>VACUUM t<", "</i>IO:WalSync", ">2 MB<", "<h3>Page faults"];
+    let found = order.iter().try_fold(&page[..], |rest, text| Some(rest.split_once(text)?.1));
+    assert!(found.is_some() && !page.contains("Replica lag"), "{page}");
 }
