@@ -1,4 +1,266 @@
-//! Conditions that the results must meet.
+//! Conditions that the results must meet, and their one grammar.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::units;
+
+/// The percentiles that every round of a comparison keeps.
+const KEPT_PERCENTILES: [f64; 5] = [50.0, 90.0, 99.0, 99.9, 99.99];
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct RequirePlan {}
+pub struct RequirePlan {
+    pub conditions: Vec<Condition>,
+}
+
+/// Such as `p99<5ms`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Condition {
+    /// As the user gave it.
+    pub text: String,
+    pub figure: RequiredFigure,
+    pub relation: Relation,
+    /// In the figure's unit, or a fraction if `is_change`.
+    pub bound: f64,
+    /// Whether the bound is on the change from a baseline.
+    pub is_change: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RequiredFigure {
+    Tps,
+    /// In nanoseconds.
+    Latency(Statistic),
+    /// A fraction of the transactions that were tried.
+    FailedShare,
+    FailedCount,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Statistic {
+    Mean,
+    /// Above 0 and below 100.
+    Percentile(f64),
+    Max,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Relation {
+    Below,
+    AtMost,
+    Above,
+    AtLeast,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ConditionError {
+    #[error(
+        "there is no comparison, so the shell probably took the > or < and what followed for a \
+         file; quote the condition, as in --require 'tps>=20k'"
+    )]
+    Unquoted,
+    #[error("the comparison is one of <, <=, > and >=, as in 'p99<5ms' or 'failed<=0'")]
+    Relation,
+    #[error("the figure is tps, mean, a percentile, max or failed, as in 'p99.9<5ms'")]
+    Figure,
+    #[error("tps takes a rate, as in 'tps>=20k', or in compare a signed change, as in 'tps>-3%'")]
+    Rate,
+    #[error(
+        "a latency takes a time with its unit, as in 'p99<5ms', or in compare a signed change, as \
+         in 'p99<+10%'"
+    )]
+    Time,
+    #[error("failed takes a share or a count, as in 'failed<0.1%' or 'failed<=0'")]
+    Failures,
+    #[error("nothing is below zero; to allow no failure, give 'failed<=0'")]
+    BelowZero,
+    #[error(
+        "--require '{0}' bounds a change, which only compare measures; give a value, as in \
+         'tps>=20k' or 'p99<5ms'"
+    )]
+    WantsValue(String),
+    #[error(
+        "--require '{0}': in compare, a condition bounds the change, as in 'tps>-3%' or 'p99<+10%'"
+    )]
+    WantsChange(String),
+    #[error("--require '{0}': compare has p50, p90, p99, p99.9 and p99.99, as in 'p99<+10%'")]
+    NotKept(String),
+}
+
+impl RequirePlan {
+    /// For a run, and for a sweep's runs.
+    pub fn check_for_run(&self) -> Result<(), ConditionError> {
+        let misfit = self.conditions.iter().find(|condition| condition.is_change);
+        misfit.map_or(Ok(()), |it| Err(ConditionError::WantsValue(it.text.clone())))
+    }
+
+    /// Failures are bounded as they are, since a baseline seldom has any.
+    pub fn check_for_compare(&self) -> Result<(), ConditionError> {
+        self.conditions.iter().try_for_each(|condition| match condition.figure {
+            RequiredFigure::FailedShare | RequiredFigure::FailedCount => Ok(()),
+            _ if !condition.is_change => Err(ConditionError::WantsChange(condition.text.clone())),
+            RequiredFigure::Latency(Statistic::Percentile(percent))
+                if !KEPT_PERCENTILES.contains(&percent) =>
+            {
+                Err(ConditionError::NotKept(condition.text.clone()))
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+impl Condition {
+    pub fn holds(&self, value: f64) -> bool {
+        match self.relation {
+            Relation::Below => value < self.bound,
+            Relation::AtMost => value <= self.bound,
+            Relation::Above => value > self.bound,
+            Relation::AtLeast => value >= self.bound,
+        }
+    }
+
+    /// For a value that is known only to lie in this range; `None` if that does not decide it.
+    pub fn holds_between(&self, low: f64, high: f64) -> Option<bool> {
+        (self.holds(low) == self.holds(high)).then(|| self.holds(low))
+    }
+
+    pub fn is_upper_bound(&self) -> bool {
+        matches!(self.relation, Relation::Below | Relation::AtMost)
+    }
+}
+
+impl FromStr for Condition {
+    type Err = ConditionError;
+
+    fn from_str(text: &str) -> Result<Self, ConditionError> {
+        const RELATIONS: [(&str, Relation); 6] = [
+            ("<=", Relation::AtMost),
+            ("≤", Relation::AtMost),
+            ("<", Relation::Below),
+            (">=", Relation::AtLeast),
+            ("≥", Relation::AtLeast),
+            (">", Relation::Above),
+        ];
+        let text = text.trim();
+        let (name, rest) =
+            text.split_at(text.find(['<', '>', '=', '≤', '≥']).unwrap_or(text.len()));
+        let figure = figure(&name.trim().to_ascii_lowercase()).ok_or(ConditionError::Figure)?;
+        let mut relations =
+            RELATIONS.iter().filter_map(|&(sign, it)| Some((it, rest.strip_prefix(sign)?.trim())));
+        let (relation, value) = relations.next().ok_or(match rest {
+            "" => ConditionError::Unquoted,
+            _ => ConditionError::Relation,
+        })?;
+        let (figure, bound, is_change) = match (figure, change(value)) {
+            (RequiredFigure::Tps | RequiredFigure::Latency(_), Some(change)) => {
+                (figure, change, true)
+            }
+            (RequiredFigure::Tps, None) => {
+                (figure, units::rate(value).or(Err(ConditionError::Rate))?, false)
+            }
+            (RequiredFigure::Latency(_), None) => {
+                (figure, units::time(value, None).or(Err(ConditionError::Time))?.0 as f64, false)
+            }
+            _ => match (units::share(value, None), units::count(value)) {
+                (Ok(share), _) if share <= 1.0 => (RequiredFigure::FailedShare, share, false),
+                (_, Ok(count)) => (RequiredFigure::FailedCount, count as f64, false),
+                _ => return Err(ConditionError::Failures),
+            },
+        };
+        if !is_change && relation == Relation::Below && bound == 0.0 {
+            return Err(ConditionError::BelowZero);
+        }
+        Ok(Self { text: text.into(), figure, relation, bound, is_change })
+    }
+}
+
+fn figure(name: &str) -> Option<RequiredFigure> {
+    let percentile = |percent| RequiredFigure::Latency(Statistic::Percentile(percent));
+    Some(match name {
+        "tps" => RequiredFigure::Tps,
+        "failed" => RequiredFigure::FailedShare,
+        "mean" => RequiredFigure::Latency(Statistic::Mean),
+        "max" => RequiredFigure::Latency(Statistic::Max),
+        // As a result file spells them.
+        "p999" => percentile(99.9),
+        "p9999" => percentile(99.99),
+        _ => percentile(name.strip_prefix('p')?.parse().ok().filter(|&p| 0.0 < p && p < 100.0)?),
+    })
+}
+
+/// It needs its sign: `tps>97%` could mean a loss of 3% or a gain of 97%.
+fn change(value: &str) -> Option<f64> {
+    let share = |text| units::share(text, None).ok();
+    match (value.strip_prefix('+'), value.strip_prefix(['-', '−'])) {
+        (Some(gain), _) => share(gain),
+        (_, Some(loss)) => share(loss).filter(|&loss| loss < 1.0).map(|loss| -loss),
+        _ => share(value).filter(|&share| share == 0.0),
+    }
+}
+
+impl Statistic {
+    /// The share of the transactions that lie beyond a percentile.
+    pub fn tail(self) -> Option<f64> {
+        match self {
+            Self::Percentile(percent) => Some((100.0 - percent) / 100.0),
+            Self::Mean | Self::Max => None,
+        }
+    }
+}
+
+impl fmt::Display for RequiredFigure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tps => f.write_str("tps"),
+            Self::Latency(Statistic::Mean) => f.write_str("mean"),
+            Self::Latency(Statistic::Percentile(percent)) => write!(f, "p{percent}"),
+            Self::Latency(Statistic::Max) => f.write_str("max"),
+            Self::FailedShare | Self::FailedCount => f.write_str("failed"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_figure_takes_its_units() {
+        let percentile = |percent| RequiredFigure::Latency(Statistic::Percentile(percent));
+        for (text, figure, relation, bound, is_change) in [
+            ("p99<5ms", percentile(99.0), Relation::Below, 5e6, false),
+            (" P99.9 <= 250 µs", percentile(99.9), Relation::AtMost, 25e4, false),
+            ("p999≤1s", percentile(99.9), Relation::AtMost, 1e9, false),
+            ("max<1min", RequiredFigure::Latency(Statistic::Max), Relation::Below, 6e10, false),
+            ("tps>=20k", RequiredFigure::Tps, Relation::AtLeast, 2e4, false),
+            ("tps>-3%", RequiredFigure::Tps, Relation::Above, -0.03, true),
+            ("tps>0%", RequiredFigure::Tps, Relation::Above, 0.0, true),
+            ("p50<+10%", percentile(50.0), Relation::Below, 0.1, true),
+            ("failed<0.1%", RequiredFigure::FailedShare, Relation::Below, 0.001, false),
+            ("failed<=0", RequiredFigure::FailedCount, Relation::AtMost, 0.0, false),
+        ] {
+            let expected =
+                Condition { text: text.trim().into(), figure, relation, bound, is_change };
+            assert_eq!(text.parse(), Ok(expected));
+        }
+    }
+
+    #[test]
+    fn each_mistake_is_named() {
+        for (text, error) in [
+            ("tps", ConditionError::Unquoted),
+            ("failed=0", ConditionError::Relation),
+            ("latency<5ms", ConditionError::Figure),
+            ("p100<5ms", ConditionError::Figure),
+            ("", ConditionError::Figure),
+            ("tps>97%", ConditionError::Rate),
+            ("tps>-100%", ConditionError::Rate),
+            ("p99<5", ConditionError::Time),
+            ("p99<1,5ms", ConditionError::Time),
+            ("failed<0.1", ConditionError::Failures),
+            ("failed<0%", ConditionError::BelowZero),
+        ] {
+            assert_eq!(text.parse::<Condition>(), Err(error), "{text}");
+        }
+    }
+}
