@@ -26,12 +26,15 @@ use std::sync::Arc;
 
 pub use self::behaviour::{Behaviour, Handicap, Switching, Waiting};
 use self::controller::{Announcer, Controller};
+pub use self::controller::{Collector, TimeSeries};
 use self::log::LogFeed;
 use self::loop_threads::LoopThreads;
 pub use self::measurement::{Measurement, Pacing, Watcher, Window};
+pub use self::meter::handoff::Snapshot;
 pub use self::needs::check_needs;
 use self::orders::{Order, Report};
 use self::program::Program;
+pub use self::timeline::Timeline;
 use crate::connect::Connector;
 use crate::interrupt::Interrupted;
 use crate::plan::{Layout, Load};

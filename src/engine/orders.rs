@@ -8,7 +8,7 @@ use super::client::{Abort, Message};
 use super::meter::{BreakdownMeter, ClientTally};
 use super::timeline::Timeline;
 use crate::connect::{CancelKey, Stream};
-use crate::record::Outage;
+use crate::record::{Outage, Warning};
 use crate::sys::waker::Waker;
 use crate::time::Nanos;
 
@@ -66,6 +66,7 @@ impl Remote {
 #[derive(Debug)]
 pub enum Report {
     Say(Message),
+    Warning(Warning),
     Aborted(Box<Abort>),
     /// A connection was lost, for this reason, and is being made again.
     Reconnecting(String),

@@ -39,8 +39,10 @@ pub fn channel() -> (ReportSender, ReportReceiver) {
 
 impl ReportSender {
     pub fn send(&self, report: Report) {
-        let may_get_lost =
-            matches!(report, Report::Say(_) | Report::Reconnecting(_) | Report::Silence);
+        let may_get_lost = matches!(
+            report,
+            Report::Say(_) | Report::Warning(_) | Report::Reconnecting(_) | Report::Silence
+        );
         if may_get_lost && self.backlog.waiting.load(Ordering::Relaxed) >= BACKLOG_MAX {
             self.backlog.dropped.fetch_add(1, Ordering::Relaxed);
             return;

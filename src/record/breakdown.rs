@@ -23,11 +23,26 @@ pub struct Breakdown {
     /// With `--connect`: from dialling to the end of the login.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connect_ns: Option<Distribution>,
+    /// What COPY moved, in either direction, in the statements that ended inside the window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<Copied>,
     /// In the order of the plan's scripts.
     pub scripts: Vec<ScriptFigures>,
     /// The first error of every try that met one, by SQLSTATE.
     pub errors: Vec<ErrorTally>,
     pub connections: Connections,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Copied {
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+impl Copied {
+    pub fn merge(&mut self, other: &Self) {
+        add_fields!(self, other, [rows, bytes]);
+    }
 }
 
 /// What became of one stage of `--rate`.
@@ -131,6 +146,7 @@ impl Breakdown {
         if let (Some(connecting), Some(other)) = (&mut self.connect_ns, &other.connect_ns) {
             connecting.merge(other);
         }
+        other.copy.iter().for_each(|other| self.copy.get_or_insert_default().merge(other));
         self.stages.iter_mut().zip(&other.stages).for_each(|(stage, other)| stage.merge(other));
         for (script, other) in self.scripts.iter_mut().zip(&other.scripts) {
             script.merge(other);

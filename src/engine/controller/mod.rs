@@ -10,6 +10,8 @@ mod totals;
 use std::time::Duration;
 
 pub(super) use self::announcer::Announcer;
+pub use self::collector::Collector;
+pub use self::series::TimeSeries;
 pub(super) use self::totals::Totals;
 use super::EngineError;
 use super::loop_threads::LoopThreads;
@@ -129,6 +131,7 @@ impl<'a, 'w> Controller<'a, 'w> {
     fn handle(&mut self, report: Report) {
         match report {
             Report::Say(message) => self.announcer.say(message),
+            Report::Warning(warning) => self.announcer.warn_once(warning),
             Report::Aborted(abort) => {
                 self.announcer.aborted(*abort);
                 if self.program.load.exit_on_abort {

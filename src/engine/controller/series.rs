@@ -10,7 +10,7 @@ use crate::time::Nanos;
 const STEPS_MAX: u64 = 10_800;
 
 #[derive(Debug)]
-pub(super) struct TimeSeries {
+pub struct TimeSeries {
     origin: Nanos,
     steps: Vec<Interval>,
     /// How many intervals make a step; `None` where the run's length is not known.

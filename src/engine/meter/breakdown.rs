@@ -5,7 +5,9 @@ use rawbench_protocol::backend::Fields;
 use super::Recorder;
 use crate::engine::client::{FailureKind, Outcome, Transaction};
 use crate::engine::program::Program;
-use crate::record::{Breakdown, CommandFigures, Connections, Counts, Distribution, ErrorTally};
+use crate::record::{
+    Breakdown, CommandFigures, Connections, Copied, Counts, Distribution, ErrorTally,
+};
 use crate::record::{Precision, ScriptFigures, StageFigures};
 use crate::script::{Command, Script};
 use crate::time::Nanos;
@@ -23,6 +25,7 @@ pub struct BreakdownMeter {
     commands: Vec<Vec<CommandMeter>>,
     errors: Vec<ErrorTally>,
     connections: Connections,
+    copy: Option<Copied>,
 }
 
 #[derive(Debug, Default)]
@@ -141,7 +144,12 @@ impl BreakdownMeter {
         }
         let (errors, connections) =
             (std::mem::take(&mut self.errors), std::mem::take(&mut self.connections));
-        total.merge(&Breakdown { errors, connections, ..Breakdown::default() });
+        total.merge(&Breakdown {
+            errors,
+            connections,
+            copy: self.copy.take(),
+            ..Breakdown::default()
+        });
     }
 
     /// `count` adds the transaction to its script's counts.
@@ -232,6 +240,10 @@ impl BreakdownMeter {
         self.connecting.iter_mut().filter(|_| is_measured).for_each(|it| it.record(took));
         self.connections.made += 1;
         self.connections.connecting_ns += took;
+    }
+
+    pub(super) fn copied(&mut self, copied: Copied) {
+        self.copy.get_or_insert_default().merge(&copied);
     }
 
     pub(super) fn lost_connection(&mut self) {

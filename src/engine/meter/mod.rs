@@ -15,7 +15,7 @@ pub use self::recorder::Recorder;
 use super::client::{FailureKind, Outcome, Transaction};
 use super::program::Program;
 use super::timeline::Timeline;
-use crate::record::{Activity, Counts, Phase, RowCounts};
+use crate::record::{Activity, Copied, Counts, Phase, RowCounts};
 use crate::time::Nanos;
 
 /// The readings that no caller can bring along: the time in the middle of a script, and the
@@ -279,6 +279,12 @@ impl<'p> Meter<'p> {
 
     pub fn connected(&mut self, took: Nanos) {
         self.breakdown.connected(took, self.phase() != Phase::Warmup);
+    }
+
+    pub fn copied(&mut self, rows: u64, bytes: u64) {
+        if self.phase() == Phase::Measure {
+            self.breakdown.copied(Copied { rows, bytes });
+        }
     }
 
     pub fn lost_connection(&mut self) {

@@ -12,7 +12,7 @@ use crate::engine::meter::{ClientTally, Clocks, Meter};
 use crate::engine::orders::Report;
 use crate::engine::program::Program;
 use crate::engine::timeline::Timeline;
-use crate::record::Phase;
+use crate::record::{Phase, Warning};
 use crate::script::Rng;
 use crate::time::Nanos;
 
@@ -148,6 +148,10 @@ impl Host for SlotHost<'_, '_> {
         self.cx.now()
     }
 
+    fn since_epoch(&self, at: Nanos) -> Nanos {
+        self.cx.clocks.since_epoch(at)
+    }
+
     #[inline]
     fn out(&mut self) -> &mut Vec<u8> {
         &mut self.cx.out
@@ -168,6 +172,10 @@ impl Host for SlotHost<'_, '_> {
 
     fn say(&mut self, message: Message) {
         self.cx.report(Report::Say(message));
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        self.cx.report(Report::Warning(warning));
     }
 
     fn aborted(&mut self, abort: Abort) {
@@ -203,6 +211,10 @@ impl Host for SlotHost<'_, '_> {
             let text = error.to_diagnostic().to_string();
             self.say(Message::FirstError { sqlstate: code.to_string(), text });
         }
+    }
+
+    fn copied(&mut self, rows: u64, bytes: u64) {
+        self.cx.meter.copied(rows, bytes);
     }
 
     #[inline]
