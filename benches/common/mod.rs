@@ -3,9 +3,11 @@
 // Each benchmark uses a part of it.
 #![allow(dead_code)]
 
+pub mod process;
 pub mod situations;
 #[path = "../../tests/it/support/mod.rs"]
 pub mod support;
+pub mod targets;
 
 use std::fs;
 use std::time::Duration;

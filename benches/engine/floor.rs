@@ -24,6 +24,8 @@ struct Connection {
     /// The part of a message header seen so far, and the bytes of a body still to come.
     header: Vec<u8>,
     skip: usize,
+    /// Replies that no new request has replaced yet.
+    owed: usize,
 }
 
 impl Connection {
@@ -46,7 +48,7 @@ impl Connection {
         frontend::parse(&mut prepare, "s", b"SELECT abalance FROM pgbench_accounts WHERE aid = $1");
         frontend::sync(&mut prepare);
 
-        let mut connection = Self { socket, header: Vec::new(), skip: 0 };
+        let mut connection = Self { socket, header: Vec::new(), skip: 0, owed: 0 };
         for request in [startup, prepare] {
             connection.socket.write_all(&request).unwrap();
             while connection.receive(buffer) == 0 {}
@@ -94,8 +96,13 @@ impl Connection {
     }
 }
 
-/// Connects as the PG* variables say, sends one new request per reply, and prints pgbench's lines.
-pub fn run(clients: usize, depth: usize, length: Duration) {
+/// Connects as the PG* variables say, and prints pgbench's lines. `wait` is `block`, `spin`, or the
+/// microseconds to nap between polls. Only `block` refills a pipeline before it is half empty.
+pub fn run(clients: usize, depth: usize, length: Duration, wait: &str) {
+    rawbench::sys::thread::tighten_timer_slack();
+    let timeout = Duration::from_millis(if wait == "spin" { 0 } else { 100 });
+    let nap = wait.parse().ok().map(Duration::from_micros);
+    let refill = if wait == "block" { 1 } else { depth.div_ceil(2) };
     let mut buffer = vec![0; 16 * 1024];
     let mut connections: Vec<_> = (0..clients).map(|_| Connection::open(&mut buffer)).collect();
     let (mut requests, mut rng) = (REQUEST.repeat(depth), fastrand::Rng::with_seed(1));
@@ -115,15 +122,20 @@ pub fn run(clients: usize, depth: usize, length: Duration) {
         send(connection, depth);
     }
     while started.elapsed() < length {
-        poll.poll(&mut events, Some(Duration::from_millis(100))).unwrap();
+        // Being stopped and continued interrupts a poll.
+        if poll.poll(&mut events, Some(timeout)).is_err() {
+            continue;
+        }
         for event in &events {
             let connection = &mut connections[event.token().0];
             let ready = connection.receive(&mut buffer);
-            if ready > 0 {
-                done += ready;
-                send(connection, ready);
+            (done, connection.owed) = (done + ready, connection.owed + ready);
+            if connection.owed >= refill {
+                send(connection, connection.owed);
+                connection.owed = 0;
             }
         }
+        nap.into_iter().for_each(std::thread::sleep);
     }
     println!("number of transactions actually processed: {done}");
     println!("tps = {}", done as f64 / started.elapsed().as_secs_f64());
