@@ -12,7 +12,7 @@ use crate::caller::Caller;
 use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
 use crate::observe::Observer;
-use crate::plan::{Format, RunPlan};
+use crate::plan::RunPlan;
 use crate::record::{ClientBound, ClientFigures, Record, Run, Warning, WarningCode};
 use crate::report::pgbench;
 use crate::run::{Database, Resolved, Runner, Server, Start};
@@ -31,14 +31,12 @@ pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
     let (mut run, mut unwritten) = measure(&resolved, &server, &database, caller)?;
     assess(&mut run);
 
-    let record = Record::Run(run.into());
-    let Record::Run(run) = &record else { unreachable!() };
     if !(plan.load.exit_on_abort && run.ending.aborted_clients > 0) {
-        unwritten.extend(outputs.print(&record, Format::Text).err());
+        unwritten.extend(outputs.print_summary(&run).err());
     }
-    explain_ending(run, &server);
-    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(run, plan) };
-    unwritten.extend(outputs.save(record));
+    explain_ending(&run, &server);
+    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(&run, plan) };
+    unwritten.extend(outputs.save(Record::Run(run.into())));
     unwritten.iter().for_each(show_error);
     Ok(if unwritten.is_empty() { exit } else { Exit::Incomplete })
 }

@@ -9,7 +9,7 @@ mod receive;
 mod remedy;
 mod send;
 #[cfg(test)]
-mod simulation;
+pub(in crate::engine) mod simulation;
 mod transaction;
 mod wording;
 

@@ -3,7 +3,7 @@
 
 mod audit;
 mod scenario;
-mod server;
+pub mod server;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
