@@ -17,6 +17,7 @@ use crate::caller::Caller;
 use crate::connect::Connector;
 use crate::interrupt::Interrupt;
 use crate::job::{Invocation, Job};
+use crate::record::Requirement;
 use crate::report::pgbench;
 use crate::script::Builtin;
 use crate::server::init;
@@ -30,6 +31,20 @@ pub enum Exit {
     Incomplete = 2,
     /// With `--require-headroom`, the verdict was not `no`.
     NoHeadroom = 3,
+    /// A condition of `--require` is not met.
+    Unmet = 4,
+    /// The evidence does not decide a condition of `--require`.
+    Undecided = 5,
+}
+
+impl Exit {
+    fn of(requirements: &[Requirement]) -> Self {
+        match Requirement::all_met(requirements) {
+            Some(true) => Self::Done,
+            Some(false) => Self::Unmet,
+            None => Self::Undecided,
+        }
+    }
 }
 
 /// Does the job, or shows why there is none.

@@ -18,6 +18,7 @@ use crate::report::pgbench;
 use crate::run::{Database, Resolved, Runner, Server, Start};
 
 pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
+    plan.require.check_for_run()?;
     let resolved = Resolved::new(plan)?;
     let plan = &resolved.plan;
     let outputs = Outputs::check(plan.output.json.as_ref(), &plan.presentation)?;
@@ -35,7 +36,7 @@ pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
         unwritten.extend(outputs.print_summary(&run).err());
     }
     explain_ending(&run, &server);
-    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { check_headroom(&run, plan) };
+    let exit = if run.ending.is_faulty() { Exit::Incomplete } else { judge(&run, plan) };
     unwritten.extend(outputs.save(Record::Run(run.into())));
     unwritten.iter().for_each(show_error);
     Ok(if unwritten.is_empty() { exit } else { Exit::Incomplete })
@@ -48,10 +49,10 @@ fn assess(run: &mut Run) {
     run.warnings.iter().skip(shown).for_each(|warning| console::warning(&warning.text));
 }
 
-fn check_headroom(run: &Run, plan: &RunPlan) -> Exit {
+fn judge(run: &Run, plan: &RunPlan) -> Exit {
     let answer = run.verdict.client_bound;
     if !plan.observe.require_headroom || answer == ClientBound::No {
-        return Exit::Done;
+        return Exit::of(&run.requirements);
     }
     console::error(format_args!("--require-headroom: client-bound is \"{answer}\", not \"no\""));
     Exit::NoHeadroom

@@ -74,7 +74,9 @@ pub fn merge(mut inputs: Vec<Input>) -> Result<Run, MergeError> {
     run.observation =
         Observation { client_machine: None, host: None, backends: None, ..run.observation };
     // Each box has counted the whole server, over a span of its own.
-    run.server_stats = None;
+    (run.server_stats, run.profile) = (None, None);
+    // They were held against one box's figures.
+    run.requirements.clear();
     run.verdict = worst_verdict(&inputs);
     (run.series, run.outages) = series::merge(&inputs, whole);
     run.warnings = inherited_warnings(&inputs);

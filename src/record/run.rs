@@ -25,6 +25,9 @@ pub struct Run {
     /// Of the successes.
     pub latency_ns: Distribution,
     pub verdict: Verdict,
+    /// The conditions of `--require`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<super::Requirement>,
     pub warnings: Vec<Warning>,
     pub ending: Ending,
     pub client: ClientFigures,
@@ -34,6 +37,9 @@ pub struct Run {
     /// What the server counted meanwhile; absent where it could not be asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server_stats: Option<super::ServerStats>,
+    /// With `--profile`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<super::Profile>,
     pub plan: ResolvedPlan,
     /// How long it took until every client was ready.
     pub initial_connection_s: f64,

@@ -134,6 +134,8 @@ impl Runner {
             server: self.server.clone(),
             observation: Default::default(),
             server_stats: None,
+            profile: None,
+            requirements: Vec::new(),
             plan: self.plan.clone(),
             initial_connection_s: self.engine.connecting_time().as_secs_f64(),
             breakdown: measurement.breakdown,

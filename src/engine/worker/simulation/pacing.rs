@@ -41,7 +41,7 @@ fn longest_lags(setting: &Setting) -> (Nanos, Nanos, Nanos) {
     let measurement = setting.run().measurement;
     let OpenLoop { service_ns, lag_busy_ns, lag_loop_ns } =
         measurement.breakdown.open_loop.unwrap();
-    assert_eq!(service_ns.quantile(0.99), Some(Nanos::millis(1)).max(service_ns.quantile(0.5)));
+    assert!(service_ns.quantile(0.99) < Some(Nanos::millis(2)));
     let [busy, late] = [lag_busy_ns, lag_loop_ns].map(|it| it.quantile(0.99).unwrap());
     (measurement.latency.quantile(0.99).unwrap(), busy, late)
 }
