@@ -1,0 +1,123 @@
+//! Samples added up by call stack.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::ops::AddAssign;
+
+use crate::record::FunctionCost;
+
+/// Function names, from the one that was running out to `main`.
+pub type Stack = Vec<String>;
+
+/// The samples of a stack or a function, and the time that they stand for.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Weight {
+    pub samples: u64,
+    pub ns: f64,
+}
+
+impl AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.ns += other.ns;
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Stacks(BTreeMap<Stack, Weight>);
+
+impl Stacks {
+    pub fn add(&mut self, stack: Stack, weight: Weight) {
+        *self.0.entry(stack).or_default() += weight;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Stack, Weight)> {
+        self.0.iter().map(|(stack, &weight)| (stack, weight))
+    }
+
+    pub fn total(&self) -> Weight {
+        let mut total = Weight::default();
+        self.0.values().for_each(|&weight| total += weight);
+        total
+    }
+
+    /// Makes the times add up to `ns`.
+    pub fn scale_to(&mut self, ns: f64) {
+        let factor = ns / self.total().ns.max(f64::MIN_POSITIVE);
+        self.0.values_mut().for_each(|weight| weight.ns *= factor);
+    }
+
+    /// Drops every stack that holds this function.
+    pub fn remove(&mut self, function: &str) {
+        self.0.retain(|stack, _| stack.iter().all(|name| name != function));
+    }
+
+    /// Each function with all that it calls. A recursive one counts once in a sample.
+    pub fn totals(&self) -> BTreeMap<&str, Weight> {
+        let mut totals = BTreeMap::<_, Weight>::new();
+        for (stack, weight) in self.iter() {
+            for name in stack.iter().map(String::as_str).collect::<BTreeSet<_>>() {
+                *totals.entry(name).or_default() += weight;
+            }
+        }
+        totals
+    }
+
+    /// By their own time, from the dearest down.
+    pub fn functions(&self) -> Vec<FunctionCost> {
+        let mut own = BTreeMap::<&str, f64>::new();
+        for (name, weight) in self.iter().filter_map(|(stack, it)| Some((stack.first()?, it))) {
+            *own.entry(name).or_default() += weight.ns;
+        }
+        let totals = self.totals();
+        let cost = |(name, self_ns): (&str, _)| FunctionCost {
+            name: name.into(),
+            self_ns,
+            total_ns: totals[name].ns,
+        };
+        let mut functions: Vec<_> = own.into_iter().map(cost).collect();
+        functions.sort_by(|a, b| b.self_ns.total_cmp(&a.self_ns));
+        functions
+    }
+
+    /// The input of flame-graph tools. They want whole numbers, so the unit is a picosecond.
+    pub fn write_folded(&self, mut out: impl Write) -> io::Result<()> {
+        for (stack, weight) in self.iter() {
+            let names: Vec<_> = stack.iter().rev().map(|name| name.replace(';', ":")).collect();
+            writeln!(out, "{} {:.0}", names.join(";"), weight.ns * 1e3)?;
+        }
+        out.flush()
+    }
+}
+
+#[cfg(test)]
+impl Stacks {
+    /// From folded stacks and their samples, each of which stands for a nanosecond.
+    pub fn of(lines: &[(&str, u64)]) -> Self {
+        let mut stacks = Self::default();
+        for &(line, samples) in lines {
+            let stack = line.rsplit(';').map(Into::into).collect();
+            stacks.add(stack, Weight { samples, ns: samples as f64 });
+        }
+        stacks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn recursion_counts_once_and_times_are_scaled() {
+        let mut stacks = Stacks::of(&[("main;walk;walk", 1), ("main;walk;alloc", 3)]);
+        stacks.scale_to(8.0);
+        let costs = stacks.functions().into_iter().map(|it| (it.name, it.self_ns, it.total_ns));
+        assert_eq!(
+            costs.collect::<Vec<_>>(),
+            [("alloc".into(), 6.0, 6.0), ("walk".into(), 2.0, 8.0)]
+        );
+        let mut folded = Vec::new();
+        stacks.write_folded(&mut folded).unwrap();
+        assert_eq!(folded, b"main;walk;alloc 6000\nmain;walk;walk 2000\n");
+    }
+}
