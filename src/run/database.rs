@@ -1,10 +1,11 @@
 //! The work of the setup connection, which closes before the clients connect.
 
+use super::server::wants_pgbench_tables;
 use super::{Resolved, Server, SetupError};
-use crate::connect::Session;
+use crate::connect::{Session, SessionError};
 use crate::plan::Vacuum;
 use crate::record::{ServerFacts, ServerKind, Warning, WarningCode};
-use crate::server::tables;
+use crate::server::{tables, warm};
 use crate::sys;
 use crate::time::Nanos;
 
@@ -28,7 +29,9 @@ impl Database {
         let plan = &resolved.plan;
         let has_builtin = plan.scripts.iter().any(|script| script.builtin);
         session.set_timeout(Some(plan.load.drain_patience().max(INSPECTION_PATIENCE_MIN).into()));
-        let tables = has_builtin.then(|| tables::inspect(session)).transpose()?;
+        let in_pgbenchs_words = plan.load.policies.pgbench_output;
+        let tables =
+            has_builtin.then(|| tables::inspect(session, in_pgbenchs_words)).transpose()?;
         session.set_timeout(None);
         let scale = tables.as_ref().map_or(resolved.layout.scale, |tables| tables.scale);
         if has_builtin
@@ -74,7 +77,8 @@ impl Database {
         resolved: &Resolved,
     ) -> Result<(), SetupError> {
         let vacuum = resolved.plan.vacuum;
-        if vacuum != Vacuum::Nothing && server.kind() != ServerKind::Null {
+        let is_wanted = vacuum != Vacuum::Nothing && wants_pgbench_tables(resolved);
+        if is_wanted && server.kind() != ServerKind::Null {
             tables::vacuum(session, vacuum == Vacuum::AllTables)?;
         }
         Ok(())
@@ -88,9 +92,30 @@ impl Database {
     ) -> Result<(), SetupError> {
         let is_throwaway = server.cluster().is_some_and(|cluster| cluster.is_throwaway());
         let is_null = session.backend().server_version == ServerFacts::NULL_VERSION;
-        if (resolved.plan.prewarm || is_throwaway) && !is_null {
-            tables::prewarm(session)?;
+        if !(resolved.plan.prewarm || is_throwaway) || is_null {
+            return Ok(());
         }
+        let mut read = || {
+            let tables = match is_throwaway {
+                true => warm::all_tables(session)?,
+                false => warm::tables_of(session, &resolved.workload)?,
+            };
+            Ok((tables.len(), warm::prewarm(session, &tables, is_throwaway)?))
+        };
+        let text = match read() {
+            Ok((0, _)) if resolved.plan.prewarm => {
+                "--prewarm found no table that this user may read".into()
+            }
+            Ok((_, unread)) if unread.is_empty() => return Ok(()),
+            Ok((_, unread)) => format!(
+                "prewarming left out {}, which only the extension pg_prewarm can read; \
+                 create it, or add --warmup",
+                unread.join(", ")
+            ),
+            Err(SessionError::Server(error)) => format!("prewarming stopped early: {error}"),
+            Err(error) => return Err(error.into()),
+        };
+        session.caller().warn(Warning::new(WarningCode::PrewarmSkipped, text));
         Ok(())
     }
 }

@@ -1,12 +1,16 @@
-//! The server's side of a benchmark: pgbench's tables, clusters that rawbench starts itself,
+//! The server's side of a benchmark: its tables, clusters that rawbench starts itself,
 //! and a server that does no work.
 
 mod affinity;
 pub mod cluster;
+pub mod filling;
 pub mod init;
+mod log;
 pub mod null;
 mod scratch;
+pub mod session_settings;
 pub mod tables;
+pub mod warm;
 
 use std::path::{Path, PathBuf};
 

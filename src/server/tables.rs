@@ -14,17 +14,6 @@ const PARTITIONING: &str = "\
     where c.oid = pg_catalog.to_regclass('pgbench_accounts')";
 const PARTITIONING_VERSION: u32 = 100_000;
 
-/// Defines `stored`: the tables and partitions that have pages.
-const WITH_STORED: &str = "\
-    with recursive tree(oid) as ( \
-        select pg_catalog.to_regclass('pgbench_' || name)::oid \
-        from pg_catalog.unnest(array['accounts', 'branches', 'tellers']) as name \
-        union select inhrelid from pg_catalog.pg_inherits join tree on inhparent = tree.oid), \
-    stored as (select oid from tree where oid in (select oid from pg_catalog.pg_class where relkind = 'r'))";
-
-/// 256 MB, which keeps the array of tuple ids small.
-const PAGES_PER_QUERY: u64 = 1 << 15;
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tables {
     pub scale: u32,
@@ -41,6 +30,11 @@ pub enum TablesError {
         "pgbench_branches in database \"{0}\" is empty; fill pgbench's tables with `rawbench -i`"
     )]
     Empty(String),
+    #[error(
+        "could not count number of branches: {reason}\nPerhaps you need to do initialization \
+         (\"pgbench -i\") in database \"{database}\"."
+    )]
+    MissingForPgbench { database: String, reason: Box<SessionError> },
     #[error("could not count number of branches: {0}")]
     Count(SessionError),
     #[error(transparent)]
@@ -51,11 +45,16 @@ fn missing(session: &Session, table: &'static str) -> TablesError {
     TablesError::Missing { database: session.backend().database.clone(), table }
 }
 
-pub fn inspect(session: &mut Session) -> Result<Tables, TablesError> {
+/// Scripts that drive pgbench look for its words, which `in_pgbenchs_words` asks for.
+pub fn inspect(session: &mut Session, in_pgbenchs_words: bool) -> Result<Tables, TablesError> {
     let rows = match session.query("select count(*) from pgbench_branches") {
         Ok(rows) => rows,
         Err(error) if error.code() == Some(SqlState::UNDEFINED_TABLE) => {
-            return Err(missing(session, "pgbench_branches"));
+            let database = session.backend().database.clone();
+            return Err(match in_pgbenchs_words {
+                true => TablesError::MissingForPgbench { database, reason: error.into() },
+                false => missing(session, "pgbench_branches"),
+            });
         }
         Err(error) => return Err(TablesError::Count(error)),
     };
@@ -122,47 +121,4 @@ fn attempt(
     }
     caller.emit(Event::TableWork(TableWork::Ended { is_complete: true }));
     Ok(())
-}
-
-/// Reads the tables, and then their indexes, into shared buffers, with plain SQL.
-///
-/// A sequential scan of a large table recycles a small ring of buffers and caches nothing.
-/// Fetching one tuple id from each page has no such ring, and neither has an index scan.
-pub fn prewarm(session: &mut Session) -> Result<(), TablesError> {
-    let heaps = session.query(&format!(
-        "{WITH_STORED} select oid::regclass, \
-         pg_catalog.pg_relation_size(oid) / pg_catalog.current_setting('block_size')::int from stored"
-    ))?;
-    if heaps.is_empty() {
-        return Err(missing(session, "pgbench_accounts"));
-    }
-    for (table, pages) in pairs(&heaps) {
-        let pages = pages.parse().unwrap_or(0);
-        for first in (0..pages).step_by(PAGES_PER_QUERY as usize) {
-            let last = u64::min(first + PAGES_PER_QUERY, pages) - 1;
-            let ids =
-                format!("select ('(' || n || ',1)')::tid from generate_series({first}, {last}) n");
-            scan(session, &format!("only {table} where ctid = any (array({ids}))"))?;
-        }
-    }
-    let indexes = session.query(&format!(
-        "{WITH_STORED} select indrelid::regclass, pg_catalog.pg_get_indexdef(indexrelid, 1, true) \
-         from pg_catalog.pg_index join stored on indrelid = stored.oid where indpred is null \
-         and pg_catalog.pg_index_column_has_property(indexrelid, 1, 'orderable')"
-    ))?;
-    for (table, key) in pairs(&indexes) {
-        scan(session, &format!("(select {key} from only {table} order by 1 offset 0) keys"))?;
-    }
-    Ok(())
-}
-
-fn pairs(rows: &[Vec<Option<String>>]) -> impl Iterator<Item = (&str, &str)> {
-    rows.iter().filter_map(|row| Some((row.first()?.as_deref()?, row.get(1)?.as_deref()?)))
-}
-
-fn scan(session: &mut Session, from: &str) -> Result<(), SessionError> {
-    session.execute(&format!(
-        "begin; set local enable_seqscan = off; set local enable_sort = off; \
-         select pg_catalog.count(*) from {from}; commit"
-    ))
 }

@@ -148,12 +148,12 @@ fn prewarming_caches_tables_that_a_sequential_scan_would_not() {
         server.restart();
 
         let mut session = db.session();
-        let found = tables::inspect(&mut session).unwrap();
+        let found = tables::inspect(&mut session, false).unwrap();
         assert_eq!(
             (found.scale, found.partitioning.map(|it| (it.method, it.count))),
             (1, expected)
         );
-        tables::prewarm(&mut session).unwrap();
+        db.rawbench(["--prewarm", "-n", "-S", "-t", "1"]).run().assert_success();
 
         let explain = "set enable_seqscan = off; explain (analyze, buffers) \
                        select sum(abalance) from pgbench_accounts where aid > 0";

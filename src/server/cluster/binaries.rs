@@ -45,6 +45,14 @@ pub fn find(
     Err(first_refusal.unwrap_or(ClusterError::NoBinaries))
 }
 
+/// The server's own, or else PATH's, or else that of any installation.
+pub fn find_psql(bindir: Option<&Path>) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let dirs = bindir.map(PathBuf::from).into_iter().chain(std::env::split_paths(&path));
+    let installed = candidates().flat_map(|dir| [dir.join("bin"), dir]);
+    dirs.chain(installed).map(|dir| dir.join("psql")).find(|psql| psql.is_file())
+}
+
 fn candidates() -> impl Iterator<Item = PathBuf> {
     let path: Vec<_> =
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();

@@ -4,17 +4,19 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::sync::Arc;
 
 use nix::sys::signal::Signal;
 
 use super::account::Account;
-use super::log::Log;
 use super::sizing::Sizing;
 use super::{ClusterError, ClusterPlan, binaries, probe};
 use crate::caller::Caller;
 use crate::record::{Warning, WarningCode};
 use crate::server::affinity;
+use crate::server::log::Log;
 use crate::server::scratch::{self, FALLBACK_PARENT, Scratch};
+use crate::sys::memory;
 
 /// With these the run could reach, and initialise, some other cluster.
 const RESERVED_SETTINGS: [&str; 2] = ["data_directory", "unix_socket_directories"];
@@ -31,9 +33,11 @@ pub struct Instance {
     pub datadir: PathBuf,
     pub is_throwaway: bool,
     pub log: Log,
-    pub scratch: Scratch,
-    /// `NAME=VALUE`; of two with the same name the server takes the later.
-    settings: Vec<OsString>,
+    pub scratch: Arc<Scratch>,
+    /// rawbench's choice, for a throwaway.
+    sizing: Option<Sizing>,
+    /// The user's, which outrank all others.
+    settings: Vec<(String, String)>,
 }
 
 impl Instance {
@@ -52,8 +56,18 @@ impl Instance {
         let scratch = Scratch::create_in(&parent, final_signal(is_throwaway)).map_err(unusable)?;
         let log = furnish(&scratch, &account).map_err(unusable)?;
         let datadir = datadir.unwrap_or_else(|| scratch.dir().join("data"));
-        let settings = settings(plan, &scratch);
-        Ok(Self { account, bindir, datadir, is_throwaway, log, scratch, settings })
+        let sizing = Sizing::choose(plan.scale, plan.clients, memory::total_bytes());
+        let (sizing, settings) = (is_throwaway.then_some(sizing), plan.settings.clone());
+        let scratch = Arc::new(scratch);
+        Ok(Self { account, bindir, datadir, is_throwaway, log, scratch, sizing, settings })
+    }
+
+    /// The size of the buffers afterwards, if that is rawbench's choice.
+    pub fn make_room(&mut self, data_bytes: u64) -> Option<u64> {
+        let is_chosen = self.settings.iter().any(|(name, _)| canonical(name) == "shared_buffers");
+        let sizing = self.sizing.as_mut().filter(|_| !is_chosen)?;
+        sizing.make_room(data_bytes, memory::total_bytes());
+        Some(sizing.shared_buffers_bytes)
     }
 
     pub fn initdb(&self) -> Command {
@@ -68,10 +82,21 @@ impl Instance {
     pub fn postgres(&self, first_args: &[&str]) -> Command {
         let mut command = self.account.command(&self.bindir.join("postgres"));
         command.args(first_args).arg("-D").arg(&self.datadir);
-        for setting in &self.settings {
+        for setting in self.all_settings() {
             command.arg("-c").arg(setting);
         }
         command
+    }
+
+    /// `NAME=VALUE`; of two with the same name the server takes the later.
+    fn all_settings(&self) -> Vec<OsString> {
+        let mut hba_file = OsString::from("hba_file=");
+        hba_file.push(hba_path(&self.scratch));
+        let sockets =
+            format!("unix_socket_directories=\"{}\"", self.scratch.socket_dir().display());
+        let chosen = self.sizing.iter().flat_map(Sizing::settings).chain(self.settings.clone());
+        let chosen = chosen.map(|(name, value)| format!("{name}={value}").into());
+        ["listen_addresses=".into(), sockets.into(), hba_file].into_iter().chain(chosen).collect()
     }
 
     /// Starts `command` with an empty log, under the watchdog.
@@ -93,7 +118,11 @@ pub fn final_signal(is_throwaway: bool) -> Signal {
 }
 
 fn is_reserved(name: &str) -> bool {
-    RESERVED_SETTINGS.contains(&name.to_ascii_lowercase().replace('-', "_").as_str())
+    RESERVED_SETTINGS.contains(&canonical(name).as_str())
+}
+
+fn canonical(name: &str) -> String {
+    name.to_ascii_lowercase().replace('-', "_")
 }
 
 /// The directory's absolute path and its major version.
@@ -133,15 +162,4 @@ fn furnish(scratch: &Scratch, account: &Account) -> io::Result<Log> {
 
 pub fn hba_path(scratch: &Scratch) -> PathBuf {
     scratch.dir().join("pg_hba.conf")
-}
-
-fn settings(plan: &ClusterPlan, scratch: &Scratch) -> Vec<OsString> {
-    let mut hba_file = OsString::from("hba_file=");
-    hba_file.push(hba_path(scratch));
-    let sockets = format!("unix_socket_directories=\"{}\"", scratch.socket_dir().display());
-    let sizing = Sizing::choose(plan.scale, plan.clients, crate::sys::memory::total_bytes());
-    let sized = plan.datadir.is_none().then(|| sizing.settings()).into_iter().flatten();
-    let chosen =
-        sized.chain(plan.settings.clone()).map(|(name, value)| format!("{name}={value}").into());
-    ["listen_addresses=".into(), sockets.into(), hba_file].into_iter().chain(chosen).collect()
 }

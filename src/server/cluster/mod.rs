@@ -4,7 +4,6 @@ mod account;
 mod binaries;
 mod error;
 mod instance;
-mod log;
 mod probe;
 mod sizing;
 
@@ -16,6 +15,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+pub use self::binaries::find_psql;
 pub use self::error::ClusterError;
 use self::instance::{Instance, THROWAWAY_SUPERUSER, final_signal};
 pub use self::sizing::Sizing;
@@ -24,6 +24,7 @@ use crate::connect::Target;
 
 /// Long enough for recovery, or a shutdown checkpoint, on a slow disk.
 const PATIENCE: Duration = Duration::from_secs(900);
+const SLOW_SHUTDOWN_S: u32 = 5;
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -46,6 +47,7 @@ pub struct Cluster {
     instance: Instance,
     port: u16,
     sizing: Sizing,
+    data_bytes: u64,
     cpus: Option<Vec<usize>>,
     caller: Caller,
     /// The postmaster; during `create`, the program that prepares for it.
@@ -63,6 +65,7 @@ impl Cluster {
             instance: instance?,
             port: 0,
             sizing: Sizing { max_connections: 0, shared_buffers_bytes: 0 },
+            data_bytes: 0,
             cpus: plan.cpus.clone(),
             caller: caller.clone(),
             child: None,
@@ -78,6 +81,19 @@ impl Cluster {
                 * cluster.setting::<u64>("block_size")?,
         };
         Ok(cluster)
+    }
+
+    /// From its next start, a throwaway has buffers for this much data, unless `--set` chose them.
+    pub fn make_room(&mut self, data_bytes: u64) {
+        self.data_bytes = self.data_bytes.max(data_bytes);
+        if let Some(bytes) = self.instance.make_room(self.data_bytes) {
+            self.sizing.shared_buffers_bytes = bytes;
+        }
+    }
+
+    /// The most that [`make_room`](Self::make_room) was asked for.
+    pub fn data_bytes(&self) -> u64 {
+        self.data_bytes
     }
 
     /// Returns when the server takes connections, at once if it is running already.
@@ -191,11 +207,18 @@ impl Cluster {
         let Some(pid) = self.postmaster_pid() else { return Ok(None) };
         // Repeated, because a program that has only just started may still ignore the signal.
         // `wait` calls this only while the child is unreaped, so the process id is still ours.
-        let mut due = Instant::now();
+        let (mut due, mut rounds) = (Instant::now(), 0);
+        let (scratch, caller) = (self.instance.scratch.clone(), self.caller.clone());
         let signal_again = || {
             if Instant::now() >= due {
-                due += Duration::from_secs(1);
                 let _ = kill(Pid::from_raw(pid as i32), signal);
+                if rounds > 0 {
+                    scratch.thaw();
+                }
+                if rounds == SLOW_SHUTDOWN_S {
+                    caller.note("waiting for the server to shut down");
+                }
+                (due, rounds) = (due + Duration::from_secs(1), rounds + 1);
             }
             false
         };
@@ -238,6 +261,8 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         // The watchdog would stop the server too, but only its parent can reap it.
-        let _ = self.shut_down(final_signal(self.is_throwaway()));
+        if self.shut_down(final_signal(self.is_throwaway())).is_err() {
+            let _ = self.abort();
+        }
     }
 }

@@ -4,7 +4,9 @@ use std::fmt;
 
 const MB: u64 = 1 << 20;
 
-/// A unit of scale takes 15 MB of heap and index; the rest is room for updates.
+/// Heap and index.
+const DATA_PER_SCALE_MB: u64 = 15;
+/// The rest is room for updates.
 const BUFFERS_PER_SCALE_MB: u64 = 18;
 /// PostgreSQL's default, here for the catalogs and the history table.
 const BASE_BUFFERS_MB: u64 = 128;
@@ -24,12 +26,19 @@ impl Sizing {
     /// observer, and new clients that arrive while the backends of old ones are exiting.
     pub fn choose(scale: u32, clients: u32, memory_bytes: Option<u64>) -> Self {
         let wanted_mb = BASE_BUFFERS_MB + u64::from(scale) * BUFFERS_PER_SCALE_MB;
-        let allowed_mb = memory_bytes.map_or(BASE_BUFFERS_MB, |bytes| (bytes / 4 / MB).max(16));
         let spare = (clients / 4).max(20);
         Self {
             max_connections: clients.saturating_add(spare).clamp(100, CONNECTIONS_MAX),
-            shared_buffers_bytes: wanted_mb.min(allowed_mb) * MB,
+            shared_buffers_bytes: buffers_bytes(wanted_mb, memory_bytes),
         }
+    }
+
+    /// Grows the buffers to hold this much data, with the same room for updates.
+    pub fn make_room(&mut self, data_bytes: u64, memory_bytes: Option<u64>) {
+        let wanted_mb =
+            BASE_BUFFERS_MB + data_bytes / MB * BUFFERS_PER_SCALE_MB / DATA_PER_SCALE_MB;
+        self.shared_buffers_bytes =
+            self.shared_buffers_bytes.max(buffers_bytes(wanted_mb, memory_bytes));
     }
 
     /// An estimate of what the server takes with every connection in use.
@@ -49,6 +58,10 @@ impl Sizing {
     }
 }
 
+fn buffers_bytes(wanted_mb: u64, memory_bytes: Option<u64>) -> u64 {
+    wanted_mb.min(memory_bytes.map_or(BASE_BUFFERS_MB, |bytes| (bytes / 4 / MB).max(16))) * MB
+}
+
 impl fmt::Display for Sizing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.settings().map(|(name, value)| format!("{name}={value}")).join(" "))
@@ -65,6 +78,16 @@ mod tests {
         assert_eq!(sized(1, 1), "max_connections=100 shared_buffers=146MB");
         assert_eq!(sized(100, 128), "max_connections=160 shared_buffers=1928MB");
         assert_eq!(sized(u32::MAX, u32::MAX), "max_connections=260000 shared_buffers=4096MB");
+    }
+
+    #[test]
+    fn buffers_grow_with_the_data_and_never_shrink() {
+        let mut sizing = Sizing::choose(1, 1, Some(16 << 30));
+        let sizes = [0, 1500 * MB, 1 << 40].map(|data_bytes| {
+            sizing.make_room(data_bytes, Some(16 << 30));
+            sizing.shared_buffers_bytes / MB
+        });
+        assert_eq!(sizes, [146, 1928, 4096]);
     }
 
     #[test]

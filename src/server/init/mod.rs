@@ -3,13 +3,17 @@
 mod load;
 mod plan;
 mod progress;
+mod psql;
 mod rows;
 mod schema;
+mod survey;
 
 use std::time::Instant;
 
 use self::load::{Generator, TableLoad};
 pub use self::plan::{InitPlan, InitStep, PartitionMethod, StepError};
+pub use self::psql::{PsqlError, run_files, survey};
+use super::cluster::ClusterError;
 use super::tables::TablesError;
 use crate::caller::{Event, TableWork};
 use crate::connect::{ConnectError, Connector, Session, SessionError};
@@ -26,6 +30,10 @@ pub enum InitError {
     Query { sql: String, reason: Box<SessionError> },
     #[error(transparent)]
     Tables(#[from] TablesError),
+    #[error(transparent)]
+    Psql(#[from] PsqlError),
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
     #[error("--partitions needs PostgreSQL 11 or later, and the server is {0}")]
     TooOldForPartitions(String),
     #[error(transparent)]
@@ -33,7 +41,7 @@ pub enum InitError {
 }
 
 impl InitError {
-    fn of_query(sql: &str, reason: SessionError) -> Self {
+    pub(super) fn of_query(sql: &str, reason: SessionError) -> Self {
         match reason {
             SessionError::Interrupted(signal) => Self::Interrupted(signal),
             reason => Self::Query { sql: sql.into(), reason: reason.into() },

@@ -1,4 +1,4 @@
-//! What initdb and the server print.
+//! What PostgreSQL's programs print.
 
 use std::fs::File;
 use std::io;
@@ -15,6 +15,10 @@ pub struct Log(File);
 impl Log {
     pub fn create(path: &Path) -> io::Result<Self> {
         File::options().read(true).append(true).create_new(true).open(path).map(Self)
+    }
+
+    pub fn anonymous() -> io::Result<Self> {
+        tempfile::tempfile().map(Self)
     }
 
     /// Empties the log and sends `command`'s output to it.
