@@ -67,14 +67,13 @@ pub fn heights(lines: &[Line]) -> impl Iterator<Item = f64> {
 }
 
 impl<'a> Chart<'a> {
-    pub fn new(title: &'a str, note: &'a str, x: Scale, y: Scale, mut lines: Vec<Line>) -> Self {
-        lines.retain(|line| line.known().next().is_some());
+    pub fn new(title: &'a str, note: &'a str, x: Scale, y: Scale, lines: Vec<Line>) -> Self {
         Self { title, note, x, y, lines, is_stacked: false, bands: Vec::new(), marks: Vec::new() }
     }
 
     /// A chart without points is left out.
     pub fn write(&self, out: &mut Html) {
-        if self.lines.is_empty() {
+        if self.drawn().next().is_none() {
             return;
         }
         html!(out, "<figure><h3>{}</h3><p class='note'>{}</p>", self.title, self.note);
@@ -84,7 +83,7 @@ impl<'a> Chart<'a> {
             self.write_areas(out);
         }
         self.write_bands(out);
-        for (index, line) in self.lines.iter().enumerate().filter(|_| !self.is_stacked) {
+        for (index, line) in self.drawn().filter(|_| !self.is_stacked) {
             html!(out, "<g class='{}'>", line.class(index));
             self.write_line(out, line);
             html!(out, "</g>");
@@ -100,6 +99,11 @@ impl<'a> Chart<'a> {
         html!(out, "</figure>\n");
     }
 
+    /// The lines that have points, each with the index that gives its colour.
+    fn drawn(&self) -> impl Iterator<Item = (usize, &Line)> {
+        self.lines.iter().enumerate().filter(|(_, line)| line.known().next().is_some())
+    }
+
     /// From the left and from the top.
     fn percent(&self, x: f64, y: f64) -> (f64, f64) {
         (100.0 * self.x.place(x), 100.0 * (1.0 - self.y.place(y)))
@@ -112,7 +116,7 @@ impl<'a> Chart<'a> {
     fn write_legend(&self, out: &mut Html) {
         html!(out, "<p class='legend'>");
         let needs_names = self.lines.len() > 1 || self.is_stacked;
-        for (index, line) in self.lines.iter().enumerate().filter(|_| needs_names) {
+        for (index, line) in self.drawn().filter(|_| needs_names) {
             html!(out, "<span><i class='{}'></i>{}</span>", line.class(index), line.name);
         }
         let mut kinds: Vec<_> = self.bands.iter().map(|band| band.kind).collect();
@@ -195,9 +199,9 @@ fn open_path(out: &mut Html, class: &str) {
 /// that still shows every spike.
 fn thinned(points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
     points.chunk_by(|a, b| a.0.floor() == b.0.floor()).flat_map(|column| {
-        let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
-        let (top, bottom) = (column.iter().min_by(by_height), column.iter().max_by(by_height));
-        top.into_iter().chain(bottom.filter(|_| column.len() > 1)).copied()
+        let by_height = |&a: &usize, &b: &usize| column[a].1.total_cmp(&column[b].1);
+        let extremes = [(0..column.len()).min_by(by_height), (0..column.len()).max_by(by_height)];
+        (0..column.len()).filter(move |&at| extremes.contains(&Some(at))).map(|at| column[at])
     })
 }
 
@@ -212,5 +216,12 @@ mod tests {
         let kept: Vec<_> = thinned(&points).collect();
         assert_eq!(kept.len(), 200);
         assert!(kept.contains(&(43.21, 99.0)));
+    }
+
+    #[test]
+    fn thinning_keeps_the_direction_of_a_step() {
+        for step in [[(5.0, 1.0), (5.0, 9.0)], [(5.0, 9.0), (5.0, 1.0)]] {
+            assert_eq!(thinned(&step).collect::<Vec<_>>(), step);
+        }
     }
 }

@@ -31,7 +31,8 @@ pub fn setting(run: &Run) -> String {
 pub fn write(out: &mut Html, run: &Run) {
     let (tone, finding) = verdict(run.verdict.client_bound);
     let advice = run.verdict.advice.as_ref().map(|advice| format!("Next: {advice}"));
-    let details: Vec<_> = run.verdict.reasons.iter().chain(&advice).collect();
+    let limit = run.verdict.limit.as_ref().map(|limit| format!("Limit: {limit}"));
+    let details: Vec<_> = limit.iter().chain(&run.verdict.reasons).chain(&advice).collect();
     write_figures(out, run);
     widgets::callout(out, tone, finding, &details);
     widgets::cautions(out, headline::incompleteness(run), &run.warnings);
@@ -67,7 +68,6 @@ fn write_figures(out: &mut Html, run: &Run) {
         ("client CPU per transaction", run.client.cpu_ns_per_transaction.map(units::span)),
     ];
     figures.extend(headline::uncounted(run).map(|(kind, count)| (kind, Some(count))));
-    figures.push(("limit", run.verdict.limit.clone()));
     widgets::tiles(out, &figures);
 }
 

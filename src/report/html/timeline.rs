@@ -95,14 +95,14 @@ impl<'a> TimeAxis<'a> {
                 Some(crate::record::per_second(step.transactions.failed, step.length_ns))
             }));
         }
-        lines.push(self.offered().into_reference());
+        lines.extend(self.run.plan.load.rate.map(|rate| self.offered(rate).into_reference()));
         self.linear_chart("Throughput", "Transactions per second", units::amount, lines)
     }
 
-    fn offered(&self) -> Line {
+    fn offered(&self, mean_rate: f64) -> Line {
         let stages = &self.run.breakdown.stages;
         if stages.is_empty() {
-            return self.line("offered", |_| self.run.plan.load.rate);
+            return self.line("offered", |_| Some(mean_rate));
         }
         let end = self.steps.last().map_or(Nanos::ZERO, |step| step.end_ns() - self.opening);
         let begun = stages.iter().map(|stage| stage.offered).filter(|stage| stage.start_ns < end);

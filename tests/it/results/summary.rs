@@ -56,12 +56,8 @@ fn each_stage_has_a_row_and_the_page_shows_the_offered_load() {
 fn a_warning_is_printed_once() {
     for kind in ["-t 1", "sweep -c 1,2 -T 0.1 --warmup 0.01"] {
         let options = kind.split(' ').chain(["--null-server", "-C", "--pipeline", "2"]);
-        let output = rawbench(options).script("select 1;").json().run();
-        let result = output.assert_success().json();
-        let warnings = result["warnings"].as_array().unwrap();
-        let depth_one = warnings.iter().find(|warning| warning["code"] == "depth_one").unwrap();
-        let end: Vec<_> = depth_one["text"].as_str().unwrap().split(' ').skip(4).take(6).collect();
+        let output = rawbench(options).script("select 1;").run();
         let all = output.stdout.replace('\n', " ") + &output.stderr;
-        assert_eq!(all.matches(&end.join(" ")).count(), 1, "{output}");
+        assert_eq!(all.matches("carries one transaction").count(), 1, "{output}");
     }
 }
