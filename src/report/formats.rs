@@ -2,7 +2,7 @@
 
 use super::summary::RunSummary;
 use super::table::{Block, Cell, Table};
-use super::{Emphasis, Styled, experiment, stages};
+use super::{Emphasis, Styled, experiment, profile, require, stages};
 use crate::plan::Format;
 use crate::record::{Provenance, Record, Run};
 
@@ -42,13 +42,15 @@ fn blocks(record: &Record, format: Format) -> Vec<Block> {
     };
     if let Record::Run(run) = record {
         blocks.extend(run_details(run));
+        blocks.extend(require::blocks(&run.requirements));
     }
     blocks
 }
 
 /// What only some runs have.
 pub fn run_details(run: &Run) -> Vec<Block> {
-    stages::table(run).map(Block::Table).into_iter().collect()
+    let profile = run.profile.iter().flat_map(profile::blocks);
+    stages::table(run).map(Block::Table).into_iter().chain(profile).collect()
 }
 
 /// Such as `commit=3f2a91c, host=db1`.

@@ -1,7 +1,8 @@
 //! What a reader of a run wants to know first: the end of its summary, and the top of its page.
 
-use super::{Emphasis, Styled, units};
-use crate::record::{ClientBound, Run};
+use super::{Emphasis, Styled, require, units};
+use crate::record::{ClientBound, Requirement, Run, per_second};
+use crate::time::Nanos;
 
 /// The summary's last lines. They start with a space, unlike any line that a tool looks for.
 pub fn block(run: &Run) -> Styled {
@@ -9,6 +10,7 @@ pub fn block(run: &Run) -> Styled {
     let rows = [
         ("incomplete", Emphasis::Bad, incompleteness(run).map(Into::into)),
         ("throughput", Emphasis::Strong, Some(throughput(run))),
+        ("copy", Emphasis::Strong, copy(run)),
         ("latency", Emphasis::Strong, latency(run)),
         ("not counted", Emphasis::Mixed, losses(run)),
         ("limit", Emphasis::Strong, run.verdict.limit.clone()),
@@ -22,6 +24,25 @@ pub fn block(run: &Run) -> Styled {
         }
     }
     block
+}
+
+/// A line for each condition of `--require`.
+pub fn conditions(requirements: &[Requirement]) -> Styled {
+    let mut text = Styled::default();
+    text.push(Emphasis::Normal, if requirements.is_empty() { "" } else { "\n" });
+    let (emphasis, _) = outcome(requirements);
+    for line in require::lines(requirements) {
+        text.push(emphasis, format_args!("{line}\n"));
+    }
+    text
+}
+
+pub fn outcome(requirements: &[Requirement]) -> (Emphasis, &'static str) {
+    match Requirement::all_met(requirements) {
+        Some(true) => (Emphasis::Good, "Every condition is met"),
+        Some(false) => (Emphasis::Bad, "A condition is not met"),
+        None => (Emphasis::Mixed, "The evidence does not decide a condition"),
+    }
 }
 
 pub fn verdict(client_bound: ClientBound) -> (Emphasis, &'static str) {
@@ -63,11 +84,22 @@ pub fn uncounted(run: &Run) -> impl Iterator<Item = (&'static str, String)> {
     occurred.map(|(kind, count)| (kind, units::grouped(count as f64)))
 }
 
+/// The rows and the bytes that COPY sent per second.
+pub fn copy_rates(run: &Run) -> Option<(f64, f64)> {
+    let (copied, window) = (run.breakdown.copy.as_ref()?, Nanos::from_secs_f64(run.elapsed_s));
+    Some((per_second(copied.rows, window), per_second(copied.bytes, window)))
+}
+
 fn throughput(run: &Run) -> String {
     match (units::grouped(run.tps), run.plan.layout.depth.get()) {
         (tps, 1) => format!("{tps} tps"),
         (tps, depth) => format!("{tps} tps at pipeline depth {depth}"),
     }
+}
+
+fn copy(run: &Run) -> Option<String> {
+    let (rows, bytes) = copy_rates(run)?;
+    Some(format!("{} rows/s, {}/s", units::grouped(rows), units::bytes(bytes)))
 }
 
 fn latency(run: &Run) -> Option<String> {

@@ -62,7 +62,7 @@ impl Shown<'_> {
         if load.failures_detailed {
             line(f, "serialization failures", counts.failures.serialization)?;
             line(f, "deadlock failures", counts.failures.deadlock)?;
-            if load.continue_on_error {
+            if load.continue_on_error || counts.failures.other > 0 {
                 line(f, "other failures", counts.failures.other)?;
             }
         }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::parts::Parts;
 use super::verdict::Closing;
-use super::{Emphasis, Styled, headline, pgbench, stages};
+use super::{Emphasis, Styled, headline, pgbench, profile, stages};
 use crate::plan::{QueryMode, Wait};
 use crate::record::{Distribution, Run};
 use crate::time::Nanos;
@@ -21,13 +21,25 @@ impl RunSummary<'_> {
         let is_pgbench = run.plan.load.policies().pgbench_output;
         text.push(if is_pgbench { Emphasis::Normal } else { Emphasis::Dim }, pgbench::Lines(run));
         text.push(Emphasis::Normal, Parts(run));
-        if is_pgbench {
-            return text;
+        if !is_pgbench {
+            self.push_details(&mut text);
         }
+        for block in run.profile.iter().flat_map(profile::blocks) {
+            text.push(Emphasis::Normal, format_args!("\n{}", block.to_text()));
+        }
+        if !is_pgbench {
+            text.append(headline::block(run));
+        }
+        text.append(headline::conditions(&run.requirements));
+        text
+    }
+
+    fn push_details(&self, text: &mut Styled) {
         type Section<'a> = fn(&RunSummary<'a>, &mut Formatter<'_>) -> fmt::Result;
-        let sections: [(Emphasis, Section<'_>); 5] = [
+        let sections: [(Emphasis, Section<'_>); 6] = [
             (Emphasis::Dim, Self::write_conditions),
             (Emphasis::Normal, Self::write_incidents),
+            (Emphasis::Normal, Self::write_copy),
             (Emphasis::Normal, Self::write_latency),
             (Emphasis::Normal, Self::write_scripts),
             (Emphasis::Dim, Self::write_client),
@@ -35,9 +47,7 @@ impl RunSummary<'_> {
         for (emphasis, write) in sections {
             text.push(emphasis, Written(|f: &mut Formatter<'_>| write(self, f)));
         }
-        text.push(Emphasis::Normal, Closing(run));
-        text.append(headline::block(run));
-        text
+        text.push(Emphasis::Normal, Closing(self.0));
     }
 }
 
@@ -171,6 +181,13 @@ impl RunSummary<'_> {
         Ok(())
     }
 
+    fn write_copy(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match headline::copy_rates(self.0) {
+            Some((rows, bytes)) => writeln!(f, "copy: {rows:.0} rows/s, {:.3} MB/s", bytes / 1e6),
+            None => Ok(()),
+        }
+    }
+
     fn write_latency(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (run, breakdown) = (self.0, &self.0.breakdown);
         let note = if run.transactions.is_censored() { " (lower bounds)" } else { "" };
@@ -247,6 +264,9 @@ impl RunSummary<'_> {
             if let Some(mean_us) = activity.nap_ns.as_micros().checked_div(activity.naps) {
                 let share = 100.0 * activity.nap_ns.share_of(activity.wall_ns);
                 write!(f, ", {share:.0}% napping ({} naps of {mean_us} us)", activity.naps)?;
+            }
+            if activity.spin_ns > Nanos::ZERO {
+                write!(f, ", {:.0}% polling", 100.0 * activity.spin_ns.share_of(activity.wall_ns))?;
             }
             writeln!(f)?;
         }

@@ -34,6 +34,7 @@ pub fn write(out: &mut Html, run: &Run) {
     let limit = run.verdict.limit.as_ref().map(|limit| format!("Limit: {limit}"));
     let details: Vec<_> = limit.iter().chain(&run.verdict.reasons).chain(&advice).collect();
     write_figures(out, run);
+    widgets::conditions(out, &run.requirements);
     widgets::callout(out, tone, finding, &details);
     widgets::cautions(out, headline::incompleteness(run), &run.warnings);
     timeline::write(out, run);
@@ -60,8 +61,11 @@ pub fn verdict(client_bound: ClientBound) -> (Tone, &'static str) {
 
 fn write_figures(out: &mut Html, run: &Run) {
     let tps = format!("tps at pipeline depth {}", run.plan.layout.depth);
+    let copy = headline::copy_rates(run);
     let mut figures = vec![
         (tps.as_str(), Some(units::grouped(run.tps))),
+        ("rows copied per second", copy.map(|(rows, _)| units::grouped(rows))),
+        ("copied per second", copy.map(|(_, bytes)| units::bytes(bytes))),
         ("latency p50", headline::percentile(run, 0.5)),
         ("latency p99", headline::percentile(run, 0.99)),
         ("clients", Some(units::grouped(run.plan.load.clients.get().into()))),

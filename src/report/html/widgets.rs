@@ -1,9 +1,9 @@
 //! The pieces that every kind of page is made of, charts apart.
 
 use super::markup::{Html, html};
-use crate::record::Warning;
-use crate::report::Emphasis;
+use crate::record::{Requirement, Warning};
 use crate::report::table::{Block, Table};
+use crate::report::{Emphasis, headline, require};
 
 /// How a finding is coloured. Its words always say the same.
 #[derive(Clone, Copy)]
@@ -52,6 +52,14 @@ pub fn cautions(out: &mut Html, stopped: Option<&str>, warnings: &[Warning]) {
     if !warnings.is_empty() {
         let texts: Vec<_> = warnings.iter().map(|warning| &warning.text).collect();
         callout(out, Tone::Mixed, "Warnings", &texts);
+    }
+}
+
+/// What became of `--require`.
+pub fn conditions(out: &mut Html, requirements: &[Requirement]) {
+    if !requirements.is_empty() {
+        let (emphasis, outcome) = headline::outcome(requirements);
+        callout(out, emphasis.into(), outcome, &require::lines(requirements));
     }
 }
 
