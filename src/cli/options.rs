@@ -108,7 +108,7 @@ pub struct WorkloadOptions {
     /// Vacuum all four tables before the run
     #[arg(short, long)]
     pub vacuum_all: bool,
-    /// Load the tables into the server's cache before the run
+    /// Load the scripts' tables into the server's cache before the run
     #[arg(long)]
     pub prewarm: bool,
 }
@@ -162,10 +162,10 @@ pub struct LoadOptions {
 #[derive(Debug, Clone, Default, PartialEq, Args)]
 #[command(next_help_heading = "A server of rawbench's own")]
 pub struct ServerOptions {
-    /// Start a throwaway PostgreSQL, fill it at -s, prewarm, run, and remove it
+    /// Start a throwaway PostgreSQL, fill it (-s, --setup), prewarm, run, and remove it
     #[arg(long, value_name = "BINDIR", num_args = 0..=1, require_equals = true)]
     pub temp_server: Option<Option<PathBuf>>,
-    /// Give --temp-server a setting
+    /// A setting for --temp-server; on another server, for the sessions
     #[arg(long, value_name = "NAME=VALUE", value_parser = values::setting)]
     pub set: Vec<(String, String)>,
     /// Have --temp-server start and stop this existing cluster

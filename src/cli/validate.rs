@@ -29,6 +29,22 @@ impl RunOptions {
                 || matches!(length, Length::Time(_)),
             "an unlimited number of transaction tries can only be used with --latency-limit or a duration (-T)"
         );
+        let mut setup = bench.setup.plan()?;
+        if bench.server.temp_server.is_none() {
+            setup.session_settings = bench.server.set.clone();
+        }
+        let other_load = [
+            ("-l", bench.output.log),
+            ("-C", load.connect_per_transaction),
+            ("stages in -R", !load.stages.is_empty()),
+        ];
+        if let Some((what, _)) =
+            other_load.iter().find(|(_, given)| *given && bench.profile.profile)
+        {
+            bail!(
+                "--profile goes on with a steady load on the same connections, so it cannot be used with {what}"
+            );
+        }
         Ok(RunPlan {
             server: bench.server.plan(common.target()?)?,
             defines: bench.workload.define.clone(),
@@ -48,7 +64,7 @@ impl RunOptions {
             observe: super::observe::plan(bench, common.compat)?,
             output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
             data: bench.data.plan()?,
-            setup: bench.setup.plan()?,
+            setup,
             require: bench.require.plan()?,
             presentation: bench.presentation.plan()?,
             profile: bench.profile.plan()?,
@@ -94,7 +110,7 @@ impl RunOptions {
             },
             stages: load.stages().cloned().unwrap_or_default(),
             idle: single(&load.idle, "--idle")?.unwrap_or(0),
-            on_connect: Vec::new(),
+            on_connect: bench.setup.on_connect.clone(),
             latency_limit: load.latency_limit,
             max_tries: NonZeroU32::new(errors.max_tries.unwrap_or(1)),
             continue_on_error: errors.continue_on_error,
@@ -177,8 +193,8 @@ impl ServerOptions {
     fn plan(&self, target: Target) -> Result<ServerPlan> {
         let Some(bindir) = &self.temp_server else {
             ensure!(
-                self.set.is_empty(),
-                "--set configures a server that rawbench starts; add --temp-server"
+                self.set.is_empty() || !self.null_server,
+                "the null server has no settings; leave out --set"
             );
             ensure!(
                 self.datadir.is_none(),

@@ -13,8 +13,9 @@ use crate::engine::log::{LogOutcome, LogWriter};
 use crate::engine::{Watcher, Window};
 use crate::observe::Observer;
 use crate::plan::RunPlan;
+use crate::profile::Profiler;
 use crate::record::{ClientBound, ClientFigures, Record, Run, Warning, WarningCode};
-use crate::report::pgbench;
+use crate::report::{self, pgbench};
 use crate::run::{Database, Resolved, Runner, Server, Start};
 
 pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
@@ -31,9 +32,13 @@ pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
     let database = prepare_database(&server, &resolved, outputs.wants_text())?;
     let (mut run, mut unwritten) = measure(&resolved, &server, &database, caller)?;
     assess(&mut run);
+    run.requirements = analysis::require::of_run(&plan.require, &run);
 
     if !(plan.load.exit_on_abort && run.ending.aborted_clients > 0) {
         unwritten.extend(outputs.print_summary(&run).err());
+    }
+    if !outputs.wants_text() {
+        report::require::lines(&run.requirements).into_iter().for_each(console::note);
     }
     explain_ending(&run, &server);
     let exit = if run.ending.is_faulty() { Exit::Incomplete } else { judge(&run, plan) };
@@ -72,7 +77,7 @@ fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> R
     Ok(database)
 }
 
-/// The record, and the errors of any logs that could not be written.
+/// The record, and the errors of any log or profile that could not be written.
 fn measure(
     resolved: &Resolved,
     server: &Server,
@@ -88,24 +93,35 @@ fn measure(
 
     let mut observer = Observer::start(&runner, server, &plan.observe);
     runner.choose_waiting(runner.leeway(observer.loops_have_own_cores(&runner)));
+    let backends = observer.backends().cloned();
+    let profiler = Profiler::check(&plan.profile, &mut runner, backends.as_ref(), caller)?;
     let mut progress = RunProgress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
     let start = Start::wait(plan, caller)?;
     let measurement = runner.measure(
-        Window { last: true, ..runner.window(start.warmup, plan.length) },
+        Window { last: profiler.is_none(), ..runner.window(start.warmup, plan.length) },
         &mut watchers,
     )?;
     console::clear_status();
     let mut run = runner.record(measurement);
     run.observation = observer.finish();
     run.warnings.extend(start.warning);
+    let mut errors = Vec::new();
+    if let Some(profiler) = profiler.filter(|_| !run.ending.is_faulty() && !run.ending.interrupted)
+    {
+        match profiler.sample(&mut runner, backends.as_ref(), "") {
+            Ok(sampled) => run.profile = Some(sampled.record(None)),
+            Err(error) => errors.push(error.into()),
+        }
+    }
     drop(runner);
 
     let log = log.map(LogWriter::finish).unwrap_or_default();
     account_for_log(&mut run, &log);
-    let histograms = histograms.and_then(|log| log.finish().err());
-    Ok((run, log.error.map(Error::from).into_iter().chain(histograms.map(Error::from)).collect()))
+    errors.extend(log.error.map(Error::from));
+    errors.extend(histograms.and_then(|log| log.finish().err()).map(Error::from));
+    Ok((run, errors))
 }
 
 fn account_for_log(run: &mut Run, log: &LogOutcome) {

@@ -34,6 +34,8 @@ pub struct Policies {
     pub runs_copy: bool,
     /// `random_zipfian` takes a parameter below 1.001.
     pub allows_mild_zipfian: bool,
+    /// pgbench's tables are made and vacuumed whatever the scripts use.
+    pub assumes_pgbench_tables: bool,
     /// Hints and warnings beyond pgbench's are given.
     pub advises: bool,
     /// The banner, the progress lines and the summary are pgbench's, with nothing added.
@@ -58,6 +60,7 @@ impl Policies {
             always_warn_of_scale: compat,
             runs_copy: !compat,
             allows_mild_zipfian: !compat,
+            assumes_pgbench_tables: compat,
             advises: !compat,
             pgbench_output: compat,
         }

@@ -43,7 +43,7 @@ impl Runner {
         };
         let idle = IdleConnections::open(&spec)?;
         let engine = Engine::start(spec)?;
-        let mut warnings = resolved.warnings.clone();
+        let mut warnings = [&resolved.warnings[..], &server.warnings].concat();
         for warning in start_warnings(&engine, &layout) {
             server.connector.caller().emit(Event::RecurringWarning(warning.clone()));
             warnings.push(warning);
