@@ -1,188 +1,158 @@
-//! The verdict in situations whose answer is known by construction, and the cost of observing.
+//! The verdict in situations whose answer is known by construction, its bound against what another
+//! client really gains, and the cost of observing.
 //!
-//!     cargo bench --bench verdict -- [FILTER] [REPEATS] [--save=DIR]
+//!     cargo bench --bench verdict -- [FILTER] [REPEATS] [--save=DIR] [--turns=SECS]
 //!
 //! FILTER keeps the rows whose name contains one of its comma-separated parts; the cost is the
-//! row `cost`. `--save` keeps each row's last result file. The row `quota` needs the right to make
-//! a cgroup.
+//! row `cost`. `--save` keeps each row's last result file. `--turns` is the length of each row's
+//! experiment, and 0 leaves that out. Rows with a quota need the right to make a cgroup.
 
 mod common;
 
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, thread};
 
-use common::situations::{Cgroup, HEAVY_QUERY, ONE_ROW, SLEEP, arithmetic, rival_on};
-use common::support::{Database, Program, Server, eventually};
-use common::{NullServer, RAWBENCH, Transport, cpus, number_after};
-use serde_json::Value;
+use common::number_after;
+use common::situations::{Arrangement, Client, SITUATIONS, Situation, Testbed};
+use common::support::{Running, eventually};
+use nix::sys::signal::Signal;
+use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
+use rawbench::record::{Phase, Run};
 
-const ANSWERS: [&str; 4] = ["yes", "partly", "no", "unknown"];
+const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 const OBSERVING_SHARE_MAX: f64 = 0.01;
+/// Clients take turns this long, which cancels the machine's noise.
+const TURN: Duration = Duration::from_millis(100);
 
-struct Row {
-    name: &'static str,
-    /// The right answers, and words that the reasons or the advice must hold.
-    right: (&'static [&'static str], &'static str),
-    run: fn(&Testbed) -> io::Result<Value>,
+struct Options<'a> {
+    filter: &'a str,
+    repeats: usize,
+    save: Option<&'a str>,
+    turns_s: u32,
 }
 
-const ROWS: &[Row] = &[
-    Row {
-        name: "set-heavy",
-        right: (&["yes"], "loop 0 is saturated"),
-        run: |testbed| measure(testbed.client("-c 8").script(arithmetic() + "select 1;")),
-    },
-    Row {
-        name: "busy-process",
-        right: (&["yes"], "starved of CPU"),
-        run: |testbed| {
-            let _rival = rival_on(cpus().0);
-            let server = NullServer::start(Transport::Unix, &[cpus().1]);
-            measure(testbed.client("-S -c 128").against(&server.target))
-        },
-    },
-    Row {
-        name: "quota",
-        right: (&["yes"], "CPU quota"),
-        run: |testbed| {
-            let group = Cgroup::with_tenth_of_a_cpu()?;
-            measure(testbed.aim(group.rawbench(), &testbed.client_cpu, "-S -c 8"))
-        },
-    },
-    Row {
-        name: "uneven-loops",
-        right: (&["yes", "partly"], "loop 0 "),
-        run: |testbed| {
-            let (heavy, idle) = (arithmetic(), "\\sleep 20 ms");
-            let script = format!("\\if :client_id < 4\n{heavy}\\else\n{idle}\n\\endif\nselect 1;");
-            let both = format!("{},{}", testbed.client_cpu, testbed.server_cpu);
-            measure(testbed.aim(Program::new(RAWBENCH), &both, "-c 8").script(script))
-        },
-    },
-    Row {
-        name: "one-client",
-        right: (&["partly"], "of each round trip"),
-        run: |testbed| measure(testbed.client("-c 1").script("select 1;")),
-    },
-    Row {
-        name: "shared-cpu",
-        right: (&["partly"], "share of them"),
-        run: |testbed| measure(testbed.aim(Program::new(RAWBENCH), &testbed.server_cpu, "-S -c 8")),
-    },
-    Row {
-        name: "held-lock",
-        right: (&["partly"], "locks that are held"),
-        run: |testbed| {
-            let script = format!("begin;\n{ONE_ROW}\n{}commit;", "select 1;\n".repeat(20));
-            let client = testbed.client("-c 16").env("PGOPTIONS", "-c synchronous_commit=off");
-            measure(client.script(script))
-        },
-    },
-    Row {
-        name: "pipelined",
-        right: (&["no"], "server CPU"),
-        run: |testbed| measure(testbed.client("-S -c 32 --pipeline 16")),
-    },
-    Row {
-        name: "heavy-query",
-        right: (&["no"], "server CPU"),
-        run: |testbed| measure(testbed.client("-c 4").script(HEAVY_QUERY)),
-    },
-    Row {
-        name: "pg-sleep",
-        right: (&["no"], "PgSleep"),
-        run: |testbed| measure(testbed.client("-c 8").script(SLEEP)),
-    },
-    Row {
-        name: "one-row",
-        right: (&["no"], "a lock"),
-        run: |testbed| measure(testbed.client("-c 16").script(ONE_ROW)),
-    },
-    Row {
-        name: "unseen-server",
-        right: (&["no"], "the server or the network"),
-        run: |testbed| {
-            measure(testbed.client("-S -c 128 --no-observe").against(&testbed.db.tcp_target()))
-        },
-    },
-    Row {
-        name: "low-rate",
-        right: (&["no"], "the rate is the limit"),
-        run: |testbed| measure(testbed.client("-S -c 4 -R 500")),
-    },
-    Row {
-        name: "slow-network",
-        right: (&["no"], "--pipeline"),
-        run: |testbed| {
-            let server = NullServer::with_delay(Transport::Tcp, &[cpus().1], 10);
-            measure(testbed.client("-S -c 4").against(&server.target))
-        },
-    },
-];
-
-/// PostgreSQL on one CPU, and another CPU for the client.
-struct Testbed {
-    db: Database,
-    _server: Server,
-    client_cpu: String,
-    server_cpu: String,
-}
-
-impl Testbed {
-    fn start() -> Self {
-        let (client_cpu, server_cpu) = cpus();
-        let builder = Server::builder().set("max_connections", "150").set("fsync", "on");
-        let server = builder.cpus(&[server_cpu]).tcp().start();
-        let db = server.database().init(1);
-        let [client_cpu, server_cpu] = [client_cpu, server_cpu].map(|cpu| cpu.to_string());
-        Self { db, _server: server, client_cpu, server_cpu }
-    }
-
-    fn aim(&self, program: Program, cpus: &str, options: &str) -> Program {
-        program.against(&self.db.target()).args(["-n", "--cpus", cpus]).args(options.split(' '))
-    }
-
-    fn client(&self, options: &str) -> Program {
-        self.aim(Program::new(RAWBENCH), &self.client_cpu, options)
+impl Options<'_> {
+    fn chooses(&self, name: &str) -> bool {
+        self.filter.split(',').any(|part| name.contains(part))
     }
 }
 
-fn measure(client: Program) -> io::Result<Value> {
-    Ok(client.args(["-T", "2"]).json().run().assert_success().json())
+/// Where the right answer is not known beforehand, only the bound is put to the test.
+struct Expected {
+    answers: &'static [ClientBound],
+    cause: &'static str,
 }
 
-/// Whether it was right nine times in ten, and never falsely `yes` or `no`.
-fn run_row(testbed: &Testbed, row: &Row, repeats: usize, save: Option<&str>) -> io::Result<bool> {
-    let (answers, words) = row.right;
-    let (mut tally, mut right, mut has_false, mut costs) = ([0; 4], 0, false, Vec::new());
-    for _ in 0..repeats {
-        let result = (row.run)(testbed)?;
-        let verdict = &result["verdict"];
-        let answer = verdict["client_bound"].as_str().unwrap();
-        tally[ANSWERS.iter().position(|known| *known == answer).unwrap()] += 1;
-        costs.extend(verdict["client_cost_at_most"].as_f64());
-        has_false |= !answers.contains(&answer) && ["yes", "no"].contains(&answer);
-        match answers.contains(&answer) && verdict.to_string().contains(words) {
+/// Whether it was right nine times in ten, never falsely `yes` or `no`, and its lowest bound
+/// covers the gain.
+fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options) -> bool {
+    let (mut answers, mut right, mut bounds, mut wait) = (Vec::new(), 0, Vec::new(), None);
+    for _ in 0..options.repeats {
+        let result = row.client.program(&[]).args(["-T", "2"]).json().run().assert_success().json();
+        if let Some(dir) = options.save {
+            fs::write(format!("{dir}/{name}.json"), format!("{result}\n")).unwrap();
+        }
+        let names_cause = result["verdict"].to_string().contains(expected.cause);
+        wait = result["client"]["wait"].as_str().map(str::to_owned);
+        let Run { verdict, .. } = serde_json::from_value(result).unwrap();
+        answers.push(verdict.client_bound);
+        bounds.extend(verdict.client_cost_at_most.map(|cost| cost / (1.0 - cost)));
+        match expected.answers.contains(&verdict.client_bound) && names_cause {
             true => right += 1,
-            false => eprintln!("{}: {verdict}", row.name),
-        }
-        if let Some(dir) = save {
-            fs::write(format!("{dir}/{}.json", row.name), format!("{result}\n"))?;
+            false => eprintln!("{name}: {verdict:?}"),
         }
     }
-    costs.sort_by(f64::total_cmp);
-    let [low, high] = [costs.first(), costs.last()].map(|it| 100.0 * it.unwrap_or(&f64::NAN));
-    let (expected, tally) = (answers.join(" or "), tally.map(|it| it.to_string()).join(" | "));
-    println!("| {} | {expected} | {right} | {tally} | {low:.1}% to {high:.1}% |", row.name);
-    Ok(10 * right >= 9 * repeats && !has_false)
+    let has_false =
+        [Yes, No].iter().any(|it| answers.contains(it) && !expected.answers.contains(it));
+    let bound = bounds.into_iter().reduce(f64::min).unwrap_or(f64::INFINITY);
+    let gain = wait.filter(|_| options.turns_s > 0).map(|wait| best_gain(row, &wait, options));
+    let is_covered = gain.is_none_or(|gain| gain.mean - gain.error <= bound);
+    let tally =
+        ANSWERS.map(|answer| answers.iter().filter(|it| **it == answer).count().to_string());
+    println!(
+        "| {name} | {right} | {} | {:.1}% | {} | {} |",
+        tally.join(" | "),
+        100.0 * bound,
+        gain.map(|it| format!("{:+.1}% ±{:.1}%, {}", 100.0 * it.mean, 100.0 * it.error, it.wait))
+            .unwrap_or_default(),
+        if is_covered { "yes" } else { "NO" }
+    );
+    10 * right >= 9 * options.repeats && !has_false && is_covered
+}
+
+#[derive(Clone, Copy)]
+struct Gain {
+    wait: &'static str,
+    mean: f64,
+    /// Two standard errors, over the seconds.
+    error: f64,
+}
+
+/// Runs the row's client beside a free one for each other way to wait, with all but one stopped.
+fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
+    const OTHER_WAITS: [&str; 2] = ["spin", "batch"];
+    // The first second is uneven, as the clients start one after another.
+    let seconds = (options.turns_s + 1).to_string();
+    let start = |client: &Client, wait, lock_row: usize| {
+        let row = format!("row={lock_row}");
+        let program = client.program(&[]).args(["--no-observe", "--wait", wait, "-D", &row]);
+        program.args(["-T", &seconds]).json().spawn()
+    };
+    let mut clients = vec![start(&row.client, own_wait, 1)];
+    clients.extend((2..).zip(OTHER_WAITS).map(|(index, wait)| start(&row.free, wait, index)));
+    take_turns(&mut clients, row);
+    let runs: Vec<_> = clients.into_iter().map(counts_by_second).collect();
+    let gains = OTHER_WAITS.into_iter().zip(&runs[1..]).map(|(wait, theirs)| {
+        let ours = &runs[0];
+        let count = ours.len().min(theirs.len());
+        let [our_mean, their_mean] =
+            [ours, theirs].map(|it| it[..count].iter().sum::<f64>() / count as f64);
+        let ratio = their_mean / our_mean;
+        let squares: f64 = ours.iter().zip(theirs).map(|(a, b)| (b - ratio * a).powi(2)).sum();
+        let error = 2.0 * (squares / (count * (count - 1)) as f64).sqrt() / our_mean;
+        Gain { wait, mean: ratio - 1.0, error }
+    });
+    gains.max_by(|a, b| a.mean.total_cmp(&b.mean)).unwrap()
+}
+
+/// Until one of them ends. The rivals run only in the first client's turns.
+fn take_turns(clients: &mut [Running], row: &Arrangement) {
+    let signal = |clients: &mut [Running], index: usize, signal| {
+        clients[index].signal(signal);
+        for rival in row.rivals.iter().filter(|_| index == 0) {
+            let pid = nix::unistd::Pid::from_raw(rival.pid() as i32);
+            nix::sys::signal::kill(pid, signal).unwrap();
+        }
+    };
+    let all = 0..clients.len();
+    all.clone().for_each(|index| signal(clients, index, Signal::SIGSTOP));
+    // Each gets as many turns in every second.
+    let turns_per_second = (1000 / TURN.as_millis() as usize).next_multiple_of(clients.len());
+    let (began, turn) = (Instant::now(), Duration::from_secs(1) / turns_per_second as u32);
+    for (count, index) in (1..).zip(all.clone().cycle()) {
+        signal(clients, index, Signal::SIGCONT);
+        thread::sleep((turn * count).saturating_sub(began.elapsed()));
+        if clients[index].has_exited() {
+            break;
+        }
+        signal(clients, index, Signal::SIGSTOP);
+    }
+    all.for_each(|index| signal(clients, index, Signal::SIGCONT));
+}
+
+/// Without the first second.
+fn counts_by_second(client: Running) -> Vec<f64> {
+    let run: Run = serde_json::from_value(client.wait().assert_success().json()).unwrap();
+    let steps = run.series.iter().filter(|step| step.phase == Phase::Measure).skip(1);
+    steps.map(|step| step.tps()).collect()
 }
 
 /// The CPU time of the threads that are not loops, which includes their ordinary work, and of the
 /// observer's backend.
-fn cost_of_observing(testbed: &Testbed) -> bool {
-    let client = testbed.client("-S -c 128 -T 12").spawn();
+fn cost_of_observing(testbed: &Testbed, clients: u32) -> bool {
+    let client = testbed.client(&format!("-S -c {clients} -T 7")).program(&[]).spawn();
     let find = "select pid from pg_stat_activity where application_name = 'rawbench observer'";
     let backend = eventually("the observer", || testbed.db.rows(find).concat().pop());
     let cpu_ns = |task: &Path| {
@@ -195,14 +165,14 @@ fn cost_of_observing(testbed: &Testbed) -> bool {
             .filter(|task| !fs::read_to_string(task.join("comm")).unwrap().starts_with("loop"));
         [others.map(|task| cpu_ns(&task)).sum(), cpu_ns(&Path::new("/proc").join(&backend))]
     };
-    thread::sleep(Duration::from_millis(500));
+    thread::sleep(Duration::from_millis(1500));
     let (began, before) = (Instant::now(), read());
-    thread::sleep(Duration::from_secs(10));
+    thread::sleep(Duration::from_secs(5));
     let (after, wall_ns) = (read(), began.elapsed().as_nanos() as f64);
     client.wait().assert_success();
     let [ours, theirs] = [0, 1].map(|side| (after[side] - before[side]) / wall_ns);
     println!(
-        "\nobserving 128 connections: {:.2}% of a CPU in the client, {:.2}% in the server",
+        "observing {clients} connections: {:.2}% of a CPU in the client, {:.2}% in the server",
         100.0 * ours,
         100.0 * theirs
     );
@@ -211,23 +181,39 @@ fn cost_of_observing(testbed: &Testbed) -> bool {
 
 fn main() -> ExitCode {
     let arguments = common::arguments();
-    let (mut filter, mut repeats, mut save) = ("", 10, None);
+    let mut options = Options { filter: "", repeats: 10, save: None, turns_s: 10 };
     for argument in &arguments {
-        match (argument.parse(), argument.strip_prefix("--save=")) {
-            (Ok(count), _) => repeats = count,
-            (_, Some(dir)) => save = Some(dir),
-            _ => filter = argument,
+        match (argument.parse(), argument.split_once('=')) {
+            (Ok(count), _) => options.repeats = count,
+            (_, Some(("--save", dir))) => options.save = Some(dir),
+            (_, Some(("--turns", seconds))) => options.turns_s = seconds.parse().unwrap(),
+            _ => options.filter = argument,
         }
     }
-    let is_chosen = |name: &str| filter.split(',').any(|part| name.contains(part));
     let testbed = Testbed::start();
-    println!("| Row | Answer | Right | {} | Cost at most |", ANSWERS.join(" | "));
-    println!("{}|", "|---".repeat(8));
+    let answers = ANSWERS.map(|answer| answer.to_string()).join(" | ");
+    println!("| Row | Right | {answers} | Lowest bound on the gain | Measured gain | Covered |");
+    println!("{}|", "|---".repeat(9));
     let mut holds = true;
-    for row in ROWS.iter().filter(|row| is_chosen(row.name)) {
-        let outcome = run_row(&testbed, row, repeats, save);
-        holds &= outcome.inspect_err(|error| eprintln!("{}: {error}", row.name)).unwrap_or(false);
+    for &Situation { name, answers, cause, arrange } in SITUATIONS {
+        if options.chooses(name) {
+            let row = arrange(&testbed).inspect_err(|error| eprintln!("{name}: {error}"));
+            holds &=
+                row.is_ok_and(|row| run_row(name, &row, &Expected { answers, cause }, &options));
+        }
     }
-    holds &= !is_chosen("cost") || cost_of_observing(&testbed);
+    for (clients, wait) in
+        [1, 8, 32].into_iter().flat_map(|c| ["block", "spin", "batch"].map(|w| (c, w)))
+    {
+        let name = format!("select-{clients}-{wait}");
+        if options.chooses(&name) {
+            let row = testbed.client(&format!("-S -c {clients} --wait {wait}")).alone();
+            holds &=
+                run_row(&name, &row, &Expected { answers: &[Partly, No], cause: "" }, &options);
+        }
+    }
+    if options.chooses("cost") {
+        holds &= cost_of_observing(&testbed, 8) & cost_of_observing(&testbed, 128);
+    }
     if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -131,7 +131,7 @@ pub const SITUATIONS: &[Situation] = &[
         answers: &[No],
         cause: "the server or the network",
         arrange: |testbed| {
-            let client = testbed.client("-S -c 128 --no-observe --wait spin");
+            let client = testbed.client("-S -c 128 --no-observe");
             Ok(client.against(testbed.db.tcp_target()).alone())
         },
     },

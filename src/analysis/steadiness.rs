@@ -43,6 +43,18 @@ pub fn warnings(run: &Run) -> Vec<Warning> {
     stall(&stalls, typical).into_iter().chain(shape.flatten()).collect()
 }
 
+/// Whether the run stood still for a while, even if that was too briefly for a warning.
+pub fn has_stalled(run: &Run) -> bool {
+    let hung = run.latency_ns.moments().max().zip(run.latency_ns.quantile(0.5));
+    hung.is_some_and(|(max, usual)| Nanos(max).as_secs_f64() >= hang_s(usual.as_secs_f64()))
+        || warnings(run).iter().any(|warning| warning.code == WarningCode::Stall)
+}
+
+/// The latency from which a transaction counts as hung.
+fn hang_s(usual_s: f64) -> f64 {
+    (10.0 * usual_s).max(0.2)
+}
+
 fn steps(run: &Run) -> Vec<Sample> {
     let measured = || run.series.iter().filter(|interval| interval.phase == Phase::Measure);
     let origin = measured().next().map_or(Nanos::ZERO, |first| first.start_ns);
@@ -64,7 +76,7 @@ fn steps(run: &Run) -> Vec<Sample> {
 /// A stall takes most of an interval's throughput, or some of it while transactions hang. One
 /// that hangs is counted in the interval where it ends, which may be the next.
 fn split_stalls(steps: &[Sample], usual: f64) -> (Vec<Sample>, Vec<Sample>) {
-    let hang = (10.0 * median(steps.iter().map(|step| step.slowest))).max(0.2);
+    let hang = hang_s(median(steps.iter().map(|step| step.slowest)));
     let (mut stalls, mut rest) = (Vec::new(), Vec::new());
     for (index, step) in steps.iter().enumerate() {
         let hangs = steps[index..].iter().take(2).any(|step| step.slowest >= hang);

@@ -58,6 +58,10 @@ impl Backends {
         (!each.is_empty()).then_some(Self { each })
     }
 
+    pub fn pids(&self) -> Vec<i32> {
+        self.processes().map(|process| process.pid).collect()
+    }
+
     /// What they have used since they began; `None` once any of them has ended.
     pub fn sample(&self) -> Option<Usage> {
         self.sample_each()?.into_iter().reduce(Add::add)
@@ -89,8 +93,7 @@ impl Backends {
 
     /// Adds what needs reading only once.
     pub(super) fn describe(&self, load: &mut BackendLoad, client_quota: Option<&Quota>) {
-        let cpus = self.processes().filter_map(|process| affinity::cpus_of(process.pid));
-        load.cpus = cpus.flatten().collect::<BTreeSet<_>>().into_iter().collect();
+        load.cpus = self.cpus().into_iter().flatten().collect();
         let quota = self.processes().next().and_then(|process| Quota::of(process.pid));
         load.shares_quota = quota.is_some() && quota.as_ref() == client_quota;
         load.cpu_quota = quota.map(|quota| quota.cpus);

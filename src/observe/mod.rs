@@ -224,7 +224,7 @@ fn blind_spots(runner: &Runner, has_backends: bool) -> Vec<String> {
     let reason = match () {
         () if has_backends || runner.server().is_null() => return Vec::new(),
         () if runner.plan().load.connect_per_transaction => "with -C none lasts long enough",
-        () if !runner.server().local => "the server is on another machine",
+        () if !runner.server().maybe_local => "the server is on another machine",
         () if !cfg!(target_os = "linux") => "only Linux shows them",
         () => "they could not be proven to be processes of this machine",
     };

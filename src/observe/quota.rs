@@ -13,21 +13,24 @@ pub struct Quota {
 }
 
 impl Quota {
-    /// The tightest on the process's cgroup and those above it.
+    /// The tightest on the process's cgroup and those above it, as far as they can be seen.
     pub fn of(pid: i32) -> Option<Self> {
-        Self::find(&read(format!("/proc/{pid}/cgroup"))?, "/sys/fs/cgroup".as_ref())
+        let (theirs, ours) = (read(format!("/proc/{pid}/cgroup"))?, read("/proc/self/cgroup")?);
+        Self::find(&theirs, &ours, "/sys/fs/cgroup".as_ref())
     }
 
-    fn find(memberships: &str, mount: &Path) -> Option<Self> {
-        let hierarchies = memberships.lines().filter_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            let has_cpu = controllers.split(',').any(|name| name == "cpu");
-            let root = if has_cpu { mount.join("cpu") } else { mount.into() };
-            (has_cpu || controllers.is_empty()).then_some((root, path.trim_start_matches('/')))
-        });
-        // A container has its own group mounted as the root, which the walk upwards reaches.
-        let groups = hierarchies
-            .flat_map(|(root, path)| Path::new(path).ancestors().map(move |part| root.join(part)));
+    /// A container has its own group mounted as the root. The walk upwards reaches that from our
+    /// own path, and must not from the path of a process outside.
+    fn find(theirs: &str, ours: &str, mount: &Path) -> Option<Self> {
+        let ours: Vec<_> = memberships(ours, mount).collect();
+        let is_visible = |(root, path): &(PathBuf, &Path)| {
+            let is_mounted = |path: &Path| !path.starts_with("..") && root.join(path).is_dir();
+            let mut own_paths = ours.iter().filter(|own| own.0 == *root).map(|own| own.1);
+            own_paths.any(|own| own == *path || is_mounted(own) && is_mounted(path))
+        };
+        let groups = memberships(theirs, mount)
+            .filter(is_visible)
+            .flat_map(|(root, path)| path.ancestors().map(move |part| root.join(part)));
         groups.filter_map(Self::at).min_by(|a, b| a.cpus.total_cmp(&b.cpus))
     }
 
@@ -50,6 +53,16 @@ impl Quota {
     }
 }
 
+/// For each hierarchy that can limit CPU time: where it is mounted, and the group's path in it.
+fn memberships<'a>(text: &'a str, mount: &Path) -> impl Iterator<Item = (PathBuf, &'a Path)> {
+    text.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        let has_cpu = controllers.split(',').any(|name| name == "cpu");
+        let root = if has_cpu { mount.join("cpu") } else { mount.into() };
+        (has_cpu || controllers.is_empty()).then_some((root, path.trim_start_matches('/').as_ref()))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;
@@ -57,13 +70,21 @@ mod tests {
     use super::*;
 
     fn found(memberships: &str, files: &[(&str, &str)]) -> Option<(f64, Option<Nanos>)> {
+        found_from(memberships, memberships, files)
+    }
+
+    fn found_from(
+        ours: &str,
+        theirs: &str,
+        files: &[(&str, &str)],
+    ) -> Option<(f64, Option<Nanos>)> {
         let mount = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = mount.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        Quota::find(memberships, mount.path()).map(|quota| (quota.cpus, quota.throttled()))
+        Quota::find(theirs, ours, mount.path()).map(|quota| (quota.cpus, quota.throttled()))
     }
 
     #[test]
@@ -76,6 +97,18 @@ mod tests {
         ];
         assert_eq!(found("0::/a/b/c", &files), Some((0.5, Some(Nanos::micros(7)))));
         assert_eq!(found("0::/elsewhere", &files), None);
+    }
+
+    #[test]
+    fn our_quota_is_not_taken_for_that_of_a_process_outside_our_container() {
+        let files = [("cpu.max", "10000 100000"), ("inner/cpu.max", "max 100000")];
+        for outside in ["0::/..", "0::/../db", "0::/../../system.slice/db"] {
+            assert_eq!(found_from("0::/", outside, &files), None, "{outside}");
+        }
+        for outside in ["0::/", "0::/docker/db"] {
+            assert_eq!(found_from("0::/docker/f00", outside, &files), None, "{outside}");
+        }
+        assert_eq!(found_from("0::/", "0::/inner", &files), Some((0.1, None)));
     }
 
     #[test]

@@ -25,6 +25,8 @@ pub struct Observation {
     pub placement: Option<Placement>,
     /// How the command of `--during` failed, if it did.
     pub during_failure: Option<String>,
+    /// What the extra connection added to the database's `xact_commit`.
+    pub observer_commits: u64,
     pub notes: Vec<String>,
 }
 
@@ -89,7 +91,7 @@ pub struct BackendLoad {
     pub wall_ns: Nanos,
     /// The transactions that ended in that time.
     pub transactions: u64,
-    /// The CPUs on which they could run.
+    /// The CPUs on which they could run; empty unless that is known of all.
     pub cpus: Vec<usize>,
     /// The CPUs' worth of time that their cgroup allows; null without a quota.
     pub cpu_quota: Option<f64>,
@@ -130,6 +132,16 @@ pub struct Placement {
 }
 
 impl Observation {
+    /// What the backends' time went to, largest share first; empty if that was not sampled.
+    pub fn time_shares(&self) -> Vec<(String, f64)> {
+        let (Some(waits), backends) = (&self.waits, self.backends.as_ref()) else {
+            return Vec::new();
+        };
+        let (usage, count, wall) =
+            backends.map(|it| (it.total(), it.each.len(), it.wall_ns)).unwrap_or_default();
+        waits.shares_given(usage, count, wall)
+    }
+
     /// Adds another stretch of the same load. Descriptions are those of the first that has them.
     pub fn merge(&mut self, other: &Self) {
         fn join<T: Clone>(ours: &mut Option<T>, theirs: &Option<T>, add: fn(&mut T, &T)) {
@@ -146,6 +158,7 @@ impl Observation {
         join(&mut self.placement, &other.placement, |ours, theirs| {
             join(&mut ours.obstacle, &theirs.obstacle, |_, _| {});
         });
+        add_fields!(self, other, [observer_commits]);
         join(&mut self.host, &other.host, HostLoad::merge);
         join(&mut self.waits, &other.waits, Waits::merge);
         join(&mut self.backends, &other.backends, BackendLoad::merge);
@@ -178,6 +191,14 @@ impl HostLoad {
 
 impl Waits {
     pub const RUNNING: &str = "CPU";
+    /// No event of PostgreSQL's: see [`shares_given`](Self::shares_given).
+    pub const QUEUED: &str = "waiting for a CPU";
+    const AWAITING_REQUEST: &str = "Client:ClientRead";
+
+    /// `Lock` for `Lock:tuple`.
+    pub fn type_of(event: &str) -> &str {
+        event.split_once(':').map_or(event, |(kind, _)| kind)
+    }
 
     pub fn add(&mut self, name: &str, count: u64) {
         match self.events.iter_mut().find(|event| event.name == name) {
@@ -198,9 +219,32 @@ impl Waits {
         self.events.iter().map(move |event| (&*event.name, event.count as f64 / total.max(1.0)))
     }
 
+    /// The shares, largest first, with the waiting for a CPU told apart if the kernel measured it:
+    /// `usage` is what `backends` processes used in `wall`. PostgreSQL shows no event for a backend
+    /// that was preempted, and still shows `ClientRead` for one whose request has come.
+    pub fn shares_given(&self, usage: Usage, backends: usize, wall: Nanos) -> Vec<(String, f64)> {
+        let mut shares: Vec<_> = self.shares().map(|(name, it)| (name.to_owned(), it)).collect();
+        let Some(run_queue) = usage.run_queue.filter(|_| self.shows_client_waits) else {
+            return shares;
+        };
+        let [running, queued] =
+            [usage.cpu, run_queue].map(|time| time.share_of(wall) / backends.max(1) as f64);
+        let mut moved = 0.0;
+        for (event, kept) in [(Self::RUNNING, running), (Self::AWAITING_REQUEST, 0.0)] {
+            if let Some((_, share)) = shares.iter_mut().find(|(name, _)| name == event) {
+                let part = (*share - kept).min(queued - moved).max(0.0);
+                (*share, moved) = (*share - part, moved + part);
+            }
+        }
+        shares.push((Self::QUEUED.into(), moved));
+        shares.retain(|&(_, share)| share > 0.0);
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares
+    }
+
     /// The share of the backends' time in the events of one type, such as `Lock`.
     pub fn share_of_type(&self, kind: &str) -> f64 {
-        let of_type = self.shares().filter(|(name, _)| name.split(':').next() == Some(kind));
+        let of_type = self.shares().filter(|(name, _)| Self::type_of(name) == kind);
         of_type.fold(0.0, |sum, (_, share)| sum + share)
     }
 
@@ -223,6 +267,21 @@ impl BackendLoad {
 
     pub fn total(&self) -> Usage {
         self.each.iter().map(|backend| backend.usage).fold(Usage::default(), Add::add)
+    }
+
+    /// 1 is one CPU all the time.
+    pub fn cpus_used(&self) -> f64 {
+        self.total().cpu.share_of(self.wall_ns)
+    }
+
+    /// The share of its time in which the average backend waited for a CPU.
+    pub fn queued_share(&self) -> Option<f64> {
+        Some(self.total().run_queue?.share_of(self.wall_ns) / self.each.len().max(1) as f64)
+    }
+
+    /// The same, with the time in which it ran.
+    pub fn runnable_share(&self) -> Option<f64> {
+        Some(self.queued_share()? + self.cpus_used() / self.each.len().max(1) as f64)
     }
 
     pub fn per_transaction(&self, amount: u64) -> Option<f64> {

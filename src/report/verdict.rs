@@ -7,7 +7,7 @@ use crate::record::{BackendLoad, Run, Verdict, Waits};
 /// Rarer wait events are in the result file only.
 const EVENTS_SHOWN: usize = 5;
 /// Beyond this cost, the gain that it allows is too large to mean anything.
-const COST_SHOWN_MAX: f64 = 0.9;
+const COST_SHOWN_MAX: f64 = 0.5;
 
 pub struct Closing<'a>(pub &'a Run);
 
@@ -21,7 +21,7 @@ impl Display for Closing<'_> {
             writeln!(f, "backends pinned: {}", placement.asked)?;
         }
         if let Some(waits) = &seen.waits {
-            write_waits(f, waits)?;
+            write_waits(f, waits, &seen.time_shares())?;
         }
         seen.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
         write_verdict(f, &self.0.verdict)
@@ -47,11 +47,13 @@ fn write_backends(f: &mut Formatter<'_>, backends: &BackendLoad) -> fmt::Result 
     }
 }
 
-fn write_waits(f: &mut Formatter<'_>, waits: &Waits) -> fmt::Result {
-    let top = waits.shares().take(EVENTS_SHOWN).map(|(name, share)| {
-        let unclear = name == Waits::RUNNING && !waits.shows_client_waits;
-        format!("{:.0}% {name}{}", 100.0 * share, if unclear { " or idle" } else { "" })
-    });
+fn write_waits(f: &mut Formatter<'_>, waits: &Waits, shares: &[(String, f64)]) -> fmt::Result {
+    let top = shares.iter().take(EVENTS_SHOWN).filter(|(_, share)| *share >= 0.005).map(
+        |(name, share)| {
+            let unclear = name == Waits::RUNNING && !waits.shows_client_waits;
+            format!("{:.0}% {name}{}", 100.0 * share, if unclear { " or idle" } else { "" })
+        },
+    );
     let top = top.collect::<Vec<_>>().join(", ");
     writeln!(f, "backend wait events: {top} ({} samples)", waits.samples)
 }
@@ -64,9 +66,12 @@ fn write_verdict(f: &mut Formatter<'_>, verdict: &Verdict) -> fmt::Result {
             // A bound is not rounded down to nothing.
             let gain = (100.0 * cost / (1.0 - cost)).max(0.1);
             let digits = usize::from(gain < 10.0);
-            writeln!(f, "  a client that cost nothing would gain {gain:.digits$}% at most")?;
+            writeln!(f, "  a client that cost nothing would gain {gain:.digits$}% in tps at most")?;
         }
-        Some(_) => writeln!(f, "  a faster client might reach many times this tps")?,
+        Some(_) => writeln!(
+            f,
+            "  the gain from a faster client has no useful bound; `rawbench prove` tests for one"
+        )?,
         None => {}
     }
     verdict.advice.iter().try_for_each(|advice| writeln!(f, "  next: {advice}"))

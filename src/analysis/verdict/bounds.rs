@@ -1,13 +1,12 @@
 //! Upper bounds on the client's cost, each from 0 to 1.
 
 use super::loops::LoopDelay;
+use super::server::{ServerEvidence, wilson};
 use super::sharing::Sharing;
-use super::{Gap, NEGLIGIBLE, SATURATED, uses_command};
+use super::{Gap, NEGLIGIBLE, uses_command, waking};
 use crate::plan::Length;
 use crate::record::{Run, Waits};
 
-/// Fewer samples of wait events than this say nothing.
-const SAMPLES_MIN: u64 = 10;
 /// A CPU that spends this much on interrupts delays packets before any loop can see them.
 const INTERRUPTS_MAX: f64 = 0.8;
 
@@ -15,20 +14,23 @@ const INTERRUPTS_MAX: f64 = 0.8;
 pub struct Bounds {
     /// No client sends more than the schedule holds.
     schedule: Option<f64>,
-    /// No client gets more from the server than the CPU time that its backends left unused.
+    /// No client gets more from the server than the CPU time that its backends left unused,
+    /// or spent on waking the loops.
     server_cpu: Option<f64>,
     /// No client saves a connection more than the time it waited for its loop, or for a CPU that
     /// a loop had.
     by_loops: Option<f64>,
     /// The same, as the server saw it.
     by_waits: Option<f64>,
+    /// What waking the loops cost the server. It is part of the three bounds above.
+    pub waking: f64,
     /// What would have allowed a lower bound by the loops.
     pub gap: Option<Gap>,
 }
 
 impl Bounds {
-    pub fn of(run: &Run, delay: &LoopDelay, sharing: &Sharing) -> Self {
-        let waits = run.observation.waits.as_ref().filter(|waits| waits.samples >= SAMPLES_MIN);
+    pub fn of(run: &Run, delay: &LoopDelay, sharing: &Sharing, server: &ServerEvidence) -> Self {
+        let (waits, waking) = (server.waits, waking::cost(run, server));
         let leverage = waits.map(|waits| lock_leverage(run, waits));
         let crowding = crowding(run, sharing, leverage.unwrap_or(1.0));
         // A lock held over a round trip makes all who queue for it wait for one connection's
@@ -38,7 +40,7 @@ impl Bounds {
         let has_shell = uses_command(run, "shell") || uses_command(run, "setshell");
         let sees_all = !has_shell && interrupt_bound_cpu(run).is_none();
         let waited = waits.and_then(|waits| Some(client_waits_at_most(run, waits)? * leverage?));
-        let besides = delay.unseen.map(|unseen| unseen + crowding);
+        let besides = delay.unseen.map(|unseen| unseen + crowding + waking);
         let gaps = [
             (has_shell, Gap::Shell),
             (delay.unseen != Some(0.0), Gap::RunQueue),
@@ -47,10 +49,14 @@ impl Bounds {
         Self {
             schedule: missed_schedule(run).filter(|_| delay.saturated_time < 0.5),
             // The null server batches more as it falls behind, so its CPU is no fixed ceiling.
-            server_cpu: server_cpu_share(run).filter(|_| !run.server.is_null()).map(|it| 1.0 - it),
+            server_cpu: server
+                .cpu_share
+                .filter(|_| !run.server.is_null())
+                .map(|it| 1.0 - it + waking),
             by_loops: besides.filter(|_| sees_all).map(|more| held.min(delay.any_held) + more),
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
             by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
+            waking,
             gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
         }
     }
@@ -80,20 +86,6 @@ pub fn missed_schedule(run: &Run) -> Option<f64> {
 
 pub fn kept_schedule(run: &Run) -> bool {
     missed_schedule(run).is_some_and(|missed| missed < NEGLIGIBLE)
-}
-
-/// What a local server's backends used of the CPU time that they could have had.
-pub fn server_cpu_share(run: &Run) -> Option<f64> {
-    let backends = run.observation.backends.as_ref().filter(|it| !it.cpus.is_empty())?;
-    let host = run.observation.host.as_ref();
-    let steal = host.and_then(|host| host.share(&backends.cpus, |load| load.steal_ns));
-    let cpus = backends.cpus.len().min(backends.each.len()) as f64 * (1.0 - steal.unwrap_or(0.0));
-    let capacity = cpus.min(backends.cpu_quota.unwrap_or(f64::INFINITY));
-    (capacity > 0.0).then(|| (backends.total().cpu.share_of(backends.wall_ns) / capacity).min(1.0))
-}
-
-pub fn server_cpu_is_full(run: &Run) -> bool {
-    server_cpu_share(run).is_some_and(|share| share >= SATURATED)
 }
 
 /// The CPU, and the share of its time.
@@ -130,10 +122,8 @@ fn lock_leverage(run: &Run, waits: &Waits) -> f64 {
 /// What the server lost to loops that ran on its CPUs: no more than their share of those, than
 /// the time in which they ran, or than the time in which backends waited for a CPU.
 fn crowding(run: &Run, sharing: &Sharing, leverage: f64) -> f64 {
-    let waiting = run.observation.backends.as_ref().and_then(|backends| {
-        let all = backends.total().run_queue?.share_of(backends.wall_ns);
-        Some(all / backends.each.len().max(1) as f64 * leverage)
-    });
+    let waiting =
+        run.observation.backends.as_ref().and_then(|it| Some(it.queued_share()? * leverage));
     sharing.client_share.min(sharing.client).min(waiting.unwrap_or(1.0))
 }
 
@@ -143,7 +133,7 @@ fn client_waits_at_most(run: &Run, waits: &Waits) -> Option<f64> {
     match dry_share(run) {
         // Every refill is counted, and each that found work in flight is a witness as well.
         Some(dry) => Some(share.max(dry)),
-        None => Some(wilson_upper(share, waits.samples as f64)),
+        None => Some(wilson(share, waits.samples).1),
     }
 }
 
@@ -152,11 +142,4 @@ pub fn dry_share(run: &Run) -> Option<f64> {
     let loops = run.client.loops.iter().map(|figures| &figures.activity);
     let refilled = loops.filter(|it| it.refills > 0 && run.plan.layout.depth.get() > 1);
     refilled.map(|it| it.dry_refills as f64 / it.refills as f64).reduce(f64::max)
-}
-
-/// The upper end of Wilson's interval at two standard errors. The backends seen at one moment may
-/// all wait for the same cause, so a moment counts as one trial.
-fn wilson_upper(share: f64, trials: f64) -> f64 {
-    let spread = (trials * share * (1.0 - share) + 1.0).max(0.0).sqrt();
-    (trials * share + 2.0 + 2.0 * spread) / (trials + 4.0)
 }

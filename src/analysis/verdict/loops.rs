@@ -9,6 +9,9 @@ const TICKS_MIN: usize = 5;
 /// With more reads than this to a transaction, results are large and each read holds up the server.
 const STREAMING_READS: f64 = 4.0;
 
+/// A loop whose CPU other processes have for this share of the time is starved.
+const STARVED: f64 = 0.6;
+
 /// Each figure is a share of the window.
 #[derive(Debug, Default)]
 pub struct LoopDelay {
@@ -115,12 +118,19 @@ impl LoopInterval<'_> {
     }
 
     fn is_saturated(&self) -> bool {
-        let starved = self.activity.busy() >= SATURATED && !self.sharing.server_in_the_way;
+        // A loop that spins is idle for some of the little time that it gets.
+        let is_wanting = self.activity.busy() >= SATURATED || self.displaced() >= STARVED;
+        let starved = is_wanting && !self.sharing.server_in_the_way;
         self.cpu() >= SATURATED || self.sharing.out_of_quota || starved
     }
 
+    /// A wait for a CPU that nothing else used is only the time to wake it.
+    fn displaced(&self) -> f64 {
+        self.run_queue().min(self.sharing.others.unwrap_or(1.0))
+    }
+
     /// Periods that may be long enough to hold up every connection: another process on the CPU, a
-    /// quota, a hypervisor. A wait for a CPU that nothing else used is only the time to wake it.
+    /// quota, a hypervisor.
     fn stalled(&self) -> f64 {
         let host = self.run.observation.host.as_ref();
         let steal = host.and_then(|host| {
@@ -129,10 +139,9 @@ impl LoopInterval<'_> {
             host.share(cpus, |load| load.steal_ns)
         });
         let throttled = host.and_then(|host| Some(host.throttled_ns?.share_of(host.wall_ns)));
-        let displaced = self.run_queue().min(self.sharing.others.unwrap_or(1.0));
         let unexplained = self.activity.busy() - self.cpu() - self.run_queue();
         let overdue = self.activity.tick_delay_ns.share_of(self.activity.wall_ns);
-        let seen = displaced + unexplained.max(steal.unwrap_or(0.0));
+        let seen = self.displaced() + unexplained.max(steal.unwrap_or(0.0));
         seen.max(throttled.unwrap_or(0.0)).max(overdue).min(1.0)
     }
 

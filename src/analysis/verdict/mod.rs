@@ -2,16 +2,24 @@
 //!
 //! The rules bound the client's *cost*: the share of the throughput of a client that cost nothing
 //! which this run did not reach. Each bound holds on its own, so the lowest counts, and missing
-//! evidence only ever removes a bound. `docs/verdict.md` explains them to users.
+//! evidence only ever removes a bound. Evidence that contradicts itself rules out `no`.
+//! `docs/verdict.md` explains them to users.
 
 mod bounds;
+mod lateness;
+mod limit;
 mod loops;
+mod server;
 mod sharing;
+mod waking;
 mod wording;
 
 use self::bounds::Bounds;
 pub use self::bounds::kept_schedule;
+use self::lateness::Lateness;
 use self::loops::LoopDelay;
+pub use self::server::server_cpu_is_full;
+use self::server::{Conflict, ServerEvidence};
 use self::sharing::Sharing;
 use crate::record::{ClientBound, Run, Verdict};
 
@@ -37,6 +45,10 @@ enum Finding {
     Interrupts,
     /// Partly: the server could use the CPU time that the client takes.
     Competing,
+    /// Partly: under `-R`, the loops' lateness is a good part of the latency.
+    Late,
+    /// Partly: the server spends its time on waking the loops.
+    Waking,
     /// Partly: connections wait for the loops.
     InTheWay,
 }
@@ -50,6 +62,7 @@ enum Gap {
     Shell,
     Locks,
     RunQueue,
+    Conflict(Conflict),
 }
 
 /// All that the rules derive from a record.
@@ -57,44 +70,58 @@ struct Evidence<'r> {
     run: &'r Run,
     delay: LoopDelay,
     sharing: Sharing,
+    server: ServerEvidence<'r>,
     bounds: Bounds,
+    lateness: Option<Lateness>,
 }
 
 pub fn judge(run: &Run) -> Verdict {
     let sharing = Sharing::of(run);
     let delay = LoopDelay::of(run, &sharing);
-    let evidence = Evidence { bounds: Bounds::of(run, &delay, &sharing), run, delay, sharing };
+    let server = ServerEvidence::of(run);
+    let bounds = Bounds::of(run, &delay, &sharing, &server);
+    let evidence = Evidence { run, delay, sharing, server, bounds, lateness: Lateness::of(run) };
     let finding = evidence.finding();
     let client_bound = match finding {
         Finding::Thin(_) => ClientBound::Unknown,
         Finding::Rate | Finding::Elsewhere => ClientBound::No,
         Finding::Saturated => ClientBound::Yes,
-        Finding::Interrupts | Finding::Competing | Finding::InTheWay => ClientBound::Partly,
+        Finding::Interrupts
+        | Finding::Competing
+        | Finding::Late
+        | Finding::Waking
+        | Finding::InTheWay => ClientBound::Partly,
     };
-    let (reasons, advice) = wording::explain(&evidence, finding);
     let cost = (client_bound != ClientBound::Unknown).then(|| evidence.bounds.lowest());
-    let limit = wording::limit(run, finding);
-    Verdict { client_bound, reasons, limit, client_cost_at_most: cost, advice }
+    Verdict { client_bound, client_cost_at_most: cost, ..wording::explain(&evidence, finding) }
 }
 
 impl Evidence<'_> {
     fn finding(&self) -> Finding {
-        let Self { run, delay, sharing, bounds } = self;
+        let Self { run, delay, sharing, server, bounds, lateness } = self;
         if let Some(gap) = unusable(run) {
             return Finding::Thin(gap);
         }
-        if bounds.lowest() < NEGLIGIBLE {
-            return if bounds::kept_schedule(run) { Finding::Rate } else { Finding::Elsewhere };
-        }
+        let kept_schedule = bounds::kept_schedule(run);
         // A server with a deep queue rides out short stalls, but not a quota's long ones.
-        let held = if sharing.out_of_quota { delay.held } else { delay.queued };
+        let held = if sharing.out_of_quota || server.idles() { delay.held } else { delay.queued };
         let server_waits = held.min(bounds.lowest()) >= SERVER_WAITS;
-        if delay.saturated_time >= 0.5 && server_waits && !bounds::kept_schedule(run) {
+        if delay.saturated_time >= 0.5 && server_waits && !kept_schedule {
             Finding::Saturated
+        } else if lateness.is_some_and(|lateness| lateness.matters()) {
+            Finding::Late
+        } else if bounds.lowest() < NEGLIGIBLE {
+            match server.conflict {
+                Some(conflict) => Finding::Thin(Gap::Conflict(conflict)),
+                None if kept_schedule => Finding::Rate,
+                None => Finding::Elsewhere,
+            }
         } else if bounds::interrupt_bound_cpu(run).is_some() {
             Finding::Interrupts
         } else if sharing.is_full && sharing.client_share >= NEGLIGIBLE {
             Finding::Competing
+        } else if bounds.waking >= bounds.lowest() / 2.0 {
+            Finding::Waking
         } else if let Some(gap) = bounds.gap.filter(|_| delay.held < NEGLIGIBLE) {
             Finding::Thin(gap)
         } else {
@@ -114,6 +141,11 @@ fn unusable(run: &Run) -> Option<Gap> {
     } else {
         None
     }
+}
+
+/// Files from before `maybe_local` have only `local`.
+fn may_be_local(run: &Run) -> bool {
+    run.server.local || run.server.maybe_local
 }
 
 /// Whether any script may have the meta-command with this name. A mention inside SQL counts too,

@@ -1,6 +1,6 @@
 //! Who used the CPUs that the client ran on. Amounts are in CPUs: 1 is one CPU all the time.
 
-use super::SATURATED;
+use super::{SATURATED, may_be_local};
 use crate::record::{Activity, BackendLoad, HostLoad, Run};
 use crate::time::Nanos;
 
@@ -9,12 +9,17 @@ const FULL: f64 = 0.8;
 /// Less than this is background noise, not a server under load.
 const IDLE: f64 = 0.1;
 
+/// A server's own background processes and rawbench's other threads stay below this share.
+const STRANGERS_MIN: f64 = 0.15;
+
 #[derive(Debug, Default)]
 pub struct Sharing {
     /// What the loops used.
     pub client: f64,
     /// What everything else used of the client's CPUs, if the host tells.
     pub others: Option<f64>,
+    /// The share of the client's and the server's CPUs that went to neither, if both are seen.
+    pub strangers: Option<f64>,
     /// Whether it may have been the server that kept the loops from their CPUs.
     pub server_in_the_way: bool,
     /// Whether client and server have CPUs in common, and fill them.
@@ -39,29 +44,37 @@ impl Sharing {
         };
         match host.zip(backends) {
             Some((host, backends)) => apart.with_backends(run, host, backends),
-            None if run.server.local => apart.with_unseen_server(run),
+            None if may_be_local(run) => apart.with_unseen_server(run),
             None => apart,
         }
     }
 
+    pub fn has_strangers(&self) -> bool {
+        self.strangers.is_some_and(|share| share >= STRANGERS_MIN)
+    }
+
     fn with_backends(self, run: &Run, host: &HostLoad, backends: &BackendLoad) -> Self {
-        let server = backends.total().cpu.share_of(backends.wall_ns);
+        let server = backends.cpus_used();
         let both = self.client + server;
         let quota = backends.cpu_quota.filter(|_| backends.shares_quota);
         let fills_quota = quota.is_some_and(|quota| both >= FULL * quota);
+        // Backends whose CPUs are not known may run on any.
+        let every_cpu: Vec<_> = host.cpus.iter().map(|load| load.cpu).collect();
+        let server_cpus = if backends.cpus.is_empty() { &every_cpu } else { &backends.cpus };
         let (common, mut all): (Vec<usize>, Vec<_>) =
-            host.client_cpus.iter().partition(|cpu| backends.cpus.contains(cpu));
+            host.client_cpus.iter().partition(|cpu| server_cpus.contains(cpu));
+        all.extend(server_cpus);
+        let strangers = used(host, &all).map_or(0.0, |used| (used - both).max(0.0));
+        let apart = Self { strangers: Some(strangers / all.len().max(1) as f64), ..self };
         if common.is_empty() && !fills_quota {
-            return self;
+            return apart;
         }
-        all.extend(&backends.cpus);
-        let strangers = used(host, &all).map_or(0.0, |used| used - both);
         let waiting = loops_total(run, |figures| figures.run_queue_ns.unwrap_or_default());
         Self {
             server_in_the_way: fills_quota || strangers < waiting / 2.0,
             is_full: fills_quota || both >= FULL * all.len() as f64,
-            client_share: if both > 0.0 { self.client / both } else { 0.0 },
-            ..self
+            client_share: if both > 0.0 { apart.client / both } else { 0.0 },
+            ..apart
         }
     }
 

@@ -1,25 +1,69 @@
 //! A finding in words: the answer, its evidence, and what to try next.
 
-use super::{Evidence, Finding, Gap, SATURATED, bounds, uses_command};
-use crate::record::{LoopFigures, Run, Waits};
+use super::lateness::{LatencyPart, Lateness};
+use super::limit::Limit;
+use super::server::Conflict;
+use super::{Evidence, Finding, Gap, SATURATED, bounds};
+use crate::analysis::steadiness;
+use crate::plan::Wait;
+use crate::record::{LoopFigures, Run, Verdict, Waits};
 
-/// The answer, and the advice that goes with it.
+/// A sentence, and the advice that goes with it, if that is not empty.
 type Words = (String, &'static str);
 
 const MORE_LOOPS: &str = "give the client more loops on free CPUs (--cores N), or make a \
     transaction cheaper for it (--pipeline 16)";
 const OWN_CPUS: &str = "give the loops CPUs that nothing else uses (--cpus LIST)";
 const MORE_IN_FLIGHT: &str = "keep more in flight, with --pipeline 16 or more clients (-c)";
+/// Below this cost of the client's, the server's limit is the larger part of the story.
+const MINOR_COST: f64 = 0.25;
 
-pub fn explain(evidence: &Evidence, finding: Finding) -> (Vec<String>, Option<String>) {
+/// Fills in the reasons, the limit and the advice.
+pub fn explain(evidence: &Evidence, finding: Finding) -> Verdict {
+    let limit = Limit::of(evidence);
+    let (answer, mut advice) = answer(evidence, finding, &limit);
+    let mut reasons = vec![answer];
+    let name = match finding {
+        Finding::Thin(_) => None,
+        Finding::Saturated => Some("the client".into()),
+        Finding::Elsewhere => Some(limit.name()),
+        _ if bounds::kept_schedule(evidence.run) => Some("the rate of -R".into()),
+        _ => {
+            let cost = evidence.bounds.lowest();
+            if limit.is_in_server() && cost < MINOR_COST {
+                reasons
+                    .insert(0, format!("{}, but the client has a part in it:", limit.sentence()));
+            } else if limit.is_in_server() {
+                reasons.push(format!("apart from the client, {}", limit.sentence()));
+            }
+            // Moving the client away does nothing for a queue behind a lock.
+            if matches!((&limit, finding), (Limit::Lock(_), Finding::Competing | Finding::Waking)) {
+                advice = limit.advice().unwrap_or(advice);
+            }
+            Some(limit.name())
+        }
+    };
+    if !matches!(finding, Finding::Thin(_)) {
+        let facts = [loop_facts, server_facts, stranger_facts, schedule_facts, conflict_facts];
+        reasons.extend(facts.into_iter().filter_map(|facts| facts(evidence)));
+    }
+    let advice = Some(advice.to_owned()).filter(|advice| !advice.is_empty());
+    Verdict { reasons, limit: name, advice, ..Verdict::default() }
+}
+
+fn answer(evidence: &Evidence, finding: Finding, limit: &Limit) -> Words {
     let run = evidence.run;
-    let (answer, advice) = match finding {
+    match finding {
         Finding::Thin(gap) => lacking(gap),
+        Finding::Rate if steadiness::has_stalled(run) => (
+            "the rate is the limit: the schedule of -R was made up for after a stall".into(),
+            "find the cause of the stall, which the latency includes",
+        ),
         Finding::Rate => (
             "the rate is the limit: the schedule of -R was kept".into(),
             "raise -R, or leave it out to find the server's limit",
         ),
-        Finding::Elsewhere => server_limit(run),
+        Finding::Elsewhere => (limit.sentence(), limit.advice().unwrap_or_default()),
         Finding::Saturated => saturated(evidence),
         Finding::Interrupts => {
             let (cpu, share) = bounds::interrupt_bound_cpu(run).unwrap_or_default();
@@ -35,26 +79,38 @@ pub fn explain(evidence: &Evidence, finding: Finding) -> (Vec<String>, Option<St
             ),
             "run the client on another machine, or keep the two apart (--cores N --pin-backends apart)",
         ),
+        Finding::Late => evidence.lateness.map(|it| late(evidence, it)).unwrap_or_default(),
+        Finding::Waking => (
+            format!(
+                "the client sleeps between replies, and waking it takes up to {} of the server's time",
+                percent(evidence.bounds.waking)
+            ),
+            match run.client.wait {
+                Some(Wait::Batch) => "give the loops CPUs of their own, and --wait spin",
+                _ => {
+                    "give the loops CPUs of their own (--cores N --pin-backends apart) and --wait \
+                    spin, or let replies gather with --wait batch"
+                }
+            },
+        ),
         Finding::InTheWay => in_the_way(evidence),
-    };
-    let mut reasons = vec![answer];
-    if !matches!(finding, Finding::Thin(_)) {
-        reasons.extend(
-            [loop_evidence(run), server_evidence(run), schedule_evidence(run)]
-                .into_iter()
-                .flatten(),
-        );
     }
-    (reasons, Some(advice.to_owned()).filter(|advice| !advice.is_empty()))
 }
 
-pub fn limit(run: &Run, finding: Finding) -> Option<String> {
-    match finding {
-        Finding::Thin(_) => None,
-        Finding::Rate => Some("the rate of -R".into()),
-        Finding::Saturated => Some("the client".into()),
-        _ => Some(server_limit(run).0.trim_start_matches("the limit is ").into()),
-    }
+fn late(evidence: &Evidence, Lateness { mean, p99 }: Lateness) -> Words {
+    let (name, LatencyPart { late, latency }) =
+        if mean.matters() { ("mean", mean) } else { ("p99", p99) };
+    let text = format!(
+        "the latency is partly the client's: it sent late, by {:.1} ms where the {name} latency is \
+         {:.1} ms",
+        late.as_millis_f64(),
+        latency.as_millis_f64()
+    );
+    let is_overworked = busiest(evidence.run)
+        .is_some_and(|(_, it)| it.activity.work_ns().share_of(it.activity.wall_ns) >= 0.5);
+    let kept_away = "find what kept rawbench from running, and give the loops CPUs that nothing \
+        else uses (--cpus LIST)";
+    (text, if is_overworked { MORE_LOOPS } else { kept_away })
 }
 
 fn percent(share: f64) -> String {
@@ -78,6 +134,9 @@ fn lacking(gap: Gap) -> Words {
             "connect straight to the server with a slot to spare and without --no-observe, or \
              send whole transactions (--pipeline 2)",
         ),
+        Gap::Conflict(conflict) => {
+            (contradiction(conflict), "`rawbench prove` settles it by experiment")
+        }
         Gap::RunQueue => (
             "this system does not tell how long a loop waits for a CPU, and the run was too short \
              or too uneven to rule that out",
@@ -87,13 +146,27 @@ fn lacking(gap: Gap) -> Words {
     (answer.into(), advice)
 }
 
+fn contradiction(conflict: Conflict) -> &'static str {
+    match conflict {
+        Conflict::OverCapacity => {
+            "the evidence conflicts: the backends used more CPU time than their CPUs or quota allow"
+        }
+        Conflict::WorkWithoutCpu => {
+            "the evidence conflicts: wait events show backends at work that the kernel shows asleep"
+        }
+        Conflict::UnseenClientWaits => {
+            "the evidence conflicts: backends waited for the client, and wait events do not show it"
+        }
+    }
+}
+
 fn busiest(run: &Run) -> Option<(usize, &LoopFigures)> {
     run.client.loops.iter().enumerate().max_by(|(_, a), (_, b)| a.busy.total_cmp(&b.busy))
 }
 
 fn saturated(evidence: &Evidence) -> Words {
     let Some((index, worst)) = busiest(evidence.run) else { return Default::default() };
-    let starved = worst.activity.cpu_ns.share_of(worst.activity.wall_ns) < 0.8 * worst.busy;
+    let starved = worst.activity.work_ns().share_of(worst.activity.wall_ns) < 0.8 * worst.busy;
     let has_idle = evidence.run.client.loops.iter().any(|other| other.busy < SATURATED / 2.0);
     let (state, advice) = match () {
         () if evidence.sharing.out_of_quota => {
@@ -116,7 +189,7 @@ fn in_the_way(evidence: &Evidence) -> Words {
     if delay.saturated_time > 0.0 {
         let time = percent(delay.saturated_time);
         (format!("loop {index} was saturated for {time} of the run"), MORE_LOOPS)
-    } else if bounds::may_hold_locks(run) && has_lock_queues(run) {
+    } else if bounds::may_hold_locks(run) && has_lock_queues(evidence) {
         (
             "backends queue for locks that are held while their holder waits for the client".into(),
             "send whole transactions (--pipeline 2), or spread them over more rows (a larger -s)",
@@ -129,68 +202,16 @@ fn in_the_way(evidence: &Evidence) -> Words {
     }
 }
 
-fn has_lock_queues(run: &Run) -> bool {
-    run.observation.waits.as_ref().is_some_and(|waits| bounds::lock_queue(run, waits) >= 1.0)
+fn has_lock_queues(evidence: &Evidence) -> bool {
+    evidence.server.waits.is_some_and(|waits| bounds::lock_queue(evidence.run, waits) >= 1.0)
 }
 
-/// Names what limits a run that the client does not.
-fn server_limit(run: &Run) -> Words {
-    const OF_THE_SERVER: &str = "this figure is the server's; to see where its time goes, try \
-        --during 'perf record -g -p $RAWBENCH_BACKEND_PIDS'";
-    let top = run.observation.waits.as_ref().and_then(top_wait);
-    let limit = |what: &str| format!("the limit is {what}");
-    match top {
-        Some(("Lock", event)) => (
-            limit(&format!("a lock in the server ({event})")),
-            "more clients would only queue; spread the work over more rows (a larger -s)",
-        ),
-        _ if bounds::server_cpu_is_full(run) => (limit("server CPU"), OF_THE_SERVER),
-        Some((Waits::RUNNING, _)) => (limit("server CPU"), OF_THE_SERVER),
-        Some(("Timeout", event)) => {
-            (limit(&format!("a sleep in the server ({event})")), "add clients (-c) for more load")
-        }
-        Some(("IO", event)) => (limit(&format!("the server's I/O ({event})")), OF_THE_SERVER),
-        Some((kind, event)) if kind != "Client" => {
-            (limit(&format!("a wait in the server ({event})")), OF_THE_SERVER)
-        }
-        _ if uses_command(run, "sleep") => {
-            (limit("the script's \\sleep, or round trips"), "add clients (-c) for more load")
-        }
-        _ if backends_queue_for_cpu(run) => (limit("server CPU, shared with other work"), ""),
-        _ if run.server.is_null() || top.is_some() && run.observation.backends.is_some() => {
-            ("round trips are the limit: too few transactions are in flight".into(), MORE_IN_FLIGHT)
-        }
-        Some(_) => (
-            "round trips are the limit, or else server CPU: from afar, a backend that waits for \
-             a CPU looks like one that waits for the network"
-                .into(),
-            "try --pipeline 16 or more clients (-c): if tps stays, it is the server",
-        ),
-        None => (limit("the server or the network, which could not be told apart"), ""),
-    }
-}
-
-/// The type of wait that took most time, and its most frequent event.
-fn top_wait(waits: &Waits) -> Option<(&str, &str)> {
-    let typed = waits.shares().filter_map(|(event, _)| Some((event.split(':').next()?, event)));
-    let top = typed.min_by(|a, b| waits.share_of_type(b.0).total_cmp(&waits.share_of_type(a.0)));
-    // Before version 10, no event may also mean waiting for the client.
-    top.filter(|&(kind, _)| waits.shows_client_waits || kind != Waits::RUNNING)
-}
-
-fn backends_queue_for_cpu(run: &Run) -> bool {
-    run.observation.backends.as_ref().is_some_and(|backends| {
-        let waiting = backends.total().run_queue.unwrap_or_default().share_of(backends.wall_ns);
-        waiting > backends.each.len() as f64 / 2.0
-    })
-}
-
-fn loop_evidence(run: &Run) -> Option<String> {
+fn loop_facts(Evidence { run, .. }: &Evidence) -> Option<String> {
     let (index, LoopFigures { busy, activity, .. }) = busiest(run)?;
-    let running = activity.cpu_ns.share_of(activity.wall_ns);
+    let running = activity.work_ns().share_of(activity.wall_ns);
     let rank = if run.client.loops.len() > 1 { ", the busiest," } else { "" };
     let mut text = format!(
-        "loop {index}{rank} ran {} of the time and waited {} for a CPU",
+        "loop {index}{rank} worked {} of the time and waited {} for a CPU",
         percent(running),
         percent((busy - running).max(0.0))
     );
@@ -206,29 +227,35 @@ fn loop_evidence(run: &Run) -> Option<String> {
         text += &format!("; the hypervisor took {}", percent(steal));
     }
     if let Some(dry) = bounds::dry_share(run) {
-        text += &format!("; {} of refills found a pipeline dry", percent(dry));
+        text += &format!("; a pipeline had run empty at {} of its top-ups", percent(dry));
     }
     Some(text)
 }
 
-fn server_evidence(run: &Run) -> Option<String> {
-    let cpu = bounds::server_cpu_share(run)
-        .map(|share| format!("used {} of the CPU time open to it", percent(share)));
-    // On full CPUs, most of what looks like waiting for the client is waiting for a CPU.
-    let waits = run.observation.waits.as_ref().filter(|_| !bounds::server_cpu_is_full(run));
-    let waits = waits.and_then(Waits::client_share);
-    let waits =
-        waits.map(|share| format!("waited for the client at most {} of the time", percent(share)));
+fn server_facts(Evidence { run, server, .. }: &Evidence) -> Option<String> {
+    let cpu = server.cpu_share.map(|it| format!("used {} of the CPU time it can get", percent(it)));
+    let shares = run.observation.time_shares();
+    let awaiting = shares.iter().filter(|(event, _)| Waits::type_of(event) == "Client");
+    let awaiting = percent(awaiting.fold(0.0, |sum, (_, share)| sum + share));
+    let waits = server.waits.filter(|waits| waits.shows_client_waits && !server.cpu_is_full());
+    let waits = waits.map(|_| format!("waited for the client at most {awaiting} of the time"));
     let facts: Vec<_> = cpu.into_iter().chain(waits).collect();
     (!facts.is_empty()).then(|| format!("the server {}", facts.join(" and ")))
 }
 
-fn schedule_evidence(run: &Run) -> Option<String> {
-    let missed = bounds::missed_schedule(run)?;
-    let late = run.breakdown.open_loop.as_ref()?.lag_loop_ns.moments().mean()?;
+fn stranger_facts(Evidence { sharing, .. }: &Evidence) -> Option<String> {
+    let share = percent(sharing.strangers.filter(|_| sharing.has_strangers())?);
+    Some(format!("other processes took {share} of the CPUs that client and server run on"))
+}
+
+fn schedule_facts(Evidence { run, lateness, .. }: &Evidence) -> Option<String> {
     Some(format!(
         "{} of the schedule was missed, and late loops added {:.3} ms to the mean latency",
-        percent(missed),
-        late / 1e6
+        percent(bounds::missed_schedule(run)?),
+        lateness.as_ref()?.mean.late.as_millis_f64()
     ))
+}
+
+fn conflict_facts(evidence: &Evidence) -> Option<String> {
+    evidence.server.conflict.map(|conflict| contradiction(conflict).into())
 }

@@ -1,0 +1,38 @@
+//! What a server on the same machine spends on waking loops that sleep.
+//!
+//! The backend that answers a sleeping loop wakes it, with its own CPU time. That is the mirror
+//! image of what the loop does when it writes to a sleeping backend, so one waking costs the server
+//! no more than a whole round trip costs the loop.
+
+use super::may_be_local;
+use super::server::ServerEvidence;
+use crate::plan::Wait;
+use crate::record::{Activity, Run};
+use crate::time::Nanos;
+
+/// Where a round trip costs the loop more than this, the rest is its script or its pipeline.
+/// Waking took 3 to 5 µs in a virtual machine, where it is dearest.
+const WAKING_MAX: Nanos = Nanos::micros(10);
+
+/// An upper bound on the share of the throughput that it cost.
+pub fn cost(run: &Run, server: &ServerEvidence) -> f64 {
+    let backends = run.observation.backends.as_ref();
+    if run.client.wait == Some(Wait::Spin) || backends.is_none() && !may_be_local(run) {
+        return 0.0;
+    }
+    let spent: f64 = run.client.loops.iter().map(|figures| cpus_spent(&figures.activity)).sum();
+    let Some(backends) = backends else {
+        // The server has a CPU for each loop at least, unless the two share theirs anyway.
+        return (spent / run.client.loops.len().max(1) as f64).min(1.0);
+    };
+    // Less work for the server is more throughput only as far as its CPUs set the pace.
+    let pace = server.cpu_share.zip(backends.runnable_share()).map_or(1.0, |(a, b)| a.max(b));
+    (spent / backends.cpus_used().max(f64::MIN_POSITIVE)).min(1.0) * pace
+}
+
+fn cpus_spent(activity: &Activity) -> f64 {
+    // A nap ends by itself, and a sleep that a backend ended is followed by a read.
+    let wakings = activity.wakeups.saturating_sub(activity.naps).min(activity.reads);
+    let each = Nanos(activity.work_ns().0 / activity.writes.max(1)).min(WAKING_MAX);
+    each.share_of(activity.wall_ns) * wakings as f64
+}
