@@ -25,14 +25,23 @@ pub fn warnings(run: &Run) -> impl Iterator<Item = Warning> {
 fn empty_results(run: &Run) -> Option<String> {
     const STATEMENTS_MIN: u64 = 20;
     let (statements, empty) = (run.rows.statements, run.rows.empty);
-    (statements >= STATEMENTS_MIN && empty > statements / 2).then(|| {
-        format!(
-            "{:.0}% of the statements found no rows, which is less work than finding one; check \
-             that the scale (-s, here {}) matches the tables",
-            100.0 * empty as f64 / statements as f64,
-            run.plan.layout.scale
-        )
-    })
+    if statements < STATEMENTS_MIN || empty <= statements / 2 {
+        return None;
+    }
+    let mut texts = run.plan.scripts.iter().map(|script| script.text.to_ascii_lowercase());
+    let remedy = match texts.any(|text| text.contains("pgbench_")) {
+        true => {
+            format!("check that the scale (-s, here {}) matches the tables", run.plan.layout.scale)
+        }
+        false => {
+            "check the range of the script's values, or draw real keys with --data-query and \\pick"
+                .into()
+        }
+    };
+    Some(format!(
+        "{:.0}% of the statements found no rows, which is less work than finding one; {remedy}",
+        100.0 * empty as f64 / statements as f64
+    ))
 }
 
 fn assertions(run: &Run) -> Option<String> {

@@ -1,7 +1,7 @@
-//! Whether throughput held one level.
+//! Whether throughput held one level: in each stage, if the rate has stages.
 
-use crate::plan::Length;
-use crate::record::{Phase, Run, Warning, WarningCode};
+use crate::plan::{Length, RateStage};
+use crate::record::{Interval, Phase, Run, Waits, Warning, WarningCode};
 use crate::time::Nanos;
 
 /// With fewer transactions to an interval, chance alone makes a run look unsteady.
@@ -24,23 +24,58 @@ pub const CODES: [WarningCode; 3] =
 struct Sample {
     /// Seconds into the window.
     start: f64,
+    end: f64,
     tps: f64,
     slowest: f64,
+    /// The share of it in which a loop was kept from running.
+    client_away: f64,
 }
 
 pub fn warnings(run: &Run) -> Vec<Warning> {
     let steps = steps(run);
+    if run.breakdown.stages.is_empty() {
+        return level_warnings(run, &steps);
+    }
+    let of_stage = |(number, stage): (usize, &RateStage)| {
+        let (start, end) = (stage.start_ns.as_secs_f64(), stage.end_ns().as_secs_f64());
+        // Its first second may still be clearing the backlog of the stage before.
+        let start = if number > 1 { start + 0.5 } else { start };
+        let inside: Vec<_> =
+            steps.iter().filter(|it| it.start >= start && it.end <= end).copied().collect();
+        let found = match stage.from_tps == stage.to_tps {
+            true => level_warnings(run, &inside),
+            false => ramp_stall(run, &inside, stage).into_iter().collect(),
+        };
+        found
+            .into_iter()
+            .map(move |it| Warning::new(it.code, format!("in stage {number}, {}", it.text)))
+    };
+    (1..).zip(run.breakdown.stages.iter().map(|stage| &stage.offered)).flat_map(of_stage).collect()
+}
+
+fn level_warnings(run: &Run, steps: &[Sample]) -> Vec<Warning> {
     let usual = median(steps.iter().map(|step| step.tps));
     let typical = usual.max(mean(steps.iter().map(|step| step.tps)));
     if steps.len() < 2 || typical < TRANSACTIONS_MIN {
         return Vec::new();
     }
-    let (stalls, rest) = split_stalls(&steps, typical);
+    let (stalls, rest) = split_stalls(steps, |_| typical);
     // Counts of independent arrivals vary by their square root.
     let chance = typical.sqrt();
     let shape = (rest.len() >= INTERVALS_MIN)
         .then(|| two_levels(&rest, chance).or_else(|| drift(&rest, chance)));
-    stall(&stalls, typical).into_iter().chain(shape.flatten()).collect()
+    stall(run, &stalls, |_| typical).into_iter().chain(shape.flatten()).collect()
+}
+
+/// On a ramp, the usual is what was offered, or what the seconds around reached if that is less.
+fn ramp_stall(run: &Run, steps: &[Sample], stage: &RateStage) -> Option<Warning> {
+    let usual = |step: &Sample| {
+        let around = steps.iter().filter(|other| (other.start - step.start).abs() < 3.5);
+        let offered = stage.tps_at(Nanos::from_secs_f64(step.start.midpoint(step.end)));
+        let usual = offered.min(median(around.map(|other| other.tps)));
+        if usual < TRANSACTIONS_MIN { 0.0 } else { usual }
+    };
+    stall(run, &split_stalls(steps, usual).0, usual)
 }
 
 /// Whether the run stood still for a while, even if that was too briefly for a warning.
@@ -62,6 +97,8 @@ fn steps(run: &Run) -> Vec<Sample> {
     let mut steps: Vec<_> = whole
         .map(|interval| Sample {
             start: (interval.start_ns - origin).as_secs_f64(),
+            end: (interval.end_ns() - origin).as_secs_f64(),
+            client_away: client_away(interval),
             tps: interval.tps(),
             slowest: interval.latency_ns.max.unwrap_or_default().as_secs_f64(),
         })
@@ -73,27 +110,74 @@ fn steps(run: &Run) -> Vec<Sample> {
     steps
 }
 
+fn client_away(interval: &Interval) -> f64 {
+    let away =
+        interval.loops.iter().map(|it| it.tick_delay_ns.max(it.run_queue_ns.unwrap_or_default()));
+    away.max().unwrap_or_default().share_of(interval.length_ns)
+}
+
 /// A stall takes most of an interval's throughput, or some of it while transactions hang. One
 /// that hangs is counted in the interval where it ends, which may be the next.
-fn split_stalls(steps: &[Sample], usual: f64) -> (Vec<Sample>, Vec<Sample>) {
+fn split_stalls(steps: &[Sample], usual: impl Fn(&Sample) -> f64) -> (Vec<Sample>, Vec<Sample>) {
     let hang = hang_s(median(steps.iter().map(|step| step.slowest)));
     let (mut stalls, mut rest) = (Vec::new(), Vec::new());
     for (index, step) in steps.iter().enumerate() {
         let hangs = steps[index..].iter().take(2).any(|step| step.slowest >= hang);
         let floor = if hangs { 0.8 } else { 0.25 };
-        if step.tps < floor * usual { &mut stalls } else { &mut rest }.push(*step);
+        if step.tps < floor * usual(step) { &mut stalls } else { &mut rest }.push(*step);
     }
     (stalls, rest)
 }
 
-fn stall(stalls: &[Sample], usual: f64) -> Option<Warning> {
-    let lowest = stalls.iter().map(|step| step.tps).reduce(f64::min)?;
+fn stall(run: &Run, stalls: &[Sample], usual: impl Fn(&Sample) -> f64) -> Option<Warning> {
+    let lowest = stalls.iter().min_by(|a, b| a.tps.total_cmp(&b.tps))?;
+    let found = coincidences(run, stalls, lowest);
+    let lead = match (found.is_empty(), &run.server_stats) {
+        (false, _) => format!("it coincided with {}", found.join(" and with ")),
+        (true, Some(stats)) if !stats.timeline.is_empty() => {
+            "no checkpoint or autovacuum was seen then, so look for other work on either machine"
+                .into()
+        }
+        (true, _) => "look for a checkpoint, a lock or other work on either machine".into(),
+    };
     let text = format!(
-        "the run stalled at {}: as low as {lowest:.0} tps, against a usual {usual:.0}; look for a \
-         checkpoint, a lock or other work on either machine",
-        times(stalls.iter().map(|step| step.start))
+        "the run stalled at {}: as low as {:.0} tps, against a usual {:.0}; {lead}",
+        times(stalls.iter().map(|step| step.start)),
+        lowest.tps,
+        usual(lowest)
     );
     Some(Warning::new(WarningCode::Stall, text))
+}
+
+/// What else happened during the stalls.
+fn coincidences(run: &Run, stalls: &[Sample], lowest: &Sample) -> Vec<String> {
+    const EVENTS_SHOWN: usize = 2;
+    /// A wait event is named if it took this much more of the backends' time than is usual.
+    const RISE_MIN: f64 = 0.15;
+    let usually_away = median(steps(run).iter().map(|step| step.client_away));
+    let was_away = stalls.iter().any(|step| step.client_away >= usually_away + 0.5);
+    let mut found: Vec<_> =
+        was_away.then(|| "rawbench itself being kept from running".into()).into_iter().collect();
+    let Some(stats) = &run.server_stats else { return found };
+    let mut events: Vec<_> = stats.events.iter().collect();
+    events.retain(|it| stalls.iter().any(|step| it.start_s <= step.end && it.end_s >= step.start));
+    events.sort_by_key(|event| event.kind);
+    found.extend(events.iter().take(EVENTS_SHOWN).map(|event| format!("the {event}")));
+    let usual = stats.waits_within(0.0, f64::INFINITY);
+    let rise = |(event, share): &(String, f64)| {
+        share - usual.iter().find(|(name, _)| name == event).map_or(0.0, |(_, share)| *share)
+    };
+    let waits = stats.waits_within(lowest.start, lowest.end).into_iter();
+    let risen = waits.filter(|it| rise(it) >= RISE_MIN).max_by(|a, b| rise(a).total_cmp(&rise(b)));
+    found.extend(risen.filter(|_| !was_away).map(|(event, share)| {
+        let doing = match &*event {
+            Waits::RUNNING => "running",
+            Waits::QUEUED => Waits::QUEUED,
+            _ => &format!("waiting on {event}"),
+        };
+        format!("backends {doing} {:.0}% of the time", 100.0 * share)
+    }));
+    found
 }
 
 /// Splits the intervals into a low and a high group, at the cut that leaves them tightest.

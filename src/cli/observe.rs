@@ -28,22 +28,30 @@ fn placement(text: &str) -> Result<PinBackends, &'static str> {
     known.into_iter().find(|mode| mode.to_string() == text).ok_or("must be together or apart")
 }
 
-pub fn plan(bench: &BenchOptions, compat: bool) -> Result<ObservePlan> {
-    let options = &bench.observe;
-    if options.pin_backends.is_some() {
-        ensure!(
-            bench.load.cores.is_some() || bench.load.cpus.is_some(),
-            "--pin-backends places backends by the CPUs of pinned loops; add --cores or --cpus"
-        );
-        ensure!(
-            !bench.workload.connect,
-            "--pin-backends needs backends that last, and -C makes one for each transaction"
-        );
+impl ObserveOptions {
+    /// `reconnects` is `-C`.
+    pub fn plan(&self, pins_loops: bool, reconnects: bool, compat: bool) -> Result<ObservePlan> {
+        if self.pin_backends.is_some() {
+            ensure!(
+                pins_loops,
+                "--pin-backends places backends by the CPUs of pinned loops; add --cores or --cpus"
+            );
+            ensure!(
+                !reconnects,
+                "--pin-backends needs backends that last, and -C makes one for each transaction"
+            );
+        }
+        Ok(ObservePlan {
+            server_view: !self.no_observe && !compat,
+            during: self.during.clone(),
+            during_env: Vec::new(),
+            pin_backends: self.pin_backends,
+            require_headroom: self.require_headroom,
+        })
     }
-    Ok(ObservePlan {
-        server_view: !options.no_observe && !compat,
-        during: options.during.clone(),
-        pin_backends: options.pin_backends,
-        require_headroom: options.require_headroom,
-    })
+}
+
+pub fn plan(bench: &BenchOptions, compat: bool) -> Result<ObservePlan> {
+    let pins_loops = bench.load.cores.is_some() || bench.load.cpus.is_some();
+    bench.observe.plan(pins_loops, bench.workload.connect, compat)
 }

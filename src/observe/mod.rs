@@ -1,14 +1,20 @@
-//! What the host and the server do while the load runs. Nothing here can fail a run: what cannot
-//! be seen becomes a note in the record.
+//! What the host and the server do while the load runs. What cannot be seen becomes a note in the
+//! record, and the run goes on.
 
 mod backends;
+mod counters;
 mod during;
+mod events;
+mod history;
 mod host;
 mod isolation;
+mod kernel;
 mod machine;
 mod process;
 mod questions;
 mod quota;
+mod sampler;
+mod snapshot;
 mod system;
 mod view;
 
@@ -17,51 +23,40 @@ use std::time::Instant;
 pub use self::backends::Backends;
 use self::backends::PinError;
 use self::during::During;
-use self::host::{HostMonitor, HostReading};
+use self::history::Extent;
+use self::kernel::KernelMonitor;
+use self::sampler::{Findings, Flushed};
+pub use self::snapshot::{ServerWork, Snapshot};
 use self::view::View;
 use crate::analysis;
-use crate::engine::Watcher;
+use crate::engine::{EngineError, Watcher};
 use crate::plan::ObservePlan;
-use crate::record::{
-    Distribution, Interval, Observation, Phase, Placement, ServerKind, Usage, per_second,
-};
-use crate::record::{Warning, WarningCode};
+use crate::record::{Counts, Distribution, Interval, Observation, Phase, Placement, Run};
+use crate::record::{ServerKind, Warning, WarningCode};
 use crate::run::{Runner, Server};
 use crate::time::Nanos;
 
-/// Of windows in quick succession, only so many are read as take this share of the time.
-const READING_SHARE_MAX: f64 = 0.005;
-/// Shorter intervals get no fault rate, for the same reason.
-const FAULT_INTERVAL_MIN: Nanos = Nanos::millis(200);
+const FLUSH_PATIENCE: Nanos = Nanos::secs(30);
 
 /// Follows any number of [`Runner::measure`] calls, and adds up what happened in their windows. As
 /// it completes each interval, it goes first among the watchers. [`finish`](Self::finish) it
 /// while the runner is still connected.
+///
+/// A run of one window that wants the server's statistics as well calls
+/// [`begin_run`](Self::begin_run) before it, and [`finish_run`](Self::finish_run) after.
 #[derive(Debug)]
 pub struct Observer {
     observation: Observation,
-    host: HostMonitor,
-    backends: Option<Backends>,
+    kernel: KernelMonitor,
     view: Option<View>,
     during: Option<During>,
-    opening: Option<Opening>,
-    /// Whether the current or latest window is one that is read.
-    reads_window: bool,
-    next_reading: Instant,
-    /// The transactions of the windows that were read.
-    transactions: u64,
-    /// Those of the null server say nothing.
-    follows_faults: bool,
-    last_faults: Option<(Instant, u64)>,
+    /// Whether `--during` waits for a later window.
+    holds_during: bool,
     warmup: Vec<Interval>,
-}
-
-/// The readings at a window's start.
-#[derive(Debug)]
-struct Opening {
-    at: Instant,
-    host: Option<HostReading>,
-    backends: Option<Vec<Usage>>,
+    /// When the latest window opened and closed.
+    window: (Instant, Instant),
+    /// From after the run's drain.
+    last_snapshot: Option<Snapshot>,
 }
 
 impl Observer {
@@ -75,6 +70,9 @@ impl Observer {
             .then(|| View::open(server.connector.clone(), pids.clone()));
         let proven = Backends::find(runner, server)
             .or_else(|| Backends::children_of(view.as_ref()?.postmaster()?, runner));
+        if let Some((view, backends)) = view.as_ref().zip(proven.clone()) {
+            view.follow(backends);
+        }
         let placement = plan.pin_backends.map(|asked| {
             let pinned = proven.as_ref().map_or(Err(PinError::NotLocal), |found| found.pin(asked));
             Placement { asked, obstacle: pinned.err().map(|obstacle| obstacle.to_string()) }
@@ -85,133 +83,165 @@ impl Observer {
             let text = "RAWBENCH_BACKEND_PIDS is empty, as no backend is known to be local";
             server.connector.caller().warn(Warning::new(WarningCode::NoBackendPids, text));
         }
+        let during = plan.during.as_ref().map(|line| {
+            During::new(line, &server.connector, local_pids, runner.plan().length, &plan.during_env)
+        });
         let machine = machine::describe();
         Self {
             observation: Observation {
                 server_machine: (proven.is_some() || server.kind() != ServerKind::External)
                     .then(|| machine.clone()),
                 client_machine: Some(machine),
-                notes: blind_spots(runner, proven.is_some()),
+                notes: blind_spot(runner, plan, proven.is_some()).into_iter().collect(),
                 placement,
                 ..Observation::default()
             },
-            host: HostMonitor::of(runner),
-            during: plan
-                .during
-                .as_ref()
-                .map(|cmd| During::new(cmd, local_pids, runner.plan().length)),
-            backends: if runner.server().is_null() {
-                Backends::of_null_server(runner)
-            } else {
-                proven
-            },
+            kernel: KernelMonitor::new(runner, proven),
             view,
-            opening: None,
-            reads_window: false,
-            next_reading: Instant::now(),
-            transactions: 0,
-            follows_faults: !runner.server().is_null(),
-            last_faults: None,
+            during,
+            holds_during: false,
             warmup: Vec::new(),
+            window: (Instant::now(), Instant::now()),
+            last_snapshot: None,
         }
     }
 
     /// Whether a loop could spin without taking anything from the server.
     pub fn loops_have_own_cores(&self, runner: &Runner) -> bool {
-        isolation::has_own_cores(runner, self.backends.as_ref(), self.host.quota.is_some())
+        isolation::has_own_cores(runner, self.backends(), self.kernel.has_quota())
     }
 
     pub fn backends(&self) -> Option<&Backends> {
-        self.backends.as_ref()
+        self.kernel.backends()
     }
 
-    pub fn finish(self) -> Observation {
-        let mut observation = self.observation;
-        match (&mut observation.backends, &self.backends) {
-            (Some(load), Some(backends)) => {
-                load.transactions = self.transactions;
-                backends.describe(load, self.host.quota.as_ref());
+    /// `--during` runs over the first window in which it is not held.
+    pub fn hold_during(&mut self, holds: bool) {
+        self.holds_during = holds;
+    }
+
+    /// Ten times as often, which is for windows outside the measured time.
+    pub fn sample_closely(&self, closely: bool) {
+        self.view.iter().for_each(|view| view.sample_closely(closely));
+    }
+
+    /// Between windows: makes the runner's backends report their counts, and reads everything.
+    /// That takes a few milliseconds, or half a second before PostgreSQL 15. It fails only if a client's
+    /// connection does, after which the runner is fit only to be dropped.
+    pub fn snapshot(&self, runner: &mut Runner) -> Result<Snapshot, EngineError> {
+        let usage = || self.backends().and_then(|it| Some((it.sample()?, it.pids().len())));
+        let seen = self.flushed_snapshot(runner)?;
+        Ok(seen.unwrap_or_else(|| Snapshot { usage: usage(), ..Snapshot::blank() }))
+    }
+
+    fn flushed_snapshot(&self, runner: &mut Runner) -> Result<Option<Snapshot>, EngineError> {
+        let Some(view) = &self.view else { return Ok(None) };
+        let backends = match view.flush() {
+            _ if runner.plan().load.connect_per_transaction => Flushed::OnExit,
+            Some(flush) if runner.engine.unanswered_clients() == 0 => {
+                std::thread::sleep(flush.idle);
+                runner.engine.execute_everywhere(flush.sql, FLUSH_PATIENCE)?;
+                Flushed::Yes { commits: runner.plan().load.clients.get().into() }
             }
-            (None, Some(_)) => {
-                observation.notes.push("backends were not measured: some ended early".into());
-            }
-            (_, None) => {}
-        }
-        if let Some(findings) = self.view.map(View::finish) {
-            let what = if findings.waits.is_some() { "sampled to the end" } else { "sampled" };
-            observation.notes.extend(findings.obstacle.map(|obstacle| {
-                let reason = obstacle.to_string();
-                format!("wait events were not {what}: {}", reason.lines().next().unwrap_or(""))
-            }));
-            (observation.server, observation.waits) = (findings.build, findings.waits);
-        }
-        observation.during_failure = self.during.and_then(During::finish);
-        observation
+            _ => Flushed::No,
+        };
+        Ok(view.snapshot(backends))
     }
 
-    fn open_window(&mut self) {
-        let at = Instant::now();
-        self.reads_window = at >= self.next_reading;
-        if self.reads_window {
-            let backends = self.backends.as_ref().and_then(Backends::sample_each);
-            let faults = backends.as_ref().map(|each| each.iter().map(|it| it.page_faults).sum());
-            self.last_faults = self.last_faults.or(faults.map(|faults| (at, faults)));
-            self.opening = Some(Opening { at, backends, host: self.host.read() });
-            self.next_reading = at + (2 * at.elapsed()).div_f64(READING_SHARE_MAX);
+    pub fn begin_run(&mut self, runner: &mut Runner) -> Result<(), EngineError> {
+        if let Some((view, first)) = self.view.as_ref().zip(self.flushed_snapshot(runner)?) {
+            view.keep_history(first);
         }
+        Ok(())
     }
 
-    fn close_window(&mut self) {
-        let Some(opening) = self.opening.take() else { return };
-        let wall_ns = opening.at.elapsed().into();
-        let before = self.backends.as_ref().zip(opening.backends);
-        let mut backends = before.and_then(|(backends, before)| backends.load_since(&before));
-        backends.iter_mut().for_each(|load| load.wall_ns = wall_ns);
-        let host = opening.host.and_then(|before| self.host.load_since(&before, wall_ns));
-        self.observation.merge(&Observation { host, backends, ..Observation::default() });
+    /// Needed only if the runner is to make more load that is not the run's.
+    pub fn end_run_early(&mut self, runner: &mut Runner) -> Result<(), EngineError> {
+        self.last_snapshot = self.flushed_snapshot(runner)?;
+        Ok(())
     }
 
-    /// Since the last reading.
-    fn fault_rate(&mut self) -> Option<f64> {
-        let (now, faults) = (Instant::now(), self.backends.as_ref()?.page_faults()?);
-        let (then, before) = self.last_faults.replace((now, faults))?;
-        Some(per_second(faults.saturating_sub(before), (now - then).into()))
+    /// Disconnects the clients, whose backends report their last counts as they exit.
+    pub fn finish_run(mut self, runner: Runner, run: &mut Run) {
+        self.finish_with_clients();
+        drop(runner);
+        if let Some(view) = self.view.take() {
+            let last = self.last_snapshot.take().or_else(|| view.snapshot(Flushed::OnExit));
+            let mut findings = view.finish();
+            let ended = |counts: &Counts| counts.succeeded + counts.failed;
+            let (opened, closed) = self.window;
+            let (in_warmup, after_warmup) = (ended(&run.warmup), ended(&run.transactions));
+            let is_unread =
+                findings.failure.is_none() && (last.is_none() || findings.history.is_none());
+            run.server_stats = findings.history.take().map(|mut history| {
+                last.into_iter().for_each(|last| history.end(last));
+                history.stats(Extent { in_warmup, after_warmup, opened, closed })
+            });
+            let mut notes = std::mem::take(&mut findings.stats_notes);
+            notes.extend(
+                is_unread.then(|| {
+                    questions::ViewError::Silent.note("the server's totals were not read")
+                }),
+            );
+            self.take_in(findings);
+            self.observation.notes.extend(notes);
+        }
+        run.observation = self.observation;
+    }
+
+    pub fn finish(mut self) -> Observation {
+        self.finish_with_clients();
+        if let Some(view) = self.view.take() {
+            self.take_in(view.finish());
+        }
+        self.observation
+    }
+
+    /// What needs the backends alive.
+    fn finish_with_clients(&mut self) {
+        let observation = &mut self.observation;
+        (observation.host, observation.backends) = self.kernel.totals();
+        if observation.backends.is_none() && self.kernel.backends().is_some() {
+            observation.notes.push("backends were not measured: some ended early".into());
+        }
+        observation.during_failure = self.during.take().and_then(During::finish);
+    }
+
+    fn take_in(&mut self, findings: Findings) {
+        let observation = &mut self.observation;
+        let missing = match findings.waits {
+            Some(_) => "wait events were not sampled to the end",
+            None => "wait events were not sampled",
+        };
+        observation.notes.extend(findings.wait_notes);
+        observation.notes.extend(findings.failure.map(|failure| failure.note(missing)));
+        (observation.server, observation.waits) = (findings.build, findings.waits);
+        observation.observer_commits = findings.commits;
     }
 }
 
 impl Watcher for Observer {
     fn on_phase(&mut self, phase: Phase, _since_epoch: Nanos) {
         self.view.iter().for_each(|view| view.set_window_open(phase == Phase::Measure));
+        self.kernel.handle_phase(phase);
+        let during = self.during.as_mut().filter(|_| !self.holds_during);
         match phase {
-            Phase::Warmup => {
-                self.warmup.clear();
-                self.last_faults = None;
-                if Instant::now() >= self.next_reading {
-                    self.fault_rate();
-                }
-            }
+            Phase::Warmup => self.warmup.clear(),
             Phase::Measure => {
-                self.open_window();
-                self.during.iter_mut().for_each(During::start);
+                self.window.0 = Instant::now();
+                during.into_iter().for_each(During::start);
             }
             Phase::Drain => {
-                self.close_window();
-                self.during.iter_mut().for_each(During::interrupt);
+                self.window.1 = Instant::now();
+                during.into_iter().for_each(During::interrupt);
             }
         }
     }
 
     fn on_interval(&mut self, interval: &mut Interval, _latency: &Distribution) {
-        let is_long = interval.length_ns >= FAULT_INTERVAL_MIN;
-        if self.follows_faults && interval.phase != Phase::Drain && is_long {
-            interval.backend_faults_per_s = self.fault_rate();
-        }
-        match interval.phase {
-            Phase::Warmup => self.warmup.push(interval.clone()),
-            Phase::Measure if self.reads_window => {
-                self.transactions += interval.transactions.succeeded + interval.transactions.failed;
-            }
-            _ => {}
+        self.kernel.handle_interval(interval);
+        if interval.phase == Phase::Warmup {
+            self.warmup.push(interval.clone());
         }
     }
 
@@ -220,13 +250,17 @@ impl Watcher for Observer {
     }
 }
 
-fn blind_spots(runner: &Runner, has_backends: bool) -> Vec<String> {
+fn blind_spot(runner: &Runner, plan: &ObservePlan, has_backends: bool) -> Option<String> {
     let reason = match () {
-        () if has_backends || runner.server().is_null() => return Vec::new(),
+        () if runner.server().is_null() => {
+            let note = "the null server has no wait events or statistics";
+            return plan.server_view.then(|| note.into());
+        }
+        () if has_backends => return None,
         () if runner.plan().load.connect_per_transaction => "with -C none lasts long enough",
         () if !runner.server().maybe_local => "the server is on another machine",
         () if !cfg!(target_os = "linux") => "only Linux shows them",
         () => "they could not be proven to be processes of this machine",
     };
-    vec![format!("backends were not measured: {reason}")]
+    Some(format!("backends were not measured: {reason}"))
 }

@@ -1,10 +1,11 @@
-//! What the extra connection asks the server.
+//! What the extra connection asks the server. Each question is a transaction of its own: one left
+//! open would hold up `CREATE INDEX CONCURRENTLY` in every session.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::process::Process;
 use crate::connect::{ConnectError, Connector, Session, SessionError};
-use crate::record::{ServerBuild, Waits};
+use crate::record::{ServerBuild, ServerEventKind, Waits};
 
 const APPLICATION_NAME: &str = "rawbench observer";
 const ANSWER_PATIENCE: Duration = Duration::from_secs(30);
@@ -15,7 +16,7 @@ const HARMLESS_TEXT: &str = "^(lc_.*|.*_preload_libraries|.*_encoding|datestyle|
     search_path|default_table.*|temp_tablespaces|default_text_search_config|listen_addresses|\
     synchronous_standby_names|wal_consistency_checking|debug_io_direct|log_destination)$";
 
-/// Each reads as the reason after "wait events were not sampled: ".
+/// Each reads as the reason why something was not seen.
 #[derive(Debug, thiserror::Error)]
 pub enum ViewError {
     #[error("the extra connection failed: {0}")]
@@ -34,31 +35,104 @@ pub enum ViewError {
     TooOld,
     #[error("the server does not show this run's backends to the extra connection")]
     Hidden,
+    #[error("before version 14, track_activities = off hides them")]
+    Untracked,
+    #[error("that takes PostgreSQL 10 or later")]
+    NoStatistics,
 }
 
+impl ViewError {
+    /// Whether the server only turned the question down, and the connection is still good.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self, Self::Connect(_) | Self::Query(_))
+            || matches!(self, Self::Query(SessionError::Server(_)))
+    }
+
+    pub fn note(&self, missing: &str) -> String {
+        format!("{missing}: {}", self.to_string().lines().next().unwrap_or_default())
+    }
+}
+
+/// What the server's processes were doing at one moment.
+#[derive(Debug, Default)]
+pub struct ActivitySample {
+    /// How many of this run's backends were in each event.
+    pub waits: Vec<(String, u64)>,
+    /// Background work that was under way, with its description if the server gives one.
+    pub events: Vec<(ServerEventKind, Option<String>)>,
+}
+
+/// A statement that is asked again and again: prepared, unless a pooler is in the way.
+#[derive(Debug)]
+pub struct Repeated(String);
+
 pub struct Questions {
-    session: Session,
+    connector: Connector,
+    /// Behind a pooler it is closed between questions, so as to keep no server from a client.
+    session: Option<Session>,
+    pub version: u32,
+    pub is_pooled: bool,
+    /// What observing has added to the database's `xact_commit`.
+    pub commits: u64,
+    pub answered_at: Instant,
 }
 
 impl Questions {
     pub fn connect(connector: &Connector) -> Result<Self, ViewError> {
-        let mut session = connector.with_application_name(APPLICATION_NAME).session()?;
-        session.set_timeout(Some(ANSWER_PATIENCE));
-        session.set_quiet(true);
-        Ok(Self { session })
+        // The last counters are read after Ctrl-C too.
+        let connector = connector.with_application_name(APPLICATION_NAME).uninterruptible();
+        let session = open(&connector)?;
+        let (version, named_pid) = (session.backend().server_version_num, session.backend().pid);
+        let session = Some(session);
+        let mut questions = Self {
+            connector,
+            session,
+            version,
+            is_pooled: false,
+            commits: 0,
+            answered_at: Instant::now(),
+        };
+        let [pid] = questions.row("select pg_catalog.pg_backend_pid()")?;
+        questions.is_pooled = pid != named_pid.to_string();
+        // A login is a transaction as well.
+        questions.commits += u64::from(!questions.is_pooled);
+        Ok(questions)
     }
 
     /// NULL is empty.
     fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, ViewError> {
-        let rows = self.session.query(sql)?.into_iter().map(|row| {
+        let session = match &mut self.session {
+            Some(session) => session,
+            closed => closed.insert(open(&self.connector)?),
+        };
+        let rows = session.query(sql)?.into_iter().map(|row| {
             let row: [_; N] = row.try_into().map_err(|_| ViewError::Hidden)?;
             Ok(row.map(Option::unwrap_or_default))
         });
+        (self.commits, self.answered_at) = (self.commits + 1, Instant::now());
         rows.collect()
     }
 
-    fn row<const N: usize>(&mut self, sql: &str) -> Result<[String; N], ViewError> {
+    pub fn row<const N: usize>(&mut self, sql: &str) -> Result<[String; N], ViewError> {
         self.rows(sql)?.pop().ok_or(ViewError::Hidden)
+    }
+
+    /// Also runs it, which loads what it needs of the catalogs.
+    pub fn prepare(&mut self, name: &str, sql: &str) -> Result<Repeated, ViewError> {
+        if self.is_pooled {
+            return Ok(Repeated(sql.into()));
+        }
+        self.rows::<1>(&format!("prepare {name} as {sql}; execute {name}; select 1"))?;
+        Ok(Repeated(format!("execute {name}")))
+    }
+
+    pub fn ask<const N: usize>(&mut self, what: &Repeated) -> Result<Vec<[String; N]>, ViewError> {
+        self.rows(&what.0)
+    }
+
+    /// Called when no question will follow for a while.
+    pub fn rest(&mut self) {
+        self.session.take_if(|_| self.is_pooled);
     }
 
     pub fn build(&mut self) -> Result<ServerBuild, ViewError> {
@@ -81,58 +155,105 @@ impl Questions {
     /// its title.
     pub fn local_postmaster(&mut self) -> Result<Option<i32>, ViewError> {
         let [pid, port] = self.row("select pg_backend_pid(), inet_client_port()")?;
-        let backend = self.session.backend();
-        if pid != backend.pid.to_string() {
-            return Err(ViewError::Pooler);
-        }
         let is_ours =
             |title: String| title.starts_with("postgres: ") && title.contains(&format!("({port})"));
-        let process = Process::find(backend.pid).filter(|it| it.title().is_some_and(is_ours));
-        Ok(process.map(|process| process.parent))
+        let process = pid.parse().ok().filter(|_| !self.is_pooled).and_then(Process::find);
+        Ok(process.filter(|it| it.title().is_some_and(is_ours)).map(|process| process.parent))
     }
 
-    /// All samples share one transaction, which keeps them out of the server's counts. Between
-    /// them it holds no snapshot and no lock, so it hinders neither vacuum nor DDL.
-    pub fn prepare_sampling(&mut self, pids: &[i32]) -> Result<Waits, ViewError> {
-        let version = self.session.backend().server_version_num;
-        if pids.is_empty() {
-            return Err(ViewError::NoLastingBackends);
-        } else if version < 90600 {
-            return Err(ViewError::TooOld);
+    /// Undoes what the user's options or role may have set for the load's sessions.
+    pub fn settle_in(&mut self) -> Result<(), ViewError> {
+        let sql = "select set_config(name, value, false) \
+            from (values ('idle_session_timeout', '0'), ('statement_timeout', '0'), ('jit', 'off'), \
+                ('default_transaction_isolation', 'read committed')) as wanted (name, value) \
+            join pg_catalog.pg_settings using (name)";
+        if self.is_pooled { Ok(()) } else { self.rows::<1>(sql).map(drop) }
+    }
+
+    /// An empty tally, if the wait events of the backends with these pids can be seen.
+    pub fn check_waits(&mut self, pids: &[i32]) -> Result<Waits, ViewError> {
+        match () {
+            () if self.is_pooled => return Err(ViewError::Pooler),
+            () if pids.is_empty() => return Err(ViewError::NoLastingBackends),
+            () if self.version < 90600 => return Err(ViewError::TooOld),
+            () => {}
         }
-        let list = pids.iter().map(i32::to_string).collect::<Vec<_>>().join(",");
         // Another role's backend has no start time, and no wait event either.
-        let ours = format!(
-            "from pg_catalog.pg_stat_get_activity(null) \
-             where pid = any('{{{list}}}') and backend_start is not null"
-        );
-        let [visible] = self.row(&format!(
-            "begin isolation level read committed, read only; \
-             select set_config(name, '0', true) from pg_catalog.pg_show_all_settings() \
-                 where name in ('idle_in_transaction_session_timeout', 'transaction_timeout'); \
-             prepare sample as \
-                 select wait_event_type, wait_event, count(*) {ours} group by 1, 2; \
-             select count(*) {ours}"
+        let [visible, untracked] = self.row(&format!(
+            "select count(backend_start), count(*) filter (where state = 'disabled') \
+             from pg_catalog.pg_stat_get_activity(null) where {}",
+            is_one_of(pids)
         ))?;
-        if visible != pids.len().to_string() {
-            self.end_sampling();
-            return Err(ViewError::Hidden);
+        match () {
+            () if visible != pids.len().to_string() => Err(ViewError::Hidden),
+            () if untracked != "0" && self.version < 140000 => Err(ViewError::Untracked),
+            () => Ok(Waits { shows_client_waits: self.version >= 100000, ..Waits::default() }),
         }
-        Ok(Waits { shows_client_waits: version >= 100000, ..Waits::default() })
     }
 
-    /// How many backends are in each event.
-    pub fn sample(&mut self) -> Result<Vec<(String, u64)>, ViewError> {
-        let rows = self.rows("select pg_stat_clear_snapshot(); execute sample")?;
-        let events = rows.into_iter().map(|[kind, event, count]| {
-            let name = if kind.is_empty() { Waits::RUNNING.into() } else { kind + ":" + &event };
-            (name, count.parse().unwrap_or(0))
-        });
-        Ok(events.collect())
+    /// Whether the checkpointer can be watched, which takes the role `pg_read_all_stats`.
+    pub fn sees_background(&mut self) -> Result<bool, ViewError> {
+        let sql = "select exists (select from pg_catalog.pg_stat_get_activity(null) \
+            where backend_type = 'checkpointer')";
+        Ok(self.version >= 100000 && !self.is_pooled && self.row(sql)? == ["t"])
     }
 
-    pub fn end_sampling(&mut self) {
-        // The connection closes next, whatever the answer.
-        let _ = self.session.execute("commit");
+    pub fn prepare_sample(&mut self, pids: &[i32]) -> Result<Repeated, ViewError> {
+        // Without the right to see its type, an autovacuum worker has a database and no user.
+        let background = match self.version {
+            ..100000 => "",
+            _ => {
+                "when backend_type = 'checkpointer' \
+                     and wait_event is distinct from 'CheckpointerMain' then 'checkpoint' \
+                 when coalesce(backend_type = 'autovacuum worker', \
+                     usesysid is null and datid is not null and not pg_is_in_recovery()) \
+                     then 'autovacuum'"
+            }
+        };
+        let sql = format!(
+            "select * from (\
+                 select case when {} then 'load' {background} end as part, \
+                     wait_event_type, wait_event, \
+                     case when query like 'autovacuum: %' then substr(query, 13) end, count(*) \
+                 from pg_catalog.pg_stat_get_activity(null) group by 1, 2, 3, 4\
+             ) as groups where part is not null",
+            is_one_of(pids)
+        );
+        self.prepare("sample", &sql)
     }
+
+    pub fn sample(&mut self, prepared: &Repeated) -> Result<ActivitySample, ViewError> {
+        let mut sample = ActivitySample::default();
+        for [part, kind, event, detail, count] in self.ask(prepared)? {
+            let detail = Some(detail).filter(|detail| !detail.is_empty());
+            match &*part {
+                "checkpoint" => sample.events.push((ServerEventKind::Checkpoint, None)),
+                "autovacuum" => sample.events.push((ServerEventKind::Autovacuum, detail)),
+                _ => {
+                    let name =
+                        if kind.is_empty() { Waits::RUNNING.into() } else { kind + ":" + &event };
+                    sample.waits.push((name, count.parse().unwrap_or(0)));
+                }
+            }
+        }
+        Ok(sample)
+    }
+
+    pub fn any_remains(&mut self, pids: &[i32]) -> Result<bool, ViewError> {
+        let from = "from pg_catalog.pg_stat_get_activity(null)";
+        Ok(self.row(&format!("select exists (select 1 {from} where {})", is_one_of(pids)))?
+            == ["t"])
+    }
+}
+
+fn open(connector: &Connector) -> Result<Session, ViewError> {
+    let mut session = connector.session()?;
+    session.set_timeout(Some(ANSWER_PATIENCE));
+    session.set_quiet(true);
+    Ok(session)
+}
+
+fn is_one_of(pids: &[i32]) -> String {
+    let list: Vec<_> = pids.iter().map(i32::to_string).collect();
+    format!("pid = any('{{{}}}')", list.join(","))
 }

@@ -11,6 +11,8 @@ pub struct ObservePlan {
     pub server_view: bool,
     /// A shell command to run over the window.
     pub during: Option<String>,
+    /// More variables for that command, such as an experiment's `RAWBENCH_VARIANT`.
+    pub during_env: Vec<(String, String)>,
     pub pin_backends: Option<PinBackends>,
     /// Whether any verdict but `no` fails the run.
     pub require_headroom: bool,

@@ -25,7 +25,7 @@ pub struct Observation {
     pub placement: Option<Placement>,
     /// How the command of `--during` failed, if it did.
     pub during_failure: Option<String>,
-    /// What the extra connection added to the database's `xact_commit`.
+    /// What observing added to the database's `xact_commit`.
     pub observer_commits: u64,
     pub notes: Vec<String>,
 }
@@ -211,6 +211,20 @@ impl Waits {
     fn merge(&mut self, other: &Self) {
         add_fields!(self, other, [samples]);
         other.events.iter().for_each(|event| self.add(&event.name, event.count));
+    }
+
+    /// The samples that were added to `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let before =
+            |name| earlier.events.iter().find(|it| it.name == name).map_or(0, |it| it.count);
+        let samples = self.samples.saturating_sub(earlier.samples);
+        let mut added = Self { samples, events: Vec::new(), ..*self };
+        for WaitEvent { name, count } in &self.events {
+            if let more @ 1.. = count.saturating_sub(before(name.as_str())) {
+                added.add(name, more);
+            }
+        }
+        added
     }
 
     /// Each event with its share of the backends' time.

@@ -75,6 +75,21 @@ impl ServerStats {
         Some(total as f64 / self.transactions as f64)
     }
 
+    /// The mean of the wait events' shares over the steps whose middles lie in this span, largest
+    /// first.
+    pub fn waits_within(&self, start_s: f64, end_s: f64) -> Vec<(String, f64)> {
+        let is_inside =
+            |step: &&ServerStep| (start_s..end_s).contains(&step.start_s.midpoint(step.end_s));
+        let steps = || self.timeline.iter().filter(is_inside).filter(|step| !step.waits.is_empty());
+        let (mut sums, count) = (BTreeMap::<_, f64>::new(), steps().count() as f64);
+        for (event, share) in steps().flat_map(|step| &step.waits) {
+            *sums.entry(event.clone()).or_default() += share / count;
+        }
+        let mut shares: Vec<_> = sums.into_iter().collect();
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares
+    }
+
     /// The share of updated rows that needed no new index entries.
     pub fn hot_share(&self) -> Option<f64> {
         let updated = self.totals.get("n_tup_upd").filter(|&rows| rows > 0)?;
@@ -100,6 +115,20 @@ impl ServerCounts {
         let by_process = ["buffers_checkpoint", "buffers_clean", "buffers_backend"];
         let add = |sum: u64, column| Some(sum.saturating_add(self.get(column)?));
         self.get("writes").or_else(|| by_process.into_iter().try_fold(0, add))
+    }
+}
+
+impl std::fmt::Display for ServerEvent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { kind, start_s, end_s, detail } = self;
+        write!(f, "{kind}")?;
+        if let Some(detail) = detail {
+            write!(f, " ({})", detail.replace(char::is_control, " "))?;
+        }
+        match end_s - start_s {
+            ..0.1 => write!(f, " at {start_s:.1} s"),
+            _ => write!(f, " from {start_s:.1} s to {end_s:.1} s"),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::server_stats::ServerStatsLines;
 use crate::record::{BackendLoad, Run, Verdict, Waits};
 
 /// Rarer wait events are in the result file only.
@@ -23,6 +24,7 @@ impl Display for Closing<'_> {
         if let Some(waits) = &seen.waits {
             write_waits(f, waits, &seen.time_shares())?;
         }
+        self.0.server_stats.iter().try_for_each(|stats| ServerStatsLines(stats).fmt(f))?;
         seen.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
         write_verdict(f, &self.0.verdict)
     }

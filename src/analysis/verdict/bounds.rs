@@ -3,8 +3,8 @@
 use super::loops::LoopDelay;
 use super::server::{ServerEvidence, wilson};
 use super::sharing::Sharing;
-use super::{Gap, NEGLIGIBLE, uses_command, waking};
-use crate::plan::Length;
+use super::span::Span;
+use super::{Gap, uses_command, waking};
 use crate::record::{Run, Waits};
 
 /// A CPU that spends this much on interrupts delays packets before any loop can see them.
@@ -29,10 +29,17 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn of(run: &Run, delay: &LoopDelay, sharing: &Sharing, server: &ServerEvidence) -> Self {
-        let (waits, waking) = (server.waits, waking::cost(run, server));
+    pub fn of(
+        run: &Run,
+        span: Span,
+        delay: &LoopDelay,
+        sharing: &Sharing,
+        server: &ServerEvidence,
+    ) -> Self {
+        let (waits, waking) =
+            (server.waits, (waking::cost(run, server) * span.intensity()).min(1.0));
         let leverage = waits.map(|waits| lock_leverage(run, waits));
-        let crowding = crowding(run, sharing, leverage.unwrap_or(1.0));
+        let crowding = crowding(run, sharing, leverage.unwrap_or(1.0)) * span.intensity();
         // A lock held over a round trip makes all who queue for it wait for one connection's
         // delays.
         let leverage = if may_hold_locks(run) { leverage } else { Some(1.0) };
@@ -47,7 +54,7 @@ impl Bounds {
             (leverage.is_none(), Gap::Locks),
         ];
         Self {
-            schedule: missed_schedule(run).filter(|_| delay.saturated_time < 0.5),
+            schedule: span.missed_schedule().filter(|_| delay.saturated_time < 0.5),
             // The null server batches more as it falls behind, so its CPU is no fixed ceiling.
             server_cpu: server
                 .cpu_share
@@ -65,27 +72,6 @@ impl Bounds {
         let all = [self.schedule, self.server_cpu, self.by_loops, self.by_waits];
         all.into_iter().flatten().fold(1.0, f64::min).max(0.0)
     }
-}
-
-/// The share of an open loop's schedule that was not served in time.
-pub fn missed_schedule(run: &Run) -> Option<f64> {
-    run.plan.load.rate?;
-    let counts = &run.transactions;
-    let missed = counts.unsent as f64 + counts.skipped as f64 + counts.unanswered as f64;
-    let scheduled = (missed + counts.succeeded as f64 + counts.failed as f64).max(1.0);
-    // Under `-t` nothing goes unsent, and in a pipeline a backlog is already on the wire.
-    let backlog = match (run.plan.length, run.plan.layout.depth.get()) {
-        (Length::Transactions(_), _) => {
-            run.latency_ns.moments().max()? as f64 / 1e9 / run.elapsed_s
-        }
-        (Length::Time(_), 1) => 0.0,
-        (Length::Time(_), _) => counts.drained as f64 / scheduled,
-    };
-    Some((missed / scheduled + backlog).min(1.0))
-}
-
-pub fn kept_schedule(run: &Run) -> bool {
-    missed_schedule(run).is_some_and(|missed| missed < NEGLIGIBLE)
 }
 
 /// The CPU, and the share of its time.

@@ -21,9 +21,9 @@ pub enum Limit {
 
 impl Limit {
     pub(super) fn of(evidence: &Evidence) -> Self {
-        let Evidence { run, server, sharing, .. } = evidence;
+        let Evidence { run, span, server, sharing, .. } = evidence;
         let backends = run.observation.backends.as_ref();
-        let shares = server.waits.map(|_| run.observation.time_shares()).unwrap_or_default();
+        let shares = server.waits.map(|_| span.time_shares()).unwrap_or_default();
         // Before version 10, no event may also mean waiting for the client.
         let tells_running = server.waits.is_some_and(|waits| waits.shows_client_waits);
         let top = top_wait(&shares).filter(|&(kind, _)| tells_running || kind != Waits::RUNNING);

@@ -2,7 +2,8 @@
 
 use super::SATURATED;
 use super::sharing::Sharing;
-use crate::record::{Activity, Distribution, LoopFigures, Phase, Run};
+use super::span::Span;
+use crate::record::{Activity, Distribution, LoopFigures, Run};
 
 /// Without a run-queue clock, the ends of this many intervals must show how promptly loops wake.
 const TICKS_MIN: usize = 5;
@@ -33,11 +34,10 @@ pub struct LoopDelay {
 }
 
 impl LoopDelay {
-    pub fn of(run: &Run, sharing: &Sharing) -> Self {
+    pub fn of(run: &Run, span: Span, sharing: &Sharing) -> Self {
         let totals: Vec<_> = run.client.loops.iter().map(|figures| figures.activity).collect();
-        let measured = run.series.iter().filter(|interval| interval.phase == Phase::Measure);
         let mut steps: Vec<Vec<_>> =
-            measured.map(|interval| interval.kept_loops().collect()).collect();
+            span.steps().map(|interval| interval.kept_loops().collect()).collect();
         let ticks = steps.len();
         if steps.iter().all(|step| step.is_empty()) {
             steps = vec![totals.iter().enumerate().collect()];

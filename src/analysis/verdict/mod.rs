@@ -11,16 +11,18 @@ mod limit;
 mod loops;
 mod server;
 mod sharing;
+mod span;
 mod waking;
 mod wording;
 
 use self::bounds::Bounds;
-pub use self::bounds::kept_schedule;
 use self::lateness::Lateness;
 use self::loops::LoopDelay;
 pub use self::server::server_cpu_is_full;
 use self::server::{Conflict, ServerEvidence};
 use self::sharing::Sharing;
+use self::span::Span;
+pub use self::span::kept_schedule;
 use crate::record::{ClientBound, Run, Verdict};
 
 /// The cost at which a client that cost nothing would gain 5%.
@@ -68,6 +70,7 @@ enum Gap {
 /// All that the rules derive from a record.
 struct Evidence<'r> {
     run: &'r Run,
+    span: Span<'r>,
     delay: LoopDelay,
     sharing: Sharing,
     server: ServerEvidence<'r>,
@@ -75,12 +78,22 @@ struct Evidence<'r> {
     lateness: Option<Lateness>,
 }
 
+/// Of several stages, the worst stands for all.
 pub fn judge(run: &Run) -> Verdict {
-    let sharing = Sharing::of(run);
-    let delay = LoopDelay::of(run, &sharing);
-    let server = ServerEvidence::of(run);
-    let bounds = Bounds::of(run, &delay, &sharing, &server);
-    let evidence = Evidence { run, delay, sharing, server, bounds, lateness: Lateness::of(run) };
+    let each = Span::all_of(run).into_iter().map(|span| {
+        let evidence = Evidence::of(run, span);
+        (verdict_on(&evidence), span.missed_schedule().unwrap_or(0.0))
+    });
+    let all: Vec<_> = each.collect();
+    let cost = all.iter().filter_map(|(it, _)| it.client_cost_at_most).reduce(f64::max);
+    let worst = all.into_iter().max_by(|(a, a_missed), (b, b_missed)| {
+        a.client_bound.severity().cmp(&b.client_bound.severity()).then(a_missed.total_cmp(b_missed))
+    });
+    let worst = worst.map(|(verdict, _)| verdict).unwrap_or_default();
+    Verdict { client_cost_at_most: worst.client_cost_at_most.and(cost), ..worst }
+}
+
+fn verdict_on(evidence: &Evidence) -> Verdict {
     let finding = evidence.finding();
     let client_bound = match finding {
         Finding::Thin(_) => ClientBound::Unknown,
@@ -93,16 +106,27 @@ pub fn judge(run: &Run) -> Verdict {
         | Finding::InTheWay => ClientBound::Partly,
     };
     let cost = (client_bound != ClientBound::Unknown).then(|| evidence.bounds.lowest());
-    Verdict { client_bound, client_cost_at_most: cost, ..wording::explain(&evidence, finding) }
+    Verdict { client_bound, client_cost_at_most: cost, ..wording::explain(evidence, finding) }
 }
 
-impl Evidence<'_> {
+impl<'r> Evidence<'r> {
+    fn of(run: &'r Run, span: Span<'r>) -> Self {
+        let (sharing, server) = (Sharing::of(run), ServerEvidence::of(run));
+        let delay = LoopDelay::of(run, span, &sharing);
+        let bounds = Bounds::of(run, span, &delay, &sharing, &server);
+        Self { run, span, delay, sharing, server, bounds, lateness: Lateness::of(run) }
+    }
+
+    fn kept_schedule(&self) -> bool {
+        self.span.missed_schedule().is_some_and(|missed| missed < NEGLIGIBLE)
+    }
+
     fn finding(&self) -> Finding {
-        let Self { run, delay, sharing, server, bounds, lateness } = self;
+        let Self { run, delay, sharing, server, bounds, lateness, .. } = self;
         if let Some(gap) = unusable(run) {
             return Finding::Thin(gap);
         }
-        let kept_schedule = bounds::kept_schedule(run);
+        let kept_schedule = self.kept_schedule();
         // A server with a deep queue rides out short stalls, but not a quota's long ones.
         let held = if sharing.out_of_quota || server.idles() { delay.held } else { delay.queued };
         let server_waits = held.min(bounds.lowest()) >= SERVER_WAITS;

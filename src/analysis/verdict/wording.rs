@@ -27,7 +27,7 @@ pub fn explain(evidence: &Evidence, finding: Finding) -> Verdict {
         Finding::Thin(_) => None,
         Finding::Saturated => Some("the client".into()),
         Finding::Elsewhere => Some(limit.name()),
-        _ if bounds::kept_schedule(evidence.run) => Some("the rate of -R".into()),
+        _ if evidence.kept_schedule() => Some("the rate of -R".into()),
         _ => {
             let cost = evidence.bounds.lowest();
             if limit.is_in_server() && cost < MINOR_COST {
@@ -44,6 +44,10 @@ pub fn explain(evidence: &Evidence, finding: Finding) -> Verdict {
         }
     };
     if !matches!(finding, Finding::Thin(_)) {
+        // Lateness is known only of the whole window, and a kept schedule holds for all stages.
+        let stage =
+            evidence.span.name().filter(|_| !matches!(finding, Finding::Rate | Finding::Late));
+        stage.into_iter().for_each(|stage| reasons[0] = format!("in {stage}, {}", reasons[0]));
         let facts = [loop_facts, server_facts, stranger_facts, schedule_facts, conflict_facts];
         reasons.extend(facts.into_iter().filter_map(|facts| facts(evidence)));
     }
@@ -248,10 +252,10 @@ fn stranger_facts(Evidence { sharing, .. }: &Evidence) -> Option<String> {
     Some(format!("other processes took {share} of the CPUs that client and server run on"))
 }
 
-fn schedule_facts(Evidence { run, lateness, .. }: &Evidence) -> Option<String> {
+fn schedule_facts(Evidence { span, lateness, .. }: &Evidence) -> Option<String> {
     Some(format!(
         "{} of the schedule was missed, and late loops added {:.3} ms to the mean latency",
-        percent(bounds::missed_schedule(run)?),
+        percent(span.missed_schedule()?),
         lateness.as_ref()?.mean.late.as_millis_f64()
     ))
 }
