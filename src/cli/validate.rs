@@ -61,7 +61,11 @@ impl RunOptions {
                 (false, true) => Vacuum::AllTables,
             },
             prewarm: bench.workload.prewarm,
-            observe: super::observe::plan(bench, common.compat)?,
+            observe: bench.observe.plan(
+                bench.load.cores.is_some() || bench.load.cpus.is_some(),
+                bench.workload.connect,
+                common.compat,
+            )?,
             output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
             data: bench.data.plan()?,
             setup,

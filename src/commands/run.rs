@@ -29,7 +29,8 @@ pub fn run(plan: RunPlan, caller: &Caller) -> Result<Exit> {
     }
 
     let server = Server::start(&resolved, caller)?;
-    let database = prepare_database(&server, &resolved, outputs.wants_text())?;
+    let (database, resolved) = prepare_database(&server, resolved, outputs.wants_text())?;
+    let plan = &resolved.plan;
     let (mut run, mut unwritten) = measure(&resolved, &server, &database, caller)?;
     assess(&mut run);
     run.requirements = analysis::require::of_run(&plan.require, &run);
@@ -63,7 +64,11 @@ fn judge(run: &Run, plan: &RunPlan) -> Exit {
     Exit::NoHeadroom
 }
 
-fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> Result<Database> {
+fn prepare_database(
+    server: &Server,
+    resolved: Resolved,
+    wants_text: bool,
+) -> Result<(Database, Resolved)> {
     let mut session = server.connector.session()?;
     if wants_text {
         // If standard output is closed, the summary will say so.
@@ -72,9 +77,9 @@ fn prepare_database(server: &Server, resolved: &Resolved, wants_text: bool) -> R
             &session.backend().server_version,
         ));
     }
-    let database = Database::inspect(&mut session, server, resolved)?;
-    Database::tidy(&mut session, server, resolved)?;
-    Ok(database)
+    let database = Database::inspect(&mut session, server, &resolved)?;
+    Database::tidy(&mut session, server, &resolved)?;
+    Ok((database, resolved.ask_server(&mut session, &server.connector)?))
 }
 
 /// The record, and the errors of any log or profile that could not be written.
@@ -95,6 +100,7 @@ fn measure(
     runner.choose_waiting(runner.leeway(observer.loops_have_own_cores(&runner)));
     let backends = observer.backends().cloned();
     let profiler = Profiler::check(&plan.profile, &mut runner, backends.as_ref(), caller)?;
+    observer.begin_run(&mut runner)?;
     let mut progress = RunProgress::new(plan, layout);
     let mut watchers: Vec<&mut dyn Watcher> = vec![&mut observer, &mut progress];
     watchers.extend(histograms.as_mut().map(|log| log as &mut dyn Watcher));
@@ -105,17 +111,17 @@ fn measure(
     )?;
     console::clear_status();
     let mut run = runner.record(measurement);
-    run.observation = observer.finish();
     run.warnings.extend(start.warning);
     let mut errors = Vec::new();
     if let Some(profiler) = profiler.filter(|_| !run.ending.is_faulty() && !run.ending.interrupted)
     {
-        match profiler.sample(&mut runner, backends.as_ref(), "") {
+        let ended = observer.end_run_early(&mut runner).map_err(Error::from);
+        match ended.and_then(|()| Ok(profiler.sample(&mut runner, backends.as_ref(), "")?)) {
             Ok(sampled) => run.profile = Some(sampled.record(None)),
-            Err(error) => errors.push(error.into()),
+            Err(error) => errors.push(error),
         }
     }
-    drop(runner);
+    observer.finish_run(runner, &mut run);
 
     let log = log.map(LogWriter::finish).unwrap_or_default();
     account_for_log(&mut run, &log);

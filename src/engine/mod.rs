@@ -57,8 +57,8 @@ pub enum EngineError {
     Interrupted(#[from] Interrupted),
     #[error("an event loop could not run: {0}; try fewer loops or clients")]
     System(#[from] io::Error),
-    #[error("the query that warms new backends failed: {0}; --warmup 0 leaves it out")]
-    WarmupQuery(String),
+    #[error("a query on the clients' connections, outside the load, failed: {0}")]
+    SideQuery(String),
     #[error("an event loop ended unexpectedly; this is a bug in rawbench")]
     LoopDied,
 }
@@ -145,20 +145,20 @@ impl Engine {
     /// engine is fit only to be dropped.
     pub fn execute_everywhere(&mut self, sql: &str, patience: Nanos) -> Result<(), EngineError> {
         let (sql, clock): (Arc<str>, _) = (sql.into(), self.threads.clock());
-        self.threads.broadcast(|| Order::WarmupQuery(sql.clone()));
+        self.threads.broadcast(|| Order::SideQuery(sql.clone()));
         let (mut waiting, deadline) = (self.facts.len(), clock.now() + patience);
         while waiting > 0 {
             self.connector.caller().check_interrupt()?;
             if clock.now() >= deadline {
                 let cause = format!("no answer in {:.0} s", patience.as_secs_f64());
-                return Err(EngineError::WarmupQuery(cause));
+                return Err(EngineError::SideQuery(cause));
             }
             match self.threads.next_report(deadline)? {
-                Some(Report::WarmupQueryDone(Ok(()))) => waiting -= 1,
-                Some(Report::WarmupQueryDone(Err(cause))) => {
-                    return Err(EngineError::WarmupQuery(cause));
+                Some(Report::SideQueryDone(Ok(()))) => waiting -= 1,
+                Some(Report::SideQueryDone(Err(cause))) => {
+                    return Err(EngineError::SideQuery(cause));
                 }
-                Some(Report::Aborted(abort)) => return Err(EngineError::WarmupQuery(abort.text)),
+                Some(Report::Aborted(abort)) => return Err(EngineError::SideQuery(abort.text)),
                 _ => {}
             }
         }

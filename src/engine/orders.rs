@@ -30,7 +30,7 @@ pub struct RunOrder {
 pub enum Order {
     Run(Box<RunOrder>),
     /// Run this query once on every connection.
-    WarmupQuery(Arc<str>),
+    SideQuery(Arc<str>),
     /// End the warm-up at this moment.
     OpenWindow(Nanos),
     /// Begin nothing from `at` on, and wait this long for what is in flight.
@@ -79,7 +79,7 @@ pub enum Report {
     /// The loop with this index has made its connections, or given up.
     Connected(usize, Box<Connected>),
     Finished(usize, Box<Finished>),
-    WarmupQueryDone(Result<(), String>),
+    SideQueryDone(Result<(), String>),
     Broken(io::Error),
 }
 

@@ -39,6 +39,8 @@ pub enum SetupError {
     #[error(transparent)]
     Script(#[from] ScriptError),
     #[error(transparent)]
+    Data(#[from] crate::data::DataError),
+    #[error(transparent)]
     Files(#[from] TooFewFiles),
     #[error(transparent)]
     Cluster(#[from] ClusterError),

@@ -155,7 +155,7 @@ impl<'a, 'w> Controller<'a, 'w> {
             }
             Report::Pinned(_)
             | Report::Connected(..)
-            | Report::WarmupQueryDone(_)
+            | Report::SideQueryDone(_)
             | Report::Broken(_) => {}
         }
     }

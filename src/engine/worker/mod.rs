@@ -71,7 +71,7 @@ enum WorkerPhase {
     /// The first connections are being made, and any failure ends the run.
     Connecting(Startup),
     Idle,
-    /// These slots owe an answer to the warm-up query.
+    /// These slots owe an answer to a query outside the load.
     Querying(Vec<usize>),
     Running(RunState),
     /// The server has yet to close this many connections.
@@ -186,8 +186,8 @@ impl<'p> Worker<'p> {
                 let run = RunState::start(*order, &mut self.slots, &mut self.cx, now);
                 self.phase = WorkerPhase::Running(run);
             }
-            (Order::WarmupQuery(sql), WorkerPhase::Idle) => self.query_all(&sql),
-            (Order::Run(_) | Order::WarmupQuery(_), _) => {
+            (Order::SideQuery(sql), WorkerPhase::Idle) => self.query_all(&sql),
+            (Order::Run(_) | Order::SideQuery(_), _) => {
                 unreachable!("work is ordered only when the last is over")
             }
             (Order::OpenWindow(at), WorkerPhase::Running(_))
@@ -249,7 +249,7 @@ impl<'p> Worker<'p> {
             WorkerPhase::Connecting(startup) => startup.refuse(&cause),
             WorkerPhase::Closing { open, .. } => *open -= 1,
             WorkerPhase::Querying(_) => {
-                self.cx.report(Report::WarmupQueryDone(Err(cause)));
+                self.cx.report(Report::SideQueryDone(Err(cause)));
                 self.phase = WorkerPhase::Idle;
             }
             _ => lost.handle_lost(&cause, now, &mut self.cx),
@@ -311,7 +311,7 @@ impl<'p> Worker<'p> {
                 .map(|connected| Report::Connected(self.index, connected.into())),
             WorkerPhase::Querying(awaited) => {
                 while awaited.pop_if(|slot| !slots[*slot].client().is_setting_up()).is_some() {}
-                awaited.is_empty().then_some(Report::WarmupQueryDone(Ok(())))
+                awaited.is_empty().then_some(Report::SideQueryDone(Ok(())))
             }
             &mut WorkerPhase::Closing { open, deadline } if open == 0 || now >= deadline => {
                 return self.phase = WorkerPhase::Closed;

@@ -29,7 +29,7 @@ pub(super) struct Slot<'p> {
     tally: ClientTally,
     /// Since when it has had room for an open loop's arrival; never, if it has none.
     free_since: Nanos,
-    /// The warm-up query, until it is sent.
+    /// A query outside the load, until it is sent.
     query: Option<Arc<str>>,
     /// Whether it has nothing more to do in this run.
     finished: bool,

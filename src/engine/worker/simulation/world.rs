@@ -65,8 +65,8 @@ impl<'a> World<'a> {
         let clock = JumpingClock::default();
         let (mut world, mut snapshots) = World::new(setting, program, &clock);
         world.until_report(|| ());
-        world.order(Order::WarmupQuery("select 1".into()));
-        assert!(matches!(world.until_report(|| ()), Report::WarmupQueryDone(Ok(()))));
+        world.order(Order::SideQuery("select 1".into()));
+        assert!(matches!(world.until_report(|| ()), Report::SideQueryDone(Ok(()))));
 
         world.origin = clock.now();
         let tick = Nanos(setting.length.min(Nanos::secs(3600)).0 / INTERVALS);
@@ -146,7 +146,7 @@ impl<'a> World<'a> {
         let ends_phase = |report: &mut Report| {
             matches!(
                 report,
-                Report::Connected(..) | Report::WarmupQueryDone(_) | Report::Finished(..)
+                Report::Connected(..) | Report::SideQueryDone(_) | Report::Finished(..)
             )
         };
         loop {
