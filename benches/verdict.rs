@@ -20,11 +20,13 @@ use common::support::{Running, eventually};
 use nix::sys::signal::Signal;
 use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
 use rawbench::record::{Phase, Run};
+use rawbench::time::{self, Nanos};
 
 const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 const OBSERVING_SHARE_MAX: f64 = 0.01;
-/// Clients take turns this long, which cancels the machine's noise.
-const TURN: Duration = Duration::from_millis(100);
+/// Three clients take turns this often, which cancels the machine's noise.
+const TURNS_PER_SECOND: u32 = 12;
+const CONNECTING: Nanos = Nanos::millis(1000);
 
 struct Options<'a> {
     filter: &'a str,
@@ -93,16 +95,17 @@ struct Gain {
 /// Runs the row's client beside a free one for each other way to wait, with all but one stopped.
 fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
     const OTHER_WAITS: [&str; 2] = ["spin", "batch"];
-    // The first second is uneven, as the clients start one after another.
-    let seconds = (options.turns_s + 1).to_string();
+    let opening_s = (time::since_epoch() + CONNECTING).as_secs_f64();
+    let (seconds, opening) = (options.turns_s.to_string(), opening_s.to_string());
     let start = |client: &Client, wait, lock_row: usize| {
         let row = format!("row={lock_row}");
         let program = client.program(&[]).args(["--no-observe", "--wait", wait, "-D", &row]);
-        program.args(["-T", &seconds]).json().spawn()
+        program.args(["-T", &seconds, "--start-at", &opening]).json().spawn()
     };
     let mut clients = vec![start(&row.client, own_wait, 1)];
     clients.extend((2..).zip(OTHER_WAITS).map(|(index, wait)| start(&row.free, wait, index)));
-    take_turns(&mut clients, row);
+    thread::sleep((Nanos::from_secs_f64(opening_s) - time::since_epoch()).into());
+    take_turns(&mut clients, row, options.turns_s);
     let runs: Vec<_> = clients.into_iter().map(counts_by_second).collect();
     let gains = OTHER_WAITS.into_iter().zip(&runs[1..]).map(|(wait, theirs)| {
         let ours = &runs[0];
@@ -117,8 +120,8 @@ fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
     gains.max_by(|a, b| a.mean.total_cmp(&b.mean)).unwrap()
 }
 
-/// Until one of them ends. The rivals run only in the first client's turns.
-fn take_turns(clients: &mut [Running], row: &Arrangement) {
+/// The rivals run only in the first client's turns.
+fn take_turns(clients: &mut [Running], row: &Arrangement, seconds: u32) {
     let signal = |clients: &mut [Running], index: usize, signal| {
         clients[index].signal(signal);
         for rival in row.rivals.iter().filter(|_| index == 0) {
@@ -128,24 +131,18 @@ fn take_turns(clients: &mut [Running], row: &Arrangement) {
     };
     let all = 0..clients.len();
     all.clone().for_each(|index| signal(clients, index, Signal::SIGSTOP));
-    // Each gets as many turns in every second.
-    let turns_per_second = (1000 / TURN.as_millis() as usize).next_multiple_of(clients.len());
-    let (began, turn) = (Instant::now(), Duration::from_secs(1) / turns_per_second as u32);
-    for (count, index) in (1..).zip(all.clone().cycle()) {
+    let (began, turn) = (Instant::now(), Duration::from_secs(1) / TURNS_PER_SECOND);
+    for (count, index) in (1..=seconds * TURNS_PER_SECOND).zip(all.clone().cycle()) {
         signal(clients, index, Signal::SIGCONT);
         thread::sleep((turn * count).saturating_sub(began.elapsed()));
-        if clients[index].has_exited() {
-            break;
-        }
         signal(clients, index, Signal::SIGSTOP);
     }
     all.for_each(|index| signal(clients, index, Signal::SIGCONT));
 }
 
-/// Without the first second.
 fn counts_by_second(client: Running) -> Vec<f64> {
     let run: Run = serde_json::from_value(client.wait().assert_success().json()).unwrap();
-    let steps = run.series.iter().filter(|step| step.phase == Phase::Measure).skip(1);
+    let steps = run.series.iter().filter(|step| step.phase == Phase::Measure);
     steps.map(|step| step.tps()).collect()
 }
 

@@ -128,7 +128,7 @@ pub const SITUATIONS: &[Situation] = &[
     },
     Situation {
         name: "unseen-server",
-        answers: &[No],
+        answers: &[Partly, No],
         cause: "the server or the network",
         arrange: |testbed| {
             let client = testbed.client("-S -c 128 --no-observe");

@@ -77,7 +77,8 @@ const TABLES: Source = Source {
     versions: 100000..ANY,
     sql: "select coalesce(sum(pg_stat_get_tuples_updated(oid)), 0) as n_tup_upd, \
               coalesce(sum(pg_stat_get_tuples_hot_updated(oid)), 0) as n_tup_hot_upd \
-          from pg_catalog.pg_class where oid >= 16384 and relkind = 'r'",
+          from pg_catalog.pg_class where oid >= 16384 and relkind = 'r' \
+          having current_setting('track_counts')::bool",
 };
 
 /// Counted by each backend, which reports them together with its commits, up to a second late.

@@ -251,6 +251,18 @@ impl Waits {
             }
         }
         shares.push((Self::QUEUED.into(), moved));
+        // A sampler on a backend's CPU tends to run just when that backend has paused.
+        let asleep = (1.0 - running - queued).max(0.0);
+        let awaiting = shares.iter_mut().find(|(name, _)| name == Self::AWAITING_REQUEST);
+        let excess = awaiting.map_or(0.0, |(_, it)| {
+            let excess = (*it - asleep).max(0.0);
+            *it -= excess;
+            excess
+        });
+        match shares.iter_mut().find(|(name, _)| name == Self::RUNNING) {
+            Some((_, share)) => *share += excess,
+            None => shares.push((Self::RUNNING.into(), excess)),
+        }
         shares.retain(|&(_, share)| share > 0.0);
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         shares

@@ -2,7 +2,10 @@
 //!
 //! The records are those of `cargo bench --bench verdict -- 1 --save=DIR`.
 
+mod cross_checks;
+mod live;
 mod observing;
+mod open_loop;
 mod rules;
 mod warnings;
 

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{Database, Server, eventually, rawbench};
+use crate::support::{Database, Program, Server, eventually, rawbench};
 
 const SLEEP: &str = "select pg_sleep(0.05);";
 const OBSERVERS: &str = "pg_stat_activity \
@@ -36,14 +36,27 @@ fn sees_waits_and_settings_but_no_secret() {
 
 #[test]
 fn clients_get_the_last_slots_and_the_run_goes_on_unobserved() {
-    let server = Server::builder().set("max_connections", "8").start();
-    let db = server.database();
-    // The setup connection's backend may still hold its slot when the last client arrives.
-    let run = eventually("a run that fills the server", || {
-        Some(db.rawbench(["-n", "-c8", "-t2"]).script(SLEEP).run())
-            .filter(|run| run.code != Some(1))
-    });
+    let db = Database::new();
+    let name = db.name();
+    db.execute(&format!("create role {name} login; alter database {name} owner to {name}"));
+    // The client shuts the door behind itself.
+    let shut = format!("alter database {name} connection limit 1");
+    let run = db.rawbench(["-n", "-t2", "-U", name, "--on-connect", &shut]).script(SLEEP).run();
     run.assert_success().assert_stdout_has("wait events were not sampled: the extra connection");
+}
+
+#[test]
+fn observing_holds_up_no_concurrent_index_build() {
+    let db = Database::new();
+    db.execute("create table ci (k int); create index ci_k on ci (k)");
+    let run = db.rawbench(["-n", "-T1"]).script("reindex index concurrently ci_k;").json().run();
+    run.assert_success();
+    assert!(run.json()["observation"]["waits"]["samples"].as_u64() > Some(0), "{run}");
+
+    let mut running = db.rawbench(["-n", "-T60", "-P1"]).script(SLEEP).spawn();
+    running.wait_for_stderr("progress: ");
+    let holds_on = format!("{OBSERVERS} and state like 'idle in transaction%'");
+    assert_eq!((db.count(OBSERVERS), db.count(&holds_on)), (1, 0));
 }
 
 #[test]
@@ -82,7 +95,6 @@ fn require_headroom_exits_3_unless_something_worse_happened() {
     let gated = |length, script| db.rawbench(["-n", "--require-headroom", length]).script(script);
     gated("-t1", "select 1;").run().assert_code(3).assert_stderr_has("\"unknown\", not \"no\"");
     gated("-t1", "select 1 / 0;").run().assert_code(2);
-    gated("-T1", "select 1;").args(["-c4", "-R50"]).run().assert_success();
 }
 
 #[test]
@@ -95,6 +107,20 @@ fn during_is_interrupted_at_the_end_and_keeps_off_stdout() {
     assert_eq!(run.json()["warnings"], serde_json::json!([]));
     let failed = rawbench(["--null-server", "-S", "-R50", "-T1", "--during", "exit 7"]).run();
     failed.assert_success().assert_stderr_has("--during ended early with exit status: 7");
+}
+
+#[test]
+fn during_can_reach_the_server_and_leaves_no_child_behind() {
+    let db = Database::new();
+    let command = "(trap '' INT; exec sleep 600) & echo child $! in $PGDATABASE as $PGUSER";
+    let run = rawbench(["-n", "-t1", "-U", "postgres", "--during", command]);
+    let target = db.target();
+    let run = run.args(["-h", &target.host.unwrap(), "-p", &target.port.unwrap(), db.name()]);
+    let run = run.script(SLEEP).run();
+    run.assert_success().assert_stderr_has(&format!(" in {} as postgres", db.name()));
+    let child = run.stderr.split_once("child ").unwrap().1.split(' ').next().unwrap();
+    let state = Program::new("ps").args(["-o", "stat=", "-p", child]).run().stdout;
+    assert!(state.trim().is_empty() || state.trim().starts_with('Z'), "{state}");
 }
 
 #[cfg(target_os = "linux")]

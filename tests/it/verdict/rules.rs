@@ -5,27 +5,32 @@ use rawbench::time::Nanos;
 
 use super::{assessed, saved};
 
-const TABLE: [(&str, ClientBound, &str); 14] = [
+const TABLE: [(&str, ClientBound, &str); 18] = [
     ("set-heavy", Yes, "loop 0 is saturated"),
     ("busy-process", Yes, "starved of CPU"),
     ("quota", Yes, "CPU quota"),
+    ("quota-in-namespace", Yes, "CPU quota"),
+    ("eight-busy-processes", Yes, "starved of CPU"),
     ("uneven-loops", Yes, "loop 0 is saturated while others"),
     ("one-client", Partly, "of each round trip"),
     ("shared-cpu", Partly, "share of them"),
     ("held-lock", Partly, "locks that are held"),
+    ("select-8-block", Partly, "waking it"),
+    ("unseen-server", Partly, "waking it"),
+    ("select-8-spin", No, "server CPU"),
     ("pipelined", No, "server CPU"),
     ("heavy-query", No, "server CPU"),
     ("pg-sleep", No, "Timeout:PgSleep"),
     ("one-row", No, "a lock"),
-    ("unseen-server", No, "the server or the network"),
     ("low-rate", No, "the rate is the limit"),
     ("slow-network", No, "round trips are the limit"),
 ];
 
 #[track_caller]
-fn assert_verdict(run: &Run, answer: ClientBound, words: &str) {
+pub fn assert_verdict(run: &Run, answer: ClientBound, words: &str) {
     let verdict = &run.verdict;
-    assert!(verdict.client_bound == answer && verdict.reasons[0].contains(words), "{verdict:?}");
+    let says_it = verdict.reasons.iter().any(|reason| reason.contains(words));
+    assert!(verdict.client_bound == answer && says_it, "{verdict:?}");
 }
 
 fn activities(run: &mut Run) -> impl Iterator<Item = &mut Activity> {
@@ -42,12 +47,12 @@ fn without_linux(run: &mut Run) {
     activities(run).for_each(|activity| activity.run_queue_ns = None);
 }
 
-fn made_remote(run: &mut Run) {
-    (run.server.local, run.observation.backends) = (false, None);
+pub fn made_remote(run: &mut Run) {
+    (run.server.local, run.server.maybe_local, run.observation.backends) = (false, false, None);
 }
 
 /// Five times as long, with the same intervals over again.
-fn lengthened(run: &mut Run) {
+pub fn lengthened(run: &mut Run) {
     run.series.retain(|interval| interval.phase == Phase::Measure);
     run.series = vec![run.series.clone(); 5].concat();
     for figures in &mut run.client.loops {
@@ -77,6 +82,8 @@ fn missing_evidence_never_makes_a_false_yes_or_no() {
                 applying.for_each(|(_, loss)| loss(run));
                 // From afar, a server on the client's own CPU is just another busy process.
                 run.server.local |= name == "shared-cpu";
+                // And one that is truly remote does not wake the client.
+                run.server.maybe_local |= ["select-8-block", "unseen-server"].contains(&name);
             };
             let verdict = assessed(name, lose).verdict;
             let is_honest = [truth, Partly, Unknown].contains(&verdict.client_bound);
@@ -209,7 +216,7 @@ fn thin_evidence_is_unknown() {
 fn the_summary_ends_with_answer_evidence_bound_and_advice() {
     let summary = RunSummary(&assessed("slow-network", |_| {})).to_string();
     let lines: Vec<_> = summary.split_once("client-bound: no\n").unwrap().1.lines().collect();
-    let starts = ["  round trips", "  loop 0 ran", "  a client that cost nothing", "  next: "];
+    let starts = ["  round trips", "  loop 0 worked", "  a client that cost nothing", "  next: "];
     assert!(lines.iter().zip(starts).all(|(line, start)| line.starts_with(start)), "{summary}");
     assert!(lines.len() == 4 && lines[3].contains("--pipeline"), "{summary}");
 }

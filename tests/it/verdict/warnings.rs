@@ -1,11 +1,12 @@
 use rawbench::analysis::{assess, is_warm};
 use rawbench::plan::Warmup;
-use rawbench::record::{Counts, Interval, Phase, Run};
+use rawbench::record::ServerEventKind::{Autovacuum, Checkpoint};
+use rawbench::record::{Counts, Interval, Phase, Run, ServerEvent, ServerStats, ServerStep};
 use rawbench::time::Nanos;
 
 use super::assessed;
 
-fn series(tps: impl IntoIterator<Item = u64>) -> Vec<Interval> {
+pub fn series(tps: impl IntoIterator<Item = u64>) -> Vec<Interval> {
     let interval = |(second, succeeded)| Interval {
         phase: Phase::Measure,
         start_ns: Nanos::secs(second),
@@ -38,6 +39,25 @@ fn a_stall_a_jump_and_a_drift_are_told_apart_and_timed() {
     assert_warns(shaped([99, 98, 70, 71, 70, 99, 98, 70, 71]), "two_levels", "2 s, 5 s, 7 s");
     assert_warns(shaped([80, 82, 84, 86, 88, 90, 92, 94, 96]), "drift", "--warmup auto");
     assert_warns(shaped([96, 94, 92, 90, 88, 86, 84, 82, 80]), "drift", "-13%");
+}
+
+#[test]
+fn a_stall_names_what_coincided_with_it() {
+    let stalled = |run: &mut Run| {
+        run.series = series([1000, 1000, 10, 1000, 1000]);
+        let step = |second: u32| {
+            let event = if second == 2 { "IO:WalSync" } else { "CPU" };
+            let (start_s, waits) = (f64::from(second), [(event.into(), 1.0)].into());
+            ServerStep { start_s, end_s: start_s + 1.0, waits, ..ServerStep::default() }
+        };
+        let event = |kind, start_s, end_s| ServerEvent { kind, start_s, end_s, detail: None };
+        let events = vec![event(Autovacuum, 0.1, 0.4), event(Checkpoint, 1.8, 2.9)];
+        let timeline = (0..5).map(step).collect();
+        run.server_stats = Some(ServerStats { timeline, events, ..ServerStats::default() });
+    };
+    let named = "; it coincided with the checkpoint from 1.8 s to 2.9 s and with backends waiting \
+        on IO:WalSync 100% of the time";
+    assert_warns(stalled, "stall", named);
 }
 
 #[test]
@@ -78,7 +98,12 @@ fn a_warmup_ends_when_throughput_and_faults_have_settled() {
 
 #[test]
 fn conditions_that_spoil_a_figure_are_warned_about() {
-    assert_warns(|run| run.rows.empty = run.rows.statements, "empty_results", "-s");
+    assert_warns(|run| run.rows.empty = run.rows.statements, "empty_results", "--data-query");
+    let misses_accounts = |run: &mut Run| {
+        run.rows.empty = run.rows.statements;
+        run.plan.scripts[0].text = "select from pgbench_accounts where aid = :aid".into();
+    };
+    assert_warns(misses_accounts, "empty_results", "(-s, here 1)");
     let asserting = |run: &mut Run| run.observation.server.as_mut().unwrap().assertions = true;
     assert_warns(asserting, "assertions", "--enable-cassert");
     let covered = |run: &mut Run| run.observation.backends.as_mut().unwrap().cpus = vec![0];

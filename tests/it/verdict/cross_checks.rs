@@ -1,0 +1,75 @@
+//! Evidence that is wrong or incomplete, and what the words say beside the answer.
+
+use rawbench::record::ClientBound::{No, Partly, Unknown, Yes};
+use rawbench::record::{Run, WaitEvent};
+use rawbench::report::verdict::Closing;
+use rawbench::time::Nanos;
+
+use super::assessed;
+use super::rules::{assert_verdict, made_remote};
+
+/// As before version 14 with `track_activities = off`.
+fn without_wait_events(run: &mut Run) {
+    let waits = run.observation.waits.as_mut().unwrap();
+    (waits.samples, waits.events) = (1000, vec![WaitEvent { name: "CPU".into(), count: 8000 }]);
+}
+
+#[test]
+fn the_bound_covers_what_a_spinning_client_gains_on_a_sleeping_one() {
+    let verdict = assessed("select-8-block", |_| {}).verdict;
+    assert!(1.0 / (1.0 - verdict.client_cost_at_most.unwrap()) > 1.16);
+    assert!(verdict.advice.unwrap().contains("--wait spin"));
+    assert_eq!(verdict.limit.unwrap(), "server CPU");
+}
+
+#[test]
+fn wait_events_that_other_clocks_contradict_are_left_out() {
+    assert_verdict(&assessed("set-heavy", without_wait_events), Yes, "conflicts");
+    let remote = |run: &mut Run| [without_wait_events, made_remote].iter().for_each(|it| it(run));
+    assert_verdict(&assessed("set-heavy", remote), Yes, "conflicts");
+    assert_verdict(&assessed("pg-sleep", without_wait_events), Unknown, "conflicts");
+}
+
+#[test]
+fn a_quota_that_the_backends_exceed_is_not_theirs() {
+    let misread = |run: &mut Run| run.observation.backends.as_mut().unwrap().cpu_quota = Some(0.1);
+    assert_verdict(&assessed("quota-in-namespace", misread), Yes, "CPU quota");
+    assert_verdict(&assessed("heavy-query", misread), Unknown, "conflicts");
+}
+
+#[test]
+fn backends_whose_cpus_are_unknown_may_share_the_clients() {
+    let unreadable = |run: &mut Run| run.observation.backends.as_mut().unwrap().cpus.clear();
+    for name in ["shared-cpu", "select-8-spin"] {
+        assert_ne!(assessed(name, unreadable).verdict.client_bound, No, "{name}");
+    }
+}
+
+#[test]
+fn a_containers_server_may_be_what_keeps_the_loop_from_its_cpu() {
+    let run = assessed("shared-cpu", |run| {
+        made_remote(run);
+        run.server.maybe_local = true;
+    });
+    assert_verdict(&run, Partly, "compete");
+}
+
+#[test]
+fn a_lock_leads_even_where_client_and_server_share_cpus() {
+    let run = assessed("one-row", |run| {
+        let host = run.observation.host.as_mut().unwrap();
+        host.client_cpus.clone_from(&run.observation.backends.as_ref().unwrap().cpus);
+        let loops = &mut run.client.loops[0].activity;
+        loops.cpu_ns = loops.wall_ns.scaled(0.06);
+        let backend = &mut run.observation.backends.as_mut().unwrap().each[0];
+        backend.usage.run_queue = Some(Nanos::secs(4));
+    });
+    assert_eq!(run.verdict.client_bound, Partly, "{:?}", run.verdict);
+    assert!(run.verdict.reasons[0].starts_with("the limit is a lock"), "{:?}", run.verdict);
+}
+
+#[test]
+fn other_processes_are_named_and_a_huge_bound_is_not_printed() {
+    let text = Closing(&assessed("eight-busy-processes", |_| {})).to_string();
+    assert!(text.contains("other processes took 45%") && !text.contains("would gain"), "{text}");
+}
