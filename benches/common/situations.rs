@@ -151,6 +151,49 @@ pub const SITUATIONS: &[Situation] = &[
             Ok(Arrangement { _null_server: Some(server), ..client.alone() })
         },
     },
+    Situation {
+        name: "wide-rows",
+        answers: &[No],
+        cause: "server CPU",
+        arrange: |testbed| {
+            let script = "select * from pgbench_accounts where aid <= 5000;";
+            Ok(testbed.client("-c 4").script(script).alone())
+        },
+    },
+    Situation {
+        name: "think-time",
+        answers: &[No],
+        cause: "sleep",
+        arrange: |testbed| Ok(testbed.client("-c 64").script("select 1;\n\\sleep 50 ms").alone()),
+    },
+    Situation {
+        name: "new-connections",
+        answers: &[Partly, No],
+        cause: "",
+        arrange: |testbed| Ok(testbed.client("-S -c 4 -C").alone()),
+    },
+    Situation {
+        name: "rate-beyond-server",
+        answers: &[No],
+        cause: "server CPU",
+        arrange: |testbed| Ok(testbed.client("-c 4 -R 5000").script(HEAVY_QUERY).alone()),
+    },
+    Situation {
+        name: "rate-among-busy-processes",
+        answers: &[Yes, Partly],
+        cause: "--cpus",
+        arrange: |testbed| Ok(testbed.client("-S -c 8 -R 2000 --wait spin").among_rivals(3)),
+    },
+    Situation {
+        name: "busy-server-cpu",
+        answers: &[No],
+        cause: "other processes",
+        arrange: |testbed| {
+            let rivals = (0..4).map(|_| rival_on(cpus().1)).collect();
+            let client = testbed.client("-c 2").script(HEAVY_QUERY);
+            Ok(Arrangement { _server_rivals: rivals, ..client.alone() })
+        },
+    },
 ];
 
 /// As in a container that shares the server's pids: its own group is the root of the mount.
@@ -246,13 +289,21 @@ pub struct Arrangement {
     pub free: Client,
     /// Busy processes on the client's CPU.
     pub rivals: Vec<Running>,
+    _server_rivals: Vec<Running>,
     _null_server: Option<NullServer>,
     _cgroup: Option<Cgroup>,
 }
 
 impl Arrangement {
     pub fn new(client: Client, free: Client) -> Self {
-        Self { client, free, rivals: Vec::new(), _null_server: None, _cgroup: None }
+        Self {
+            client,
+            free,
+            rivals: Vec::new(),
+            _server_rivals: Vec::new(),
+            _null_server: None,
+            _cgroup: None,
+        }
     }
 }
 

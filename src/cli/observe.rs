@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::options::BenchOptions;
 use crate::plan::{ObservePlan, PinBackends};
 
 #[derive(Debug, Clone, Default, PartialEq, Args)]
@@ -49,9 +48,4 @@ impl ObserveOptions {
             require_headroom: self.require_headroom,
         })
     }
-}
-
-pub fn plan(bench: &BenchOptions, compat: bool) -> Result<ObservePlan> {
-    let pins_loops = bench.load.cores.is_some() || bench.load.cpus.is_some();
-    bench.observe.plan(pins_loops, bench.workload.connect, compat)
 }

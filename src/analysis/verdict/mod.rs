@@ -121,6 +121,20 @@ impl<'r> Evidence<'r> {
         self.span.missed_schedule().is_some_and(|missed| missed < NEGLIGIBLE)
     }
 
+    /// A server with CPU time to spare, or a queue behind a lock, is slowed by round trips instead.
+    fn is_mostly_waking(&self) -> bool {
+        let has_spare_cpu = self.server.cpu_share.is_some() && !self.server.cpu_is_full();
+        self.bounds.waking >= self.bounds.lowest() / 2.0
+            && !has_spare_cpu
+            && !self.queues_on_client()
+    }
+
+    /// Whether backends queue for locks that may be held over round trips.
+    fn queues_on_client(&self) -> bool {
+        let is_queue = |waits| bounds::lock_queue(self.run, waits) >= 1.0;
+        bounds::may_hold_locks(self.run) && self.server.waits.is_some_and(is_queue)
+    }
+
     fn finding(&self) -> Finding {
         let Self { run, delay, sharing, server, bounds, lateness, .. } = self;
         if let Some(gap) = unusable(run) {
@@ -144,7 +158,7 @@ impl<'r> Evidence<'r> {
             Finding::Interrupts
         } else if sharing.is_full && sharing.client_share >= NEGLIGIBLE {
             Finding::Competing
-        } else if bounds.waking >= bounds.lowest() / 2.0 {
+        } else if self.is_mostly_waking() {
             Finding::Waking
         } else if let Some(gap) = bounds.gap.filter(|_| delay.held < NEGLIGIBLE) {
             Finding::Thin(gap)

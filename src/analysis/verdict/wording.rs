@@ -3,7 +3,7 @@
 use super::lateness::{LatencyPart, Lateness};
 use super::limit::Limit;
 use super::server::Conflict;
-use super::{Evidence, Finding, Gap, SATURATED, bounds};
+use super::{Evidence, Finding, Gap, NEGLIGIBLE, SATURATED, bounds};
 use crate::analysis::steadiness;
 use crate::plan::Wait;
 use crate::record::{LoopFigures, Run, Verdict, Waits};
@@ -193,7 +193,7 @@ fn in_the_way(evidence: &Evidence) -> Words {
     if delay.saturated_time > 0.0 {
         let time = percent(delay.saturated_time);
         (format!("loop {index} was saturated for {time} of the run"), MORE_LOOPS)
-    } else if bounds::may_hold_locks(run) && has_lock_queues(evidence) {
+    } else if evidence.queues_on_client() {
         (
             "backends queue for locks that are held while their holder waits for the client".into(),
             "send whole transactions (--pipeline 2), or spread them over more rows (a larger -s)",
@@ -202,12 +202,11 @@ fn in_the_way(evidence: &Evidence) -> Words {
         let time = percent(delay.stalled);
         (format!("loop {index} was kept from a CPU for up to {time} of the run"), OWN_CPUS)
     } else {
-        (format!("the client takes up to {} of each round trip", percent(cost)), MORE_IN_FLIGHT)
+        let or_spin = "keep more in flight, with --pipeline 16 or more clients (-c), or spare the \
+            server the waking of the client: --wait spin, on a CPU of its own";
+        let advice = if bounds.waking >= NEGLIGIBLE { or_spin } else { MORE_IN_FLIGHT };
+        (format!("the client takes up to {} of each round trip", percent(cost)), advice)
     }
-}
-
-fn has_lock_queues(evidence: &Evidence) -> bool {
-    evidence.server.waits.is_some_and(|waits| bounds::lock_queue(evidence.run, waits) >= 1.0)
 }
 
 fn loop_facts(Evidence { run, .. }: &Evidence) -> Option<String> {

@@ -71,7 +71,7 @@ fn backends_that_queue_for_a_cpu_are_not_shown_as_awaiting_the_client() {
     let cpu = rawbench::sys::topology::allowed_cpus()[0].number.to_string();
     let db = Database::new();
     let run = db.rawbench(["-n", "-c16", "-T1", "--cpus", &cpu, "--pin-backends", "together"]);
-    let output = run.script("select count(*) from generate_series(1, 2000);").json().run();
+    let output = run.script("select count(*) from generate_series(1, 20000);").json().run();
     let shares = record(output.assert_success()).0.observation.time_shares();
     assert_eq!(shares[0].0, "waiting for a CPU", "{shares:?}");
 }

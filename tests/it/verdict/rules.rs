@@ -1,6 +1,6 @@
 use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
 use rawbench::record::{Activity, Phase, Run, WaitEvent};
-use rawbench::report::summary::RunSummary;
+use rawbench::report::verdict::Closing;
 use rawbench::time::Nanos;
 
 use super::{assessed, saved};
@@ -214,7 +214,7 @@ fn thin_evidence_is_unknown() {
 
 #[test]
 fn the_summary_ends_with_answer_evidence_bound_and_advice() {
-    let summary = RunSummary(&assessed("slow-network", |_| {})).to_string();
+    let summary = Closing(&assessed("slow-network", |_| {})).to_string();
     let lines: Vec<_> = summary.split_once("client-bound: no\n").unwrap().1.lines().collect();
     let starts = ["  round trips", "  loop 0 worked", "  a client that cost nothing", "  next: "];
     assert!(lines.iter().zip(starts).all(|(line, start)| line.starts_with(start)), "{summary}");
