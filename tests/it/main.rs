@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod boxes;
+mod changing_load;
 mod compat;
 mod connect;
 mod counts;
@@ -22,4 +23,6 @@ mod server_stats;
 mod setup;
 mod support;
 mod temp_server;
+mod values;
 mod verdict;
+mod waiting;
