@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use rustls::ClientConnection;
 
-use super::certificate::Certificate;
-use super::{ALPN, Offer, TlsError};
+use super::error::TlsError;
+use super::offer::Offer;
+use super::trust::Certificate;
 use crate::connect::socket::{Received, Socket, closed};
+
+pub(super) const ALPN: &[u8] = b"postgresql";
 
 pub struct Channel {
     pub(super) connection: ClientConnection,
@@ -48,7 +51,7 @@ impl Channel {
 
     /// `None` if the certificate's signature names no hash function.
     pub fn end_point_hash(&self) -> Option<Vec<u8>> {
-        Certificate::parse(self.connection.peer_certificates()?.first()?)?.end_point_hash()
+        Certificate::parse(self.connection.peer_certificates()?.first()?).ok()?.end_point_hash()
     }
 
     /// One `recv`, unless more has arrived than rustls takes at a time (4 kB).

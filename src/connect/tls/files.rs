@@ -10,11 +10,12 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 
-use super::TlsError;
-use super::certificate::Certificate;
+use super::error::TlsError;
+use super::trust::{Certificate, TrustStore};
 use crate::connect::os_error::os_words;
 use crate::connect::settings::tls::Roots;
 use crate::connect::settings::{SslMode, TlsSettings};
+use crate::text;
 
 /// Debian and Alpine, Red Hat, SUSE, macOS and FreeBSD, NetBSD.
 const SYSTEM_BUNDLES: [&str; 5] = [
@@ -25,17 +26,15 @@ const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/openssl/certs/ca-certificates.crt",
 ];
 
-type Certificates = Vec<CertificateDer<'static>>;
-
 /// `None` if the server is not to be verified. A root file that exists is used in every mode.
-pub(super) fn roots(settings: &TlsSettings) -> Result<Option<Certificates>, TlsError> {
+pub(super) fn roots(settings: &TlsSettings) -> Result<Option<TrustStore>, TlsError> {
     let path = match &settings.roots {
         Some(Roots::File(path) | Roots::System(Some(path))) => Some(path.as_path()),
         Some(Roots::System(None)) => SYSTEM_BUNDLES.iter().map(Path::new).find(|it| it.exists()),
         None => None,
     };
     match path.filter(|path| !is_absent(path)) {
-        Some(path) => certificates("root certificate", path).map(Some),
+        Some(path) => certificates("root certificate", path, TrustStore::from_pem).map(Some),
         None if settings.mode < SslMode::VerifyCa => Ok(None),
         None => Err(TlsError::NoRoots(path.unwrap_or(Path::new("root.crt")).into())),
     }
@@ -49,13 +48,16 @@ pub(super) fn identity(
     let Some(path) = settings.certificate.as_ref().filter(|path| !is_absent(path)) else {
         return Ok(None);
     };
-    let chain = certificates("certificate", path)?;
+    let chain = certificates("certificate", path, |pem| {
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(pem).collect::<Result<_, _>>().ok()?;
+        (!chain.is_empty()).then_some(chain)
+    })?;
     let key_path = settings.key.clone().unwrap_or_else(|| PathBuf::from("postgresql.key"));
     let unusable = |problem: &str| unusable("private key", &key_path, problem);
     let key = (provider.key_provider.load_private_key(private_key(&key_path)?))
         .map_err(|_| unusable("it is not RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"))?;
-    let certified = chain.first().and_then(|first| Certificate::parse(first)).map(|it| it.key_info);
-    if key.public_key().is_some_and(|public| Some(&*public) != certified) {
+    let certified = Certificate::parse(&chain[0]).ok().map(|it| it.key_info());
+    if key.public_key().is_some_and(|public| Some(public) != certified) {
         return Err(unusable("it does not match the certificate"));
     }
     Ok(Some(Arc::new(CertifiedKey::new(chain, key))))
@@ -67,11 +69,13 @@ fn is_absent(path: &Path) -> bool {
     fs::metadata(path).is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory))
 }
 
-fn certificates(kind: &'static str, path: &Path) -> Result<Certificates, TlsError> {
-    let bytes = fs::read(path).map_err(|error| unusable(kind, path, &os_words(&error)))?;
-    let parsed: Result<Certificates, _> = CertificateDer::pem_slice_iter(&bytes).collect();
-    let found = parsed.ok().filter(|found| !found.is_empty());
-    found.ok_or_else(|| unusable(kind, path, "it does not hold certificates in PEM form"))
+fn certificates<T>(
+    kind: &'static str,
+    path: &Path,
+    parse: impl FnOnce(&[u8]) -> Option<T>,
+) -> Result<T, TlsError> {
+    let pem = text::read(path).map_err(|error| unusable(kind, path, &os_words(&error)))?;
+    parse(&pem).ok_or_else(|| unusable(kind, path, "it does not hold certificates in PEM form"))
 }
 
 fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, TlsError> {
@@ -85,9 +89,9 @@ fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, TlsError> {
             "it has group or world access; use mode 0600, or 0640 if root owns it",
         ));
     }
-    let bytes = fs::read(path).map_err(|error| unusable(&os_words(&error)))?;
-    let text = String::from_utf8_lossy(&bytes);
-    if text.contains("BEGIN ENCRYPTED") || text.contains("4,ENCRYPTED") {
+    let bytes = text::read(path).map_err(|error| unusable(&os_words(&error)))?;
+    let pem = String::from_utf8_lossy(&bytes);
+    if pem.contains("BEGIN ENCRYPTED") || pem.contains("4,ENCRYPTED") {
         return Err(TlsError::EncryptedKey);
     }
     let key = PrivateKeyDer::from_pem_slice(&bytes).ok().or_else(|| bytes.try_into().ok());

@@ -1,61 +1,28 @@
 //! TLS by rustls, configured as libpq configures OpenSSL.
 
-mod certificate;
 mod channel;
-mod der;
+mod error;
 mod files;
+mod offer;
+mod trust;
 mod verify;
 
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustls::client::{ResolvesClientCert, Resumption};
+use rustls::client::Resumption;
 use rustls::pki_types::ServerName;
 use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
-use rustls::{CertificateError, ClientConfig, ClientConnection, SignatureScheme};
+use rustls::{ClientConfig, ClientConnection};
 
+use self::channel::ALPN;
 pub use self::channel::Channel;
+pub use self::error::TlsError;
+use self::offer::Offer;
 use self::verify::Verifier;
 use super::settings::tls::TlsVersion;
 use super::settings::{SettingsError, SslMode, TlsSettings};
-
-const ALPN: &[u8] = b"postgresql";
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum TlsError {
-    #[error(
-        "root certificate file {0:?} does not exist; name one with sslrootcert, \
-         or use sslrootcert=system, or sslmode=require"
-    )]
-    NoRoots(PathBuf),
-    #[error("could not use {kind} file {path:?}: {problem}")]
-    File { kind: &'static str, path: PathBuf, problem: String },
-    #[error("the private key is encrypted")]
-    EncryptedKey,
-    #[error("sslmode=verify-full needs a host name as well as hostaddr")]
-    NoHost,
-    #[error("the server closed the connection during the SSL handshake; see its log")]
-    Closed,
-    #[error("the server did not accept sslnegotiation=direct, which needs PostgreSQL 17 or later")]
-    DirectRefused,
-    #[error("SSL error: {0}")]
-    Failed(String),
-}
-
-impl From<rustls::Error> for TlsError {
-    fn from(error: rustls::Error) -> Self {
-        Self::Failed(match error {
-            rustls::Error::InvalidCertificate(CertificateError::Other(ours)) => ours.to_string(),
-            rustls::Error::AlertReceived(alert) => {
-                format!("the server sent the alert {alert:?}; see its log")
-            }
-            error => error.to_string(),
-        })
-    }
-}
 
 /// Starts handshakes.
 ///
@@ -98,7 +65,7 @@ impl TlsClient {
         }
         let verifier =
             Verifier { host: setup.verify_host.then(|| host.into()), ..setup.verifier.clone() };
-        let offer = Arc::new(Offer { identity: setup.identity.clone(), taken: false.into() });
+        let offer = Arc::new(Offer::new(setup.identity.clone()));
         let mut config = setup.config.clone();
         config.dangerous().set_certificate_verifier(Arc::new(verifier));
         config.client_auth_cert_resolver = offer.clone();
@@ -113,11 +80,7 @@ impl Setup {
     fn new(settings: &TlsSettings) -> Result<Self, TlsError> {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds anywhere")]
         let provider = rustls::crypto::ring::default_provider();
-        let verifier = Verifier {
-            algorithms: provider.signature_verification_algorithms,
-            roots: files::roots(settings)?.map(Arc::from),
-            host: None,
-        };
+        let verifier = Verifier { roots: files::roots(settings)?.map(Arc::from), host: None };
         let identity = files::identity(settings, &provider)?;
         let versions: Vec<_> = [(TlsVersion::V1_2, &TLS12), (TlsVersion::V1_3, &TLS13)]
             .into_iter()
@@ -134,29 +97,5 @@ impl Setup {
         config.resumption = Resumption::disabled();
         let verify_host = settings.mode == SslMode::VerifyFull;
         Ok(Self { config, verifier, identity, verify_host, direct: settings.direct })
-    }
-}
-
-/// The client's certificate for one handshake, and whether the server asked for it.
-#[derive(Debug)]
-struct Offer {
-    identity: Option<Arc<CertifiedKey>>,
-    taken: AtomicBool,
-}
-
-impl Offer {
-    fn was_taken(&self) -> bool {
-        self.taken.load(Ordering::Relaxed)
-    }
-}
-
-impl ResolvesClientCert for Offer {
-    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        self.taken.store(self.has_certs(), Ordering::Relaxed);
-        self.identity.clone()
-    }
-
-    fn has_certs(&self) -> bool {
-        self.identity.is_some()
     }
 }
