@@ -42,7 +42,7 @@ enum Backing {
 pub(super) fn wants_pgbench_tables(resolved: &Resolved) -> bool {
     resolved.workload.uses_pgbench_tables()
         || resolved.plan.vacuum == Vacuum::AllTables
-        || resolved.plan.load.policies.pgbench_output
+        || resolved.plan.load.policies.assumes_pgbench_tables
 }
 
 /// What a server of rawbench's own is sized for.

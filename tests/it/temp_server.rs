@@ -5,7 +5,8 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use crate::support::{Program, Running, Server, eventually, rawbench, test_bindir};
@@ -195,6 +196,18 @@ fn a_datadir_survives_errors_and_signals() {
         tmpdir.await_clean();
         assert_stopped_cleanly();
     }
+
+    let mut run = tmpdir.start(&[&args[..], &["--drain-timeout", "0.1"]].concat(), "select 1");
+    let pid_file = fs::read_to_string(datadir.join("postmaster.pid")).unwrap();
+    let postmaster = pid_file.lines().next().unwrap();
+    let children = Program::new("pgrep").args(["-P", postmaster]).run().stdout;
+    for pid in children.lines().chain([postmaster]) {
+        kill(Pid::from_raw(pid.parse().unwrap()), Signal::SIGSTOP).unwrap();
+    }
+    run.signal(Signal::SIGINT);
+    run.wait().assert_code(130);
+    tmpdir.assert_clean();
+    assert_stopped_cleanly();
 
     assert_eq!(configuration(&datadir), before);
     server.start();

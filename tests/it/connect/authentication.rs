@@ -7,7 +7,7 @@ use crate::support::Server;
 static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let hba = "host all postgres 127.0.0.1/32 trust\n\
                host all plain 127.0.0.1/32 password\n\
-               host all md5 127.0.0.1/32 md5\n\
+               host all md5,latin 127.0.0.1/32 md5\n\
                host all all 127.0.0.1/32 scram-sha-256\n\
                local all all scram-sha-256";
     let server = Server::builder().tcp().hba(hba).start();
@@ -18,6 +18,8 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
          create user odd password '{SECRET} :@/\\''';
          create user normalised password '{SECRET}\u{2168}';
          create user prohibited password '{SECRET}\u{2168}\u{7}';
+         create user unassigned password '{SECRET}\u{2150}';
+         create user directed password '\u{5d0}\u{fb1d}';
          set password_encryption = 'md5';
          create user md5 password '{SECRET}'"
     ));
@@ -44,6 +46,8 @@ fn takes_any_characters_in_a_password() {
         .connects(&format!("postgres://odd:{SECRET}%20:%40%2F%5C'@"), "true")
         .connects(&format!("user=normalised password={SECRET}IX"), "true")
         .connects(&format!("user=normalised password={SECRET}\u{2168}"), "true")
+        .connects(&format!("user=unassigned password={SECRET}\u{2150}"), "true")
+        .connects("user=directed password=\u{5d0}\u{fb1d}", "true")
         .connects(&format!("user=prohibited password={SECRET}\u{2168}\u{7}"), "true");
 }
 
@@ -72,10 +76,33 @@ fn finds_the_password_in_the_password_file() {
         .connects("user=odd", "true")
         .connects(&format!("user=scram host={socket}"), "true")
         .connects("user=md5 passfile=other", "true")
-        .fails("user=md5", "password authentication failed")
+        .fails("user=md5", "/.pgpass\"")
         .fails("user=scram password=wrong", "password authentication failed");
     let exposed = client.mode(".pgpass", 0o644);
     exposed.rawbench("", "true").run().assert_stderr_has("has group or world access");
+}
+
+#[test]
+fn files_of_settings_keep_their_bytes_and_lose_a_byte_order_mark() {
+    let secret = [SECRET.as_bytes(), b"\xE9"].concat();
+    // The server hashes the bytes that it gets, and md5 lets them be given in SQL.
+    let hex: String = secret.iter().map(|byte| format!("{byte:02x}")).collect();
+    SERVER.database().execute(&format!(
+        "do $$ begin execute format('create user latin password %L', \
+         'md5' || md5('\\x{hex}'::bytea || 'latin')); end $$"
+    ));
+    let service =
+        [b"[s]\r\nuser=latin\r\npassword=", &secret[..], b"\r\n[wrong]\nuser=latin\npassword=x"]
+            .concat();
+    (client().file(".pg_service.conf", &service))
+        .connects("service=s", "true")
+        .fails("service=wrong", ".pg_service.conf\"");
+    let marked = |text: &[u8]| [b"\xEF\xBB\xBF", text].concat();
+    let client = (client().file(".pg_service.conf", marked(&service)))
+        .file(".pgpass", marked(&[b"*:*:*:*:", &secret[..]].concat()));
+    for conninfo in ["service=s", "user=latin"] {
+        client.rawbench(conninfo, "true").run().assert_success();
+    }
 }
 
 /// setsid(1) takes the developer's terminal away, so that the prompt reads stdin.

@@ -6,8 +6,9 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::support::Program;
+use crate::support::{Program, Server, ServerBuilder};
 
+pub const ENCRYPTED: &str = "(select ssl from pg_stat_ssl where pid = pg_backend_pid())";
 pub const EC: &str = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
 pub const AUTHORITY: &str = "basicConstraints=critical,CA:TRUE";
 
@@ -55,6 +56,12 @@ impl Certificates {
             "x509 -req -in csr -days {days} -CA {issuer}.crt -CAkey {issuer}.key \
                  -CAcreateserial {extend} -out {name}.crt"
         ))
+    }
+
+    /// One that presents `server.crt`.
+    pub fn server(&self) -> ServerBuilder {
+        let builder = Server::builder().tls().file("server.crt", self.read(&["server.crt"]));
+        builder.file("server.key", self.read(&["server.key"]))
     }
 
     /// The files, joined.

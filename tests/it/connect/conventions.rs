@@ -52,6 +52,14 @@ fn looks_for_a_service_in_the_personal_file_and_then_the_system_one() {
 }
 
 #[test]
+fn a_home_that_cannot_be_entered_does_not_hide_the_systems_services() {
+    // Unlike permissions, a file in place of the directory stops root too.
+    (client().env("HOME", "plain-file").env("PGSYSCONFDIR", "etc").file("plain-file", ""))
+        .file("etc/pg_service.conf", "[b]\nuser=service\n")
+        .connects("service=b", "user = 'service'");
+}
+
+#[test]
 fn picks_the_database_as_pgbench_does() {
     let target = Target { user: Some("variable".into()), ..PRIMARY.target() };
     for (database, expected) in [(None, "variable"), (Some("dbname=postgres"), "postgres")] {

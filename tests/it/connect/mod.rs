@@ -6,6 +6,7 @@ mod conventions;
 mod faults;
 mod session;
 mod tls;
+mod trust;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -1,13 +1,11 @@
 #![cfg(feature = "tls")]
 
-use std::fs;
 use std::sync::LazyLock;
 
-use super::certificates::{AUTHORITY, Certificates, EC};
+use super::certificates::{Certificates, EC, ENCRYPTED};
 use super::{Client, SECRET, session, socket_directory};
-use crate::support::{Server, ServerBuilder, pg18_bindir};
+use crate::support::{Server, pg18_bindir};
 
-const ENCRYPTED: &str = "(select ssl from pg_stat_ssl where pid = pg_backend_pid())";
 const PLAIN: &str = "not (select ssl from pg_stat_ssl where pid = pg_backend_pid())";
 
 /// The files outlive their directory, which a static would never remove.
@@ -29,7 +27,7 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
                hostnossl all plain 127.0.0.1/32 trust\n\
                host all scram 127.0.0.1/32 scram-sha-256\n\
                host all postgres 127.0.0.1/32 trust";
-    let server = (builder(&made).bindir(pg18_bindir()).hba(hba))
+    let server = (made.server().hba(hba))
         .file("root.crt", made.read(&["root.crt"]))
         .set("ssl_ca_file", "root.crt")
         .start();
@@ -48,11 +46,6 @@ static FIXTURE: LazyLock<Fixture> = LazyLock::new(|| {
     ];
     Fixture { server, files: names.map(|name| (name, made.read(&[name]))).into() }
 });
-
-fn builder(made: &Certificates) -> ServerBuilder {
-    let builder = Server::builder().tls().file("server.crt", made.read(&["server.crt"]));
-    builder.file("server.key", made.read(&["server.key"]))
-}
 
 fn client() -> Client {
     let client = Client::of(&FIXTURE.server);
@@ -80,7 +73,9 @@ fn each_sslmode_encrypts_when_libpq_does() {
 #[test]
 fn the_result_says_whether_tls_was_used() {
     for (conninfo, expected) in [("sslmode=prefer", true), ("sslmode=prefer user=plain", false)] {
-        assert_eq!(client().rawbench(conninfo, "true").run().json()["server"]["tls"], expected);
+        let run = client().rawbench(conninfo, "true").run();
+        assert_eq!(run.json()["server"]["tls"], expected);
+        assert_eq!(run.stderr.matches("without TLS, although").count(), usize::from(!expected));
     }
 }
 
@@ -135,15 +130,23 @@ fn refuses_files_that_it_cannot_honour() {
 }
 
 #[test]
-fn negotiates_directly_and_by_version() {
+fn negotiates_by_version() {
     let version = "(select version from pg_stat_ssl where pid = pg_backend_pid())";
     (client().env("PGSSLMODE", "require").env("PGPASSWORD", SECRET))
-        .connects("sslnegotiation=direct", &format!("{version} = 'TLSv1.3'"))
+        .connects("", &format!("{version} = 'TLSv1.3'"))
         .connects("ssl_max_protocol_version=TLSv1.2", &format!("{version} = 'TLSv1.2'"))
-        .connects("user=scram channel_binding=require sslnegotiation=direct", ENCRYPTED)
         .connects("user=scram channel_binding=disable", ENCRYPTED)
-        .fails("channel_binding=require", "channel binding")
-        .fails("sslnegotiation=direct sslmode=prefer", "needs sslmode=require");
+        .fails("channel_binding=require", "channel binding");
+}
+
+#[test]
+fn negotiates_directly() {
+    let hba = "hostssl all all 127.0.0.1/32 scram-sha-256";
+    let server = Server::builder().bindir(pg18_bindir()).tls().hba(hba).start();
+    server.database().execute(&format!("alter user postgres password '{SECRET}'"));
+    (Client::of(&server).env("PGSSLNEGOTIATION", "direct").env("PGPASSWORD", SECRET))
+        .connects("sslmode=require channel_binding=require", ENCRYPTED)
+        .fails("sslmode=prefer", "needs sslmode=require");
 }
 
 #[test]
@@ -155,117 +158,4 @@ fn a_session_moves_bulk_data_and_cancels_over_tls() {
     assert!(connect().backend().tls);
     session::moves_bulk_data(connect());
     session::cancels_at_the_timeout(connect(), &database);
-}
-
-/// A server whose certificate is replaced between cases.
-struct Showcase {
-    server: Server,
-    made: Certificates,
-}
-
-impl Showcase {
-    fn new() -> Self {
-        let made = Certificates::new();
-        made.self_signed("server", "localhost", EC).self_signed("root", "root", EC);
-        let server = builder(&made).hba("host all all 127.0.0.1/32 scram-sha-256").start();
-        server.database().execute(&format!(
-            "set password_encryption = 'scram-sha-256'; alter user postgres password '{SECRET}'"
-        ));
-        Self { server, made }
-    }
-
-    /// Serves `chain` with `server.key`, for a client that trusts `roots` and checks everything.
-    fn serve(&mut self, chain: &[&str], roots: &[&str]) -> Client {
-        fs::write(self.server.path("server.crt"), self.made.read(chain)).unwrap();
-        fs::write(self.server.path("server.key"), self.made.read(&["server.key"])).unwrap();
-        self.server.restart();
-        (Client::of(&self.server).file(".postgresql/root.crt", self.made.read(roots)))
-            .env("PGHOST", "localhost")
-            .env("PGHOSTADDR", "127.0.0.1")
-            .env("PGPASSWORD", SECRET)
-            .env("PGSSLMODE", "verify-full")
-            .env("PGCHANNELBINDING", "require")
-    }
-}
-
-#[test]
-fn accepts_the_self_signed_certificates_that_people_make() {
-    let mut showcase = Showcase::new();
-    for options in [
-        "-newkey rsa:2048",
-        "-key server.key -sha1",
-        "-key server.key -sha512",
-        "-key server.key -sha384 -sigopt rsa_padding_mode:pss",
-        "-newkey ec -pkeyopt ec_paramgen_curve:secp384r1 -sha384",
-    ] {
-        showcase.made.self_signed("server", "localhost", options);
-        (showcase.serve(&["server.crt"], &["server.crt"]))
-            .connects("", ENCRYPTED)
-            .connects("ssl_max_protocol_version=TLSv1.2", ENCRYPTED);
-    }
-    showcase.made.self_signed("server", "localhost", "-newkey ed25519");
-    showcase.serve(&["server.crt"], &["server.crt"]).connects("channel_binding=disable", ENCRYPTED);
-}
-
-#[test]
-fn alternative_names_replace_the_common_name() {
-    let mut showcase = Showcase::new();
-    showcase.made.issue("server", "localhost", "root", "subjectAltName=DNS:*.db.test,IP:127.0.0.1");
-    (showcase.serve(&["server.crt"], &["root.crt"]))
-        .connects("host=one.db.test", ENCRYPTED)
-        .connects("host=127.0.0.1", ENCRYPTED)
-        .fails("host=two.one.db.test", "does not match")
-        .fails("host=localhost", "does not match");
-}
-
-#[test]
-fn follows_a_chain_only_through_authorities() {
-    let mut showcase = Showcase::new();
-    let chain = ["server.crt", "middle.crt"];
-    showcase.made.issue("middle", "middle", "root", AUTHORITY).issue(
-        "server",
-        "localhost",
-        "middle",
-        "",
-    );
-    (showcase.serve(&chain, &["root.crt"]).file("middle.crt", showcase.made.read(&["middle.crt"])))
-        .connects("", ENCRYPTED)
-        .fails("sslrootcert=middle.crt", "trusted root");
-    for extensions in
-        ["", "basicConstraints=CA:FALSE", "basicConstraints=CA:TRUE\nkeyUsage=cRLSign"]
-    {
-        showcase.made.issue("middle", "middle", "root", extensions).issue(
-            "server",
-            "localhost",
-            "middle",
-            "",
-        );
-        showcase.serve(&chain, &["root.crt"]).fails("", "may not issue");
-    }
-    (showcase.made.issue("upper", "upper", "root", &format!("{AUTHORITY},pathlen:0")))
-        .issue("middle", "middle", "upper", AUTHORITY)
-        .issue("server", "localhost", "middle", "");
-    showcase
-        .serve(&["server.crt", "middle.crt", "upper.crt"], &["root.crt"])
-        .fails("", "may not issue");
-}
-
-#[test]
-fn distrusts_expired_misused_and_forged_certificates() {
-    let mut showcase = Showcase::new();
-    for (extensions, days, reason) in [
-        ("", 0, "has expired"),
-        ("extendedKeyUsage=clientAuth", 2, "not meant for servers"),
-        ("1.2.3.4=critical,ASN1:NULL", 2, "critical extension"),
-    ] {
-        showcase.made.issue_for_days("server", "localhost", "root", extensions, days);
-        let client = showcase.serve(&["server.crt"], &["root.crt"]);
-        if days == 0 {
-            // It is valid for the second in which it was made.
-            std::thread::sleep(std::time::Duration::from_secs(1));
-        }
-        client.fails("", reason);
-    }
-    showcase.made.self_signed("namesake", "root", EC).issue("server", "localhost", "namesake", "");
-    showcase.serve(&["server.crt", "namesake.crt"], &["root.crt"]).fails("", "trusted root");
 }

@@ -25,16 +25,20 @@ const NETSCAPE_CERT_TYPE: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.16.
 const PROXY_CERT_INFO: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.3.6.1.5.5.7.1.14");
 const ECDSA_WITH_SHA_1: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.4.1");
 
-/// The extensions that may be critical. libpq asks for no policy, so those on policies say nothing.
-const UNDERSTOOD: [ObjectIdentifier; 11] = [
-    NETSCAPE_CERT_TYPE,
+/// The extensions that may be critical for webpki.
+const KNOWN_TO_THE_WEB: [ObjectIdentifier; 6] = [
     BasicConstraints::OID,
     ExtendedKeyUsage::OID,
     KeyUsage::OID,
     NameConstraints::OID,
     SubjectAltName::OID,
-    rfc5280::ID_CE_CERTIFICATE_POLICIES,
     rfc5280::ID_CE_CRL_DISTRIBUTION_POINTS,
+];
+
+/// Those that OpenSSL adds. libpq asks for no policy, so the ones on policies say nothing.
+const KNOWN_TO_OPENSSL: [ObjectIdentifier; 5] = [
+    NETSCAPE_CERT_TYPE,
+    rfc5280::ID_CE_CERTIFICATE_POLICIES,
     rfc5280::ID_CE_INHIBIT_ANY_POLICY,
     rfc5280::ID_CE_POLICY_CONSTRAINTS,
     rfc5280::ID_CE_POLICY_MAPPINGS,
@@ -125,17 +129,33 @@ impl Certificate {
         self.raw_extension(NameConstraints::OID).is_some()
     }
 
+    pub(super) fn is_authority(&self) -> bool {
+        self.constraints.as_ref().is_some_and(|constraints| constraints.ca)
+    }
+
+    /// Whether webpki may refuse it where OpenSSL would not: it is version 1, self-signed or an
+    /// authority's change of key, or has a critical extension that only OpenSSL knows.
+    pub(super) fn is_foreign_to_the_web(&self) -> bool {
+        self.fields.version == Version::V1
+            || self.is_self_issued()
+            || self.unusual_critical_extensions().next().is_some()
+    }
+
+    fn unusual_critical_extensions(&self) -> impl Iterator<Item = ObjectIdentifier> {
+        let critical = self.fields.extensions.iter().flatten().filter(|it| it.critical);
+        critical.map(|it| it.extn_id).filter(|id| !KNOWN_TO_THE_WEB.contains(id))
+    }
+
     /// What must hold wherever it stands in a chain.
     pub(super) fn check(&self, now: UnixTime) -> Result<(), Distrust> {
         let validity = self.fields.validity;
-        let mut extensions = self.fields.extensions.iter().flatten();
         let distrust = if now.as_secs() < validity.not_before.to_unix_duration().as_secs() {
             Distrust::NotYetValid
         } else if now.as_secs() > validity.not_after.to_unix_duration().as_secs() {
             Distrust::Expired
         } else if self.raw_extension(PROXY_CERT_INFO).is_some() {
             Distrust::Proxy
-        } else if extensions.any(|it| it.critical && !UNDERSTOOD.contains(&it.extn_id)) {
+        } else if self.unusual_critical_extensions().any(|id| !KNOWN_TO_OPENSSL.contains(&id)) {
             Distrust::Unchecked
         } else {
             return Ok(());

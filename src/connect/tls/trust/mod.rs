@@ -47,22 +47,14 @@ impl TrustStore {
         sent: &[CertificateDer<'_>],
         now: UnixTime,
     ) -> Result<(), Distrust> {
-        use webpki::Error::*;
         let objection = Cell::new(None);
         let Err(error) = self.ask_webpki(server, sent, now, &objection) else { return Ok(()) };
-        // Version 1, a server that is also an authority, critical policies, a change of key under
-        // a limit on the path's length, and a server that is its own root whatever its signature.
-        let is_exception = matches!(
-            error,
-            UnsupportedCertVersion
-                | CaUsedAsEndEntity
-                | UnsupportedCriticalExtension
-                | PathLenConstraintViolated
-        ) || self.has(server, Standing::Anchor);
-        if !is_exception {
+        let sent: Vec<_> = sent.iter().filter_map(|it| Certificate::parse(it).ok()).collect();
+        let links = self.0.iter().filter(|root| root.standing == Standing::Intermediate);
+        let mut links = links.map(|root| &root.certificate).chain(&sent).chain([server]);
+        if !server.is_authority() && !links.any(Certificate::is_foreign_to_the_web) {
             return Err(objection.take().unwrap_or_else(|| Distrust::of(&error, server.name())));
         }
-        let sent: Vec<_> = sent.iter().filter_map(|it| Certificate::parse(it).ok()).collect();
         let issuers: Vec<_> = self.0.iter().map(|root| &root.certificate).chain(&sent).collect();
         self.extend(&[server], &issuers, now, &mut { ISSUERS_TRIED_MAX })
     }
