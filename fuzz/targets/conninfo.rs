@@ -9,14 +9,17 @@ mod conninfo;
 #[path = "../../src/connect/settings/options.rs"]
 mod options;
 
-/// Stands in for the error of `options`' accessors, which parsing never calls.
-struct SettingsError;
+#[path = "../../src/connect/settings/error.rs"]
+mod error;
+#[path = "../../src/connect/os_error.rs"]
+pub mod os_error;
 
-impl SettingsError {
-    fn invalid(_keyword: &str, _value: &str, _expected: impl ToString) -> Self {
-        Self
-    }
+/// Where `error` looks for it.
+mod connect {
+    pub use super::os_error;
 }
+
+use error::SettingsError;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let parsed = match conninfo::parse(text) {
@@ -26,11 +29,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let shown = format!("{parsed:?}");
     // A value that looks like a secret's setting is refused, quoted or not.
     let again = match conninfo::parse(&shown) {
-        Err(conninfo::SyntaxError::SwallowedSecret(_)) => return,
+        Err(error::SyntaxError::SwallowedSecret(_)) => return,
         again => again.unwrap_or_else(|error| panic!("{shown}: {error}")),
     };
     for (keyword, _) in options::KEYWORDS {
-        let expected = parsed.get(keyword).filter(|_| !options::SECRETS.contains(keyword));
-        assert_eq!(again.get(keyword), expected, "{keyword} in {shown}");
+        let expected = parsed.raw(keyword).filter(|_| !options::SECRETS.contains(keyword));
+        assert_eq!(again.raw(keyword), expected, "{keyword} in {shown}");
     }
 });

@@ -5,6 +5,9 @@
 #[allow(dead_code, unused_imports)]
 #[path = "../../src/script/mod.rs"]
 mod script;
+#[allow(dead_code)]
+#[path = "../../src/text.rs"]
+mod text;
 
 use script::{Automatic, Env, EvalError, Rng, Source, Step, Workload};
 
