@@ -81,6 +81,16 @@ const TABLES: Source = Source {
           having current_setting('track_counts')::bool",
 };
 
+/// From version 15 the views are read piece by piece, and a backend may report in between. The
+/// commits, which come first, are read once more at the end to show that.
+const COMMITS_AGAIN: Source = Source {
+    name: "pg_stat_database",
+    versions: 150000..ANY,
+    sql: "select pg_stat_get_db_xact_commit(oid) as commits_again from pg_catalog.pg_database \
+          where datname = current_database()",
+};
+const READINGS_MAX: usize = 3;
+
 /// Counted by each backend, which reports them together with its commits, up to a second late.
 #[rustfmt::skip]
 const BACKEND_COLUMNS: &[&str] = &[
@@ -134,7 +144,7 @@ impl Flush {
 
 pub struct CounterReader {
     views: Repeated,
-    tables: Option<Repeated>,
+    with_tables: Repeated,
     pub flush: Option<Flush>,
 }
 
@@ -163,15 +173,19 @@ impl CounterReader {
                 }
             }
         }
-        let tables = as_json(&[&TABLES]);
-        let has_tables = probe(questions, TABLES.name, &tables)?;
+        let tables = probe(questions, TABLES.name, &as_json(&[&TABLES]))?.then_some(&TABLES);
+        let has_commits = sources.iter().any(|source| source.name == COMMITS_AGAIN.name);
+        let again = Some(&COMMITS_AGAIN).filter(|it| has_commits && it.versions.contains(&version));
+        let statement = |tables: Option<&Source>| {
+            as_json(&sources.iter().copied().chain(tables).chain(again).collect::<Vec<_>>())
+        };
         let flush = match version {
             150000.. => Some(Flush::ON_DEMAND).filter(|it| questions.row::<1>(it.sql).is_ok()),
             _ => Some(Flush::WHEN_DUE),
         };
         let reader = Self {
-            views: questions.prepare("views", &as_json(&sources))?,
-            tables: has_tables.then(|| questions.prepare("tables", &tables)).transpose()?,
+            views: questions.prepare("views", &statement(None))?,
+            with_tables: questions.prepare("with_tables", &statement(tables))?,
             flush,
         };
         notes.extend(gaps(&columns(questions, &reader.views)?, version).map(String::from));
@@ -193,10 +207,16 @@ impl CounterReader {
         questions: &mut Questions,
         with_tables: bool,
     ) -> Result<Counters, ViewError> {
-        let own_commits = questions.commits;
-        let mut found = columns(questions, &self.views)?;
-        if let Some(tables) = self.tables.as_ref().filter(|_| with_tables) {
-            found.extend(columns(questions, tables)?);
+        let statement = if with_tables { &self.with_tables } else { &self.views };
+        let (own_commits, mut found) = (questions.commits, columns(questions, statement)?);
+        for _ in 1..READINGS_MAX {
+            if found
+                .get("commits_again")
+                .is_none_or(|again| found.get("xact_commit").is_none_or(|first| first == again))
+            {
+                break;
+            }
+            found = columns(questions, statement)?;
         }
         Ok(parse(&found, own_commits))
     }

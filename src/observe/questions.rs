@@ -165,7 +165,8 @@ impl Questions {
     pub fn settle_in(&mut self) -> Result<(), ViewError> {
         let sql = "select set_config(name, value, false) \
             from (values ('idle_session_timeout', '0'), ('statement_timeout', '0'), ('jit', 'off'), \
-                ('default_transaction_isolation', 'read committed')) as wanted (name, value) \
+                ('default_transaction_isolation', 'read committed'), \
+                ('stats_fetch_consistency', 'none')) as wanted (name, value) \
             join pg_catalog.pg_settings using (name)";
         if self.is_pooled { Ok(()) } else { self.rows::<1>(sql).map(drop) }
     }
@@ -204,7 +205,9 @@ impl Questions {
             ..100000 => "",
             _ => {
                 "when backend_type = 'checkpointer' \
-                     and wait_event is distinct from 'CheckpointerMain' then 'checkpoint' \
+                     and wait_event is distinct from 'CheckpointerMain' \
+                     and (wait_event is not null or current_setting('track_activities')::bool) \
+                     then 'checkpoint' \
                  when coalesce(backend_type = 'autovacuum worker', \
                      usesysid is null and datid is not null and not pg_is_in_recovery()) \
                      then 'autovacuum'"
