@@ -154,8 +154,10 @@ fn coincidences(run: &Run, stalls: &[Sample], lowest: &Sample) -> Vec<String> {
     const EVENTS_SHOWN: usize = 2;
     /// A wait event is named if it took this much more of the backends' time than is usual.
     const RISE_MIN: f64 = 0.15;
+    /// The same for the time in which a loop could not run.
+    const AWAY_MIN: f64 = 0.3;
     let usually_away = median(steps(run).iter().map(|step| step.client_away));
-    let was_away = stalls.iter().any(|step| step.client_away >= usually_away + 0.5);
+    let was_away = stalls.iter().any(|step| step.client_away >= usually_away + AWAY_MIN);
     let mut found: Vec<_> =
         was_away.then(|| "rawbench itself being kept from running".into()).into_iter().collect();
     let Some(stats) = &run.server_stats else { return found };

@@ -88,11 +88,11 @@ impl Sharing {
         };
         let both = self.client + others;
         let is_full = both >= FULL * host.client_cpus.len() as f64;
-        // The server runs somewhere. If other CPUs are in use, it is presumably on those.
+        // The server runs somewhere. If no other CPU is in use, it is on these for certain.
         let all: Vec<_> = host.cpus.iter().map(|load| load.cpu).collect();
         let is_here = used(host, &all).is_none_or(|used| used - both < IDLE);
         Self {
-            server_in_the_way: is_here,
+            server_in_the_way: true,
             is_full: is_full && is_here,
             client_share: if is_full { self.client / both } else { 0.0 },
             ..self

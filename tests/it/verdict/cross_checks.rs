@@ -52,6 +52,12 @@ fn a_containers_server_may_be_what_keeps_the_loop_from_its_cpu() {
         run.server.maybe_local = true;
     });
     assert_verdict(&run, Partly, "compete");
+    let beside_other_work = assessed("shared-cpu", |run| {
+        (run.server.local, run.server.maybe_local, run.observation.backends) = (false, true, None);
+        let cpus = &mut run.observation.host.as_mut().unwrap().cpus;
+        cpus.iter_mut().for_each(|cpu| cpu.idle_ns = Nanos::ZERO);
+    });
+    assert_eq!(beside_other_work.verdict.client_bound, Partly);
 }
 
 #[test]
