@@ -1,9 +1,11 @@
 //! Encoders for the client's messages. Each appends to the caller's buffer.
 //!
 //! SQL is bytes, because a script is in the client's encoding, which need not be UTF-8. It must
-//! hold no zero byte.
+//! hold no zero byte. `postgres-protocol` takes SQL only as `str` and needs a buffer of its own,
+//! so it encodes just the rare messages that have no SQL.
 
-use bytes::BufMut;
+use bytes::{BufMut, BytesMut};
+use postgres_protocol::message::frontend as library;
 
 /// Appends one message: `tag`, its length, and what `body` writes.
 #[inline]
@@ -45,18 +47,28 @@ pub fn query(out: &mut Vec<u8>, sql: impl FnOnce(&mut Vec<u8>)) {
 
 /// Parse, leaving the parameters' types to the server.
 pub fn parse(out: &mut Vec<u8>, name: &str, sql: &[u8]) {
+    parse_typed(out, name, |out| out.extend_from_slice(sql), []);
+}
+
+/// Parse, with the text that `sql` writes and the OIDs of up to 65,535 parameters' types.
+pub fn parse_typed(
+    out: &mut Vec<u8>,
+    name: &str,
+    sql: impl FnOnce(&mut Vec<u8>),
+    types: impl IntoIterator<Item = u32, IntoIter: ExactSizeIterator>,
+) {
     message(out, b'P', |out| {
         cstr(out, name.as_bytes());
-        cstr(out, sql);
-        out.put_u16(0);
+        sql(out);
+        out.push(0);
+        let types = types.into_iter().take(u16::MAX.into());
+        out.put_u16(types.len() as u16);
+        types.for_each(|oid| out.put_u32(oid));
     });
 }
 
 pub fn close_statement(out: &mut Vec<u8>, name: &str) {
-    message(out, b'C', |out| {
-        out.push(b'S');
-        cstr(out, name.as_bytes());
-    });
+    cold(out, |buffer| library::close(b'S', name, buffer));
 }
 
 #[inline]
@@ -73,9 +85,18 @@ pub fn copy_done(out: &mut Vec<u8>) {
 }
 
 pub fn copy_fail(out: &mut Vec<u8>, reason: &str) {
-    message(out, b'f', |out| cstr(out, reason.as_bytes()));
+    cold(out, |buffer| library::copy_fail(reason, buffer));
 }
 
 pub fn terminate(out: &mut Vec<u8>) {
-    message(out, b'X', |_| {});
+    let mut buffer = BytesMut::new();
+    library::terminate(&mut buffer);
+    out.extend_from_slice(&buffer);
+}
+
+/// Appends what the library encodes, which fails only for a string with a zero byte.
+fn cold(out: &mut Vec<u8>, encode: impl FnOnce(&mut BytesMut) -> std::io::Result<()>) {
+    let mut buffer = BytesMut::new();
+    encode(&mut buffer).expect("names and reasons are the program's own");
+    out.extend_from_slice(&buffer);
 }

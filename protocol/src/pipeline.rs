@@ -42,8 +42,14 @@ pub enum Reply<'a, L> {
     Notice(Fields<'a>),
     /// The server is ending the session.
     Fatal(Fields<'a>),
-    /// The server has switched to the COPY subprotocol.
-    Copy,
+    /// The server awaits the rows of a COPY.
+    CopyIn,
+    /// The rows of a COPY follow.
+    CopyOut,
+    /// The server has started to replicate.
+    CopyBoth,
+    /// The body of a CopyData.
+    CopyData(&'a [u8]),
 }
 
 /// Matches a connection's replies to its requests, which the server answers in order.
@@ -161,8 +167,12 @@ impl<L: Copy> Pipeline<L> {
                 }
             }
             tag::NOTICE_RESPONSE => Reply::Notice(Fields(frame.body)),
-            tag::COPY_IN_RESPONSE | tag::COPY_OUT_RESPONSE | tag::COPY_BOTH_RESPONSE => Reply::Copy,
+            tag::COPY_IN_RESPONSE => Reply::CopyIn,
+            tag::COPY_OUT_RESPONSE => Reply::CopyOut,
+            tag::COPY_BOTH_RESPONSE => Reply::CopyBoth,
+            tag::COPY_DATA => Reply::CopyData(frame.body),
             tag::PARSE_COMPLETE
+            | tag::COPY_DONE
             | tag::CLOSE_COMPLETE
             | tag::NO_DATA
             | tag::PARAMETER_STATUS
@@ -191,6 +201,7 @@ impl<L: Copy> Pipeline<L> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Rows, Scanner};
 
     const COMPLETE: Frame = Frame { tag: b'C', body: b"BEGIN\0" };
     const ERROR: Frame = Frame { tag: b'E', body: b"VERROR\0C40001\0\0" };
@@ -229,6 +240,68 @@ mod tests {
         }
         let in_block = [&success[..success.len() - 1], b"T"].concat();
         assert_eq!(taken(Request::Statement, &in_block), (None, success.len()));
+    }
+
+    /// Mostly what a success looks like, with something out of place now and then.
+    fn random_reply(rng: &mut fastrand::Rng) -> Vec<u8> {
+        let mut reply = Vec::new();
+        for usual in *b"2TDDCZ" {
+            let tag =
+                if rng.u8(..12) == 0 { *rng.choice(b"12CDEINSTZdns").unwrap() } else { usual };
+            let body = match tag {
+                b'Z' => vec![*rng.choice(b"IIIITE").unwrap()],
+                b'C' => [vec![b'x'; rng.usize(..70)], vec![0]].concat(),
+                b'D' | b'T' | b'E' | b'N' | b'S' | b'd' => vec![rng.u8(..); rng.usize(..20)],
+                _ => Vec::new(),
+            };
+            if b"CZ".contains(&usual) || rng.bool() {
+                crate::frontend::message(&mut reply, tag, |out| out.extend(body));
+            }
+        }
+        let at = rng.usize(..reply.len());
+        match rng.u8(..8) {
+            0 => reply[at] = rng.u8(..),
+            1 => reply.truncate(at),
+            2 => reply.extend_from_within(..at),
+            _ => {}
+        }
+        reply
+    }
+
+    #[test]
+    fn what_is_taken_at_once_is_what_the_scanner_would_find() {
+        use Request::{Execute, Statement, Sync};
+        let mut taken = 0;
+        for seed in 0..20_000 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let requests =
+                [rng.choice([Statement, Statement, Statement, Execute, Sync]).unwrap(), Sync];
+            let (mut quick, mut slow) = (pipeline(&requests), pipeline(&requests));
+            if let Some(earlier) = [COMPLETE, ERROR].get(rng.usize(..12)) {
+                assert_eq!(quick.handle(*earlier), slow.handle(*earlier));
+            }
+            let reply = random_reply(rng);
+            let (mut quick_rest, mut slow_rest) = (&reply[..], &reply[..]);
+            if let Some(quick_tag) = quick.take_success(&mut quick_rest) {
+                taken += 1;
+                let (mut scanner, mut tags) = (Scanner::default(), Vec::new());
+                loop {
+                    let frame = scanner.next(&mut slow_rest, Rows::Skip).unwrap().unwrap();
+                    match slow.handle(frame).unwrap() {
+                        Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
+                        Reply::Complete { command_tag, retired: None } => {
+                            tags.push(command_tag.to_vec())
+                        }
+                        Reply::Ready { label: 0, status: TransactionStatus::Idle } => break,
+                        other => panic!("seed {seed}: {other:?}"),
+                    }
+                }
+                assert_eq!(tags, [quick_tag], "seed {seed}");
+            }
+            assert_eq!(quick_rest, slow_rest, "seed {seed}");
+            assert_eq!(format!("{quick:?}"), format!("{slow:?}"), "seed {seed}");
+        }
+        assert!((2000..10_000).contains(&taken), "{taken}");
     }
 
     #[test]

@@ -7,8 +7,8 @@ use crate::frontend::{self, cstr, fill_length, message};
 pub enum Binds<'a> {
     /// The one prepared earlier under this name.
     Named(&'a str),
-    /// This SQL, parsed afresh each time as the unnamed statement.
-    Unnamed(&'a [u8]),
+    /// This SQL, parsed afresh each time as the unnamed statement, with these types' OIDs.
+    Unnamed { sql: &'a [u8], types: &'a [u32] },
 }
 
 /// How much is asked of the server with each execution.
@@ -64,8 +64,9 @@ impl Template {
         let mut head = Vec::new();
         let name = match binds {
             Binds::Named(name) => name,
-            Binds::Unnamed(sql) => {
-                frontend::parse(&mut head, "", sql);
+            Binds::Unnamed { sql, types } => {
+                let sql = |out: &mut Vec<u8>| out.extend_from_slice(sql);
+                frontend::parse_typed(&mut head, "", sql, types.iter().copied());
                 ""
             }
         };
@@ -128,34 +129,67 @@ impl Template {
 
 #[cfg(test)]
 mod tests {
+    use bytes::BytesMut;
+    use postgres_protocol::IsNull;
+    use postgres_protocol::message::frontend as oracle;
+
     use super::*;
 
-    fn encoded(template: &Template, values: &[Option<&str>], sync: bool) -> Vec<u8> {
-        let mut out = b"before".to_vec();
-        let write = |value: &Option<&str>, out: &mut Vec<u8>| {
-            value.map(|value| out.extend_from_slice(value.as_bytes())).is_some()
-        };
-        template.encode(&mut out, values, write, sync);
-        out.split_off(6)
+    fn text(rng: &mut fastrand::Rng, most: usize) -> String {
+        (0..rng.usize(..=most)).map(|_| rng.char('\u{1}'..'\u{200}')).collect()
     }
 
     #[test]
-    fn a_lean_execution_is_bind_execute_sync() {
-        let template = Template::new(Binds::Named("s"), 2, Style::Lean);
-        let bind = &b"B\0\0\0\x17\0s\0\0\0\0\x02\0\0\0\x0242\xff\xff\xff\xff\0\0"[..];
-        let expected = [bind, b"E\0\0\0\x09\0\0\0\0\0", b"S\0\0\0\x04"].concat();
-        assert_eq!(encoded(&template, &[Some("42"), None], true), expected);
+    fn a_template_gives_the_bytes_that_postgres_protocol_gives() {
+        for seed in 0..500 {
+            let rng = &mut fastrand::Rng::with_seed(seed);
+            let (is_named, is_described, sync) = (rng.bool(), rng.bool(), rng.bool());
+            let (name, sql) = (text(rng, if is_named { 25 } else { 0 }), text(rng, 40));
+            let types: Vec<_> = (0..rng.usize(..4)).map(|_| rng.u32(..)).collect();
+            let values: Vec<_> =
+                (0..rng.usize(..5)).map(|_| rng.bool().then(|| text(rng, 300))).collect();
+
+            let mut expected = BytesMut::from("before");
+            if !is_named {
+                oracle::parse("", &sql, types.iter().copied(), &mut expected).unwrap();
+            }
+            let serialize = |value: &Option<String>, out: &mut BytesMut| {
+                out.extend(value.iter().flat_map(|value| value.bytes()));
+                Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
+            };
+            let formats = is_described.then_some(0);
+            assert!(
+                oracle::bind("", &name, [], &values, serialize, formats, &mut expected).is_ok()
+            );
+            if is_described {
+                oracle::describe(b'P', "", &mut expected).unwrap();
+            }
+            oracle::execute("", 0, &mut expected).unwrap();
+            if sync {
+                oracle::sync(&mut expected);
+            }
+
+            let unnamed = Binds::Unnamed { sql: sql.as_bytes(), types: &types };
+            let binds = if is_named { Binds::Named(&name) } else { unnamed };
+            let style = if is_described { Style::Described } else { Style::Lean };
+            let write = |value: &Option<String>, out: &mut Vec<u8>| {
+                value.as_ref().map(|value| out.extend(value.bytes())).is_some()
+            };
+            let mut out = b"before".to_vec();
+            Template::new(binds, values.len() as u16, style).encode(&mut out, &values, write, sync);
+            assert_eq!(out, expected, "seed {seed}");
+        }
     }
 
     #[test]
-    fn an_unnamed_execution_parses_first_and_may_leave_out_sync() {
-        let template = Template::new(Binds::Unnamed(b"END"), 0, Style::Described);
-        let expected = [
-            &b"P\0\0\0\x0b\0END\0\0\0"[..],
-            b"B\0\0\0\x0e\0\0\0\0\0\0\0\x01\0\0",
-            b"D\0\0\0\x06P\0",
-            b"E\0\0\0\x09\0\0\0\0\0",
-        ];
-        assert_eq!(encoded(&template, &[], false), expected.concat());
+    fn a_query_and_its_copy_data_match_too() {
+        let (mut out, mut expected) = (Vec::new(), BytesMut::new());
+        frontend::query(&mut out, |out| out.extend(b"COPY t FROM STDIN"));
+        frontend::copy_data(&mut out, |out| out.extend(b"1\n"));
+        frontend::copy_done(&mut out);
+        oracle::query("COPY t FROM STDIN", &mut expected).unwrap();
+        oracle::CopyData::new(&b"1\n"[..]).unwrap().write(&mut expected);
+        oracle::copy_done(&mut expected);
+        assert_eq!(out, expected);
     }
 }

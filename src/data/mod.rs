@@ -1,9 +1,12 @@
-//! Data sets: rows that scripts draw from.
+//! Data sets: rows that scripts draw from, read from a CSV file or from a query.
 
-/// Why a data set cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("data set \"{name}\": {cause}")]
-pub struct DataError {
-    name: String,
-    cause: String,
-}
+mod columns;
+mod error;
+mod file;
+mod query;
+#[cfg(test)]
+mod tests;
+
+pub use error::DataError;
+pub use file::read_file;
+pub use query::run_query;

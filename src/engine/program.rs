@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use rawbench_protocol::{Binds, Style, Template};
+use rawbench_protocol::{Binds, Style, Template, frontend};
 
 use crate::plan::{Layout, Load, QueryMode};
-use crate::script::{Script, Statement, StatementKind, Step, Workload};
+use crate::script::{self, LiteralType, Passing, Script, Slot, Statement, StatementKind, Step};
+use crate::script::{Variables, Workload};
 
 /// What every client runs. It is built once and only read afterwards.
 #[derive(Debug)]
@@ -20,59 +21,145 @@ pub struct Program {
     /// Indexed by statement id.
     pub(super) encodings: Vec<Encoding>,
     pub(super) named: Vec<NamedStatement>,
-    /// Per script, whether it is only `\set` lines and one statement that nothing waits on.
+    /// Per script, whether it is only `\set` and `\pick` lines and one statement that nothing
+    /// waits on.
     pub(super) express: Vec<bool>,
 }
 
 /// The ways to execute one statement in the extended protocol.
 #[derive(Debug)]
 pub(super) struct Encoding {
+    /// These two serve the parameter types that the statement is expected to have.
     pub unnamed: Template,
     pub named: Template,
     /// An index into [`Program::named`].
     pub name: u32,
+    parameters: Box<[Parameter]>,
+    /// Executes the unnamed statement, whatever was parsed as that.
+    pub bind_only: Template,
+    pub style: Style,
 }
 
-/// A statement that each connection prepares once.
+#[derive(Debug, Clone, Copy)]
+struct Parameter {
+    slot: Slot,
+    /// A bit for each [`LiteralType`] that does not fit what was declared.
+    misfits: u8,
+}
+
+impl Encoding {
+    fn new(statement: &Statement, expected: &NamedStatement, name: u32, style: Style) -> Self {
+        let declared = statement.typed_parameters(statement.passing).zip(&expected.types);
+        let parameter = |(&slot, (is_typed, &declared))| {
+            let misfits = match statement.passing {
+                Passing::Pasted => u8::MAX,
+                _ if is_typed => !bit(declared),
+                _ => 0,
+            };
+            Parameter { slot, misfits }
+        };
+        // Only simple mode, which uses no template, allows more than 255.
+        let count = u16::try_from(statement.parameters.len()).unwrap_or(u16::MAX);
+        let unpasted = if statement.passing == Passing::Pasted { 0 } else { count };
+        let unnamed = Binds::Unnamed { sql: &expected.sql, types: &expected.oids() };
+        Self {
+            unnamed: Template::new(unnamed, count, style),
+            named: Template::new(Binds::Named(&expected.name), count, style),
+            name,
+            parameters: statement.parameters.iter().zip(declared).map(parameter).collect(),
+            bind_only: Template::new(Binds::Named(""), unpasted, style),
+            style,
+        }
+    }
+
+    /// Appends an execution by `unnamed` or `named`. If a value does not have the type that is
+    /// expected, it appends nothing and returns false.
+    #[inline(always)]
+    pub fn encode(
+        &self,
+        template: &Template,
+        variables: &Variables,
+        sync: bool,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let (start, mut misfit) = (out.len(), 0);
+        let write = |parameter: &Parameter, out: &mut _| {
+            let written = variables.write_parameter(parameter.slot, out);
+            misfit |= parameter.misfits & bit(written.unwrap_or(LiteralType::Unknown));
+            written.is_some()
+        };
+        template.encode(out, &self.parameters, write, sync);
+        if misfit != 0 {
+            out.truncate(start);
+        }
+        misfit == 0
+    }
+}
+
+#[inline(always)]
+fn bit(literal_type: LiteralType) -> u8 {
+    1 << literal_type as u8
+}
+
+/// A statement with certain parameter types, which each connection prepares once.
 #[derive(Debug)]
 pub(super) struct NamedStatement {
     pub name: String,
-    pub sql: Vec<u8>,
+    sql: Vec<u8>,
+    pub types: Vec<LiteralType>,
     /// Whether it is prepared before the clock starts, in place of at first use.
     pub up_front: bool,
 }
 
+impl NamedStatement {
+    /// Its name is an FNV-1a hash of the SQL and the types. Behind a pooler a name can reach a
+    /// backend that another client prepared, and then it must stand for the same statement.
+    pub fn new(statement: &Statement, types: Vec<LiteralType>) -> Self {
+        let mut named = Self { name: String::new(), sql: Vec::new(), types, up_front: false };
+        statement.write_parameterized(&named.types, &mut named.sql);
+        let mut parse = Vec::new();
+        named.write_parse(&mut parse);
+        // Eleven characters, since the name travels with every execution.
+        Self { name: BASE64.encode(script::fnv1a_of_bytes(&parse, 0).to_be_bytes()), ..named }
+    }
+
+    pub fn write_parse(&self, out: &mut Vec<u8>) {
+        let sql = |out: &mut Vec<u8>| out.extend_from_slice(&self.sql);
+        frontend::parse_typed(out, &self.name, sql, self.oids());
+    }
+
+    /// None at all if every type is the server's to infer, as from libpq.
+    fn oids(&self) -> Vec<u32> {
+        let oids: Vec<_> = self.types.iter().map(|it| it.oid()).collect();
+        if oids.iter().all(|&oid| oid == 0) { Vec::new() } else { oids }
+    }
+}
+
 impl Program {
     pub fn new(workload: Arc<Workload>, load: Load, layout: &Layout) -> Self {
-        let mut encodings = Vec::new();
-        let mut named = Vec::new();
-        let mut indexes = HashMap::new();
+        let statements = || workload.statements().map(|(.., statement)| statement);
+        let is_typed = statements().any(|statement| statement.passing != Passing::Untyped);
+        let examples = is_typed.then(|| script::rehearse(&workload, layout.scale));
         // Any other kind of statement may change what later ones mean, or whether they parse.
-        let up_front = workload.statements().map(|(.., statement)| statement).all(|statement| {
-            matches!(
-                statement.kind,
-                StatementKind::Begin | StatementKind::End | StatementKind::Data
-            )
-        });
-        for statement in workload.statements().map(|(.., statement)| statement) {
-            let sql = &statement.parameterized;
-            let name = if load.policies.numbers_statements {
-                format!("P_{}", statement.id)
-            } else {
-                name_for(sql)
+        let up_front = statements().all(|statement| statement.kind != StatementKind::Other);
+        let (mut encodings, mut named, mut indexes) = (Vec::new(), Vec::new(), HashMap::new());
+        for statement in statements() {
+            let types = match &examples {
+                Some(all) => statement.declared_types(statement.passing, &all[statement.id].types),
+                None => vec![LiteralType::Unknown; statement.parameters.len()],
             };
+            let mut expected = NamedStatement::new(statement, types);
+            expected.up_front = up_front && statement.is_preparable();
+            if load.policies.numbers_statements {
+                expected.name = format!("P_{}", statement.id);
+            }
+            let name = *indexes.entry(expected.name.clone()).or_insert(named.len());
             let described = load.describe || statement.capture.is_some();
             let style = if described { Style::Described } else { Style::Lean };
-            // Only simple mode, which uses no template, allows more than 255.
-            let count = u16::try_from(statement.parameters.len()).unwrap_or(u16::MAX);
-            encodings.push(Encoding {
-                unnamed: Template::new(Binds::Unnamed(sql), count, style),
-                named: Template::new(Binds::Named(&name), count, style),
-                name: *indexes.entry(name.clone()).or_insert_with(|| {
-                    named.push(NamedStatement { name, sql: sql.clone(), up_front });
-                    named.len() as u32 - 1
-                }),
-            });
+            encodings.push(Encoding::new(statement, &expected, name as u32, style));
+            if name == named.len() {
+                named.push(expected);
+            }
         }
         let depth = layout.depth.get() as usize;
         let watched = load.report_per_command || load.debug;
@@ -97,13 +184,5 @@ fn is_express(script: &Script) -> bool {
             ..
         }))
     );
-    ends_with_statement && steps.all(|step| matches!(step, Step::Set(_)))
-}
-
-/// A name made from the SQL's FNV-1a hash. Behind a pooler a name can reach a backend that
-/// another client prepared, and then it must stand for the same statement.
-fn name_for(sql: &[u8]) -> String {
-    let hash = crate::script::fnv1a_of_bytes(sql, 0);
-    // Eleven characters, since the name travels with every execution.
-    BASE64.encode(hash.to_be_bytes())
+    ends_with_statement && steps.all(|step| matches!(step, Step::Set(_) | Step::Pick(_)))
 }

@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use super::error::{EvalError, Fault, printable};
-use super::expr::{Env, Expr};
-use super::names::{Slot, invalid_name, is_valid_name};
+use super::bytes::printable;
+use super::expr::{Env, Expr, Operand};
+use super::fault::{EvalError, Fault};
+use super::names::{Slot, invalid_name};
 use super::number::leading_int;
+use super::pick::Pick;
 use super::rng::Rng;
 use super::sql::Statement;
 use super::value::Value;
 use super::variables::Variables;
-use super::workload::Workload;
 
 /// One pass through a script is one transaction.
 #[derive(Debug)]
 pub struct Script {
     pub name: String,
     pub weight: u32,
+    pub builtin: bool,
     /// Numbered as in pgbench: `\gset` is part of its SQL, `\else` and `\endif` are commands.
     pub commands: Vec<Command>,
 }
@@ -34,6 +36,7 @@ pub struct Command {
 pub enum Step {
     Sql(Statement),
     Set(Assignment),
+    Pick(Pick),
     /// When false, go to `otherwise`: the matching `Elif`, `Else` or `EndIf`.
     If {
         condition: Expr,
@@ -58,11 +61,16 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn statement(&self) -> Option<&Statement> {
+        if let Step::Sql(statement) = self { Some(statement) } else { None }
+    }
+
     /// The name that messages give the command.
     pub fn name(&self) -> &'static str {
         match self {
             Step::Sql(_) => "SQL",
             Step::Set(_) => "set",
+            Step::Pick(_) => "pick",
             Step::If { .. } => "if",
             Step::Elif { .. } => "elif",
             Step::Else { .. } => "else",
@@ -100,13 +108,30 @@ impl Assignee {
 pub struct Assignment {
     pub(super) target: Assignee,
     pub(super) value: Expr,
+    /// Whether the variable ever holds text, here or elsewhere.
+    pub(super) keeps_text: bool,
 }
 
 impl Assignment {
     #[inline]
     pub fn run(&self, env: &mut Env) -> Result<(), EvalError> {
+        if self.keeps_text
+            && let Assignee::Slot(slot) = self.target
+        {
+            return self.run_keeping_text(slot, env);
+        }
         let value = self.value.evaluate(env)?;
         self.target.set("set", value, env.variables)
+    }
+
+    #[inline(never)]
+    fn run_keeping_text(&self, slot: Slot, env: &mut Env) -> Result<(), EvalError> {
+        match self.value.operand(env)? {
+            Operand::Text(span) => env.variables.set_text_from_scratch(slot, span),
+            Operand::Value(Value::Null) => env.variables.set_text(slot, None),
+            Operand::Value(value) => env.variables.set(slot, value),
+        }
+        Ok(())
     }
 
     /// Does what [`run`](Self::run) does if that takes only integer arithmetic and succeeds.
@@ -169,7 +194,7 @@ impl Shell {
             match word {
                 Argument::Literal(text) => line.extend_from_slice(text),
                 Argument::Variable(slot) => {
-                    if !variables.write(*slot, &mut line) {
+                    if !variables.write_word(*slot, &mut line) {
                         let name = format!(":{}", variables.name(*slot));
                         return Err(self.blame(Fault::Undefined(name), variables));
                     }
@@ -208,36 +233,5 @@ impl Shell {
                 error.within(format!(":{}", variables.name(*slot)).as_bytes())
             }
         }
-    }
-}
-
-/// `\gset` or `\aset`, attached to the SQL before it.
-#[derive(Debug)]
-pub struct Capture {
-    pub(super) prefix: Box<[u8]>,
-    pub(super) is_aset: bool,
-}
-
-impl Capture {
-    pub fn is_aset(&self) -> bool {
-        self.is_aset
-    }
-
-    pub fn name(&self) -> &'static str {
-        if self.is_aset { "aset" } else { "gset" }
-    }
-
-    pub fn variable_name(&self, column: &[u8]) -> Vec<u8> {
-        [&self.prefix, column].concat()
-    }
-
-    /// Where a result column goes; `None` if no script reads it. Allocates nothing.
-    pub fn slot(&self, column: &[u8], workload: &Workload) -> Result<Option<Slot>, EvalError> {
-        let name = self.prefix.iter().chain(column);
-        if !is_valid_name(name.clone()) {
-            let error = invalid_name(&self.variable_name(column));
-            return Err(error.within(self.name().as_bytes()));
-        }
-        Ok(workload.mentioned_slot(name))
     }
 }

@@ -1,11 +1,13 @@
 //! Integers as text, on the path of every request.
 
-/// Appends `int` in decimal.
+use super::literal::LiteralType;
+
+/// Appends `int` in decimal, and gives the type of that literal.
 ///
 /// Up to eight digits are worked out in one register and stored at once. With the `itoa` crate
 /// and a copy, writing a key took about 110 instructions in callgrind; this takes about 35.
 #[inline]
-pub(super) fn write(int: i64, out: &mut Vec<u8>) {
+pub(super) fn write(int: i64, out: &mut Vec<u8>) -> LiteralType {
     let Ok(small @ 1..100_000_000) = u64::try_from(int) else { return write_any(int, out) };
     // Split into two lanes of four digits, then four of two, then eight of one. The multipliers
     // divide each lane by 100 and by 10, and the first digit ends in the lowest byte.
@@ -20,11 +22,13 @@ pub(super) fn write(int: i64, out: &mut Vec<u8>) {
     let end = out.len() + 8 - leading_zeros as usize;
     out.extend_from_slice(&text.to_le_bytes());
     out.truncate(end);
+    LiteralType::Int4
 }
 
 #[inline(never)]
-fn write_any(int: i64, out: &mut Vec<u8>) {
+fn write_any(int: i64, out: &mut Vec<u8>) -> LiteralType {
     out.extend_from_slice(itoa::Buffer::new().format(int).as_bytes());
+    LiteralType::of_int(int)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 
 use std::f64::consts::PI;
 
-use super::error::{EvalError, Fault};
+use super::fault::{EvalError, Fault};
 use super::rng::Rng;
 
 /// The integers to draw from: at least one, and no more than an `i64` can count.
@@ -70,6 +70,31 @@ impl DrawRange {
             }
             let t = (1.0 + 1.0 / rank).powf(exponent);
             if v * rank * (t - 1.0) / (b - 1.0) <= t / b {
+                return Ok(self.nth(rank as i64 - 1));
+            }
+        }
+    }
+
+    /// Also takes the parameters for which Devroye's method fails. Those use rejection-inversion
+    /// (Hörmann and Derflinger, ACM TOMACS 6(3), 1996), which needs no table.
+    pub fn mild_zipfian(self, rng: &mut Rng, parameter: f64) -> Result<i64, EvalError> {
+        if !(parameter > 0.0 && parameter <= 1000.0) {
+            return Err(Fault::MildZipfian(parameter).into());
+        }
+        if parameter >= 1.001 {
+            return self.zipfian(rng, parameter);
+        }
+        // The area under x^-parameter from 1 to x, and its inverse.
+        let q = 1.0 - parameter;
+        let area = |x: f64| if q == 0.0 { x.ln() } else { (q * x.ln()).exp_m1() / q };
+        let inverse = |area: f64| if q == 0.0 { area } else { (q * area).ln_1p() / q }.exp();
+        let (least, most) = (area(1.5) - 1.0, area(self.count as f64 + 0.5));
+        loop {
+            let drawn = least + rng.unit() * (most - least);
+            let x = inverse(drawn);
+            let rank = x.round().max(1.0);
+            // Each rank owns a strip as large as its weight, which includes all from the rank up.
+            if x >= rank || drawn >= area(rank + 0.5) - rank.powf(-parameter) {
                 return Ok(self.nth(rank as i64 - 1));
             }
         }

@@ -1,12 +1,11 @@
-//! What can go wrong while compiling a script and while running one.
+//! What can go wrong while compiling a script.
 
 use std::{fmt, io};
 
 use thiserror::Error;
 
-use super::names::MAX_VARIABLES;
-use super::source::{MAX_SCRIPT_MIB, newlines};
-use super::workload::{MAX_PARAMETERS, MAX_SCRIPTS};
+use super::bytes::{SHOWN_CHARS, newlines, printable};
+use super::limits::{MAX_PARAMETERS, MAX_SCRIPT_MIB, MAX_SCRIPTS, MAX_VARIABLES};
 
 /// Why a workload cannot start. First lines follow pgbench where it has the same error.
 #[derive(Debug, Error)]
@@ -52,6 +51,12 @@ pub enum ScriptError {
          use -M simple"
     )]
     TooManyParameters { name: String, line: usize },
+    #[error(
+        "{name}:{line}: nothing sets :{variable}; the columns of data set \"{set}\" are: {columns}"
+    )]
+    NoSuchColumn { name: String, line: usize, variable: String, set: String, columns: String },
+    #[error("{name}:{line}: :{variable} is a text value, which cannot stand {place}; {remedy}")]
+    TextAsSql { name: String, line: usize, variable: String, place: &'static str, remedy: String },
 }
 
 /// A mistake at a byte of the script, not yet resolved into a line and a column.
@@ -70,17 +75,6 @@ impl Mistake {
     pub fn quoting(offset: usize, message: &str, text: &[u8]) -> Mistake {
         Mistake::new(offset, format!("{message} ({})", printable(text)))
     }
-}
-
-/// How many characters of a script or a value a message shows.
-const SHOWN_CHARS: usize = 100;
-
-/// Text from a script or a server, made safe and short enough for a message.
-pub(super) fn printable(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text);
-    let mut chars = text.chars().map(|c| if c.is_control() && c != '\t' { '?' } else { c });
-    let shown: String = chars.by_ref().take(SHOWN_CHARS).collect();
-    if chars.next().is_some() { shown + "..." } else { shown }
 }
 
 /// The line of a script that holds a mistake, displayed with a caret beneath it.
@@ -117,76 +111,4 @@ impl fmt::Display for Excerpt {
         let indent: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
         write!(f, "{before}{after}\n{indent}^ error found here (line {line}, column {column})")
     }
-}
-
-/// Why a command aborted its client. Boxed, to keep the evaluator's results small.
-#[derive(Debug, Error)]
-#[error(transparent)]
-pub struct EvalError(Box<Fault>);
-
-impl EvalError {
-    /// pgbench starts some causes with the name of the command or program that met them.
-    #[cold]
-    pub(super) fn within(self, context: &[u8]) -> EvalError {
-        Fault::Within { context: printable(context), cause: self }.into()
-    }
-
-    /// Whether a value was computed, but the variable for it has an invalid name.
-    pub fn is_invalid_name(&self) -> bool {
-        match &*self.0 {
-            Fault::Within { cause, .. } => cause.is_invalid_name(),
-            fault => matches!(fault, Fault::InvalidName(_)),
-        }
-    }
-}
-
-impl From<Fault> for EvalError {
-    #[cold]
-    #[inline(never)]
-    fn from(fault: Fault) -> EvalError {
-        EvalError(Box::new(fault))
-    }
-}
-
-#[derive(Debug, Error)]
-pub(super) enum Fault {
-    #[error("{context}: {cause}")]
-    Within { context: String, cause: EvalError },
-    #[error("undefined variable \"{0}\"")]
-    Undefined(String),
-    #[error("invalid variable name: \"{0}\"")]
-    InvalidName(String),
-    #[error("malformed variable \"{name}\" value: \"{text}\"")]
-    Malformed { name: String, text: String },
-    #[error("cannot coerce {from} to {to}")]
-    Coercion { from: &'static str, to: &'static str },
-    #[error("double to int overflow for {}", fixed(*.0))]
-    DoubleToInt(f64),
-    #[error("bigint {0} out of range")]
-    Overflow(&'static str),
-    #[error("division by zero")]
-    DivisionByZero,
-    #[error("empty range given to random")]
-    EmptyRange,
-    #[error("random range is too large")]
-    RangeTooLarge,
-    #[error("exponential parameter must be greater than zero (not {})", fixed(*.0))]
-    Exponential(f64),
-    #[error("gaussian parameter must be at least 2.000000 (not {})", fixed(*.0))]
-    Gaussian(f64),
-    #[error("zipfian parameter must be in range [1.001, 1000] (not {})", fixed(*.0))]
-    Zipfian(f64),
-    #[error("permute size parameter must be greater than zero")]
-    PermuteSize,
-    #[error("invalid sleep time \"{text}\" for variable \"{name}\"")]
-    SleepTime { name: String, text: String },
-    #[error("could not read result of shell command")]
-    NoShellOutput,
-    #[error("shell command must return an integer (not \"{0}\")")]
-    ShellOutput(String),
-}
-
-/// PostgreSQL's `%f`.
-fn fixed(value: f64) -> String {
-    format!("{value:.6}").replace("inf", "Infinity")
 }

@@ -1,6 +1,6 @@
 //! The functions that scatter integers: two hashes and a permutation.
 
-use super::error::{EvalError, Fault};
+use super::fault::{EvalError, Fault};
 use super::rng::Rng;
 
 /// MurmurHash64A of the value's eight little-endian bytes.

@@ -1,15 +1,16 @@
 //! What can be said about a workload before it runs: likely mistakes, and the modes it rules out.
 
-use std::collections::HashSet;
 use std::fmt;
 
 use thiserror::Error;
 
-use super::command::{Script, Step};
-use super::error::printable;
-use super::names::{Slot, VariableUse};
-use super::sql::{Position, Reference, Statement};
-use super::workload::{MAX_PARAMETERS, Workload};
+use super::bytes::printable;
+use super::command::{Command, Script, Step};
+use super::limits::MAX_PARAMETERS;
+use super::literal::LiteralType;
+use super::names::Slot;
+use super::sql::{Position, Reference, Statement, StatementKind};
+use super::workload::Workload;
 
 /// A finding about one line of a script, displayed as `file:line: finding`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +52,14 @@ enum LintKind {
     NullParameter(String),
     #[error("-D gives :{0} as text, which is SQL when pasted in but a string as a parameter")]
     Pasted(String),
+    #[error("\\{0} fetches quoted SQL, which as a parameter would keep its quotes")]
+    FetchesSql(&'static str),
+    #[error("this statement drops the connection's prepared statements")]
+    DropsStatements,
+    #[error("this write is one of several transactions in its script")]
+    SeparateCommit,
+    #[error("\\feed needs the connection to itself")]
+    Feeds,
     #[error("\\{0} needs the result of its query")]
     NeedsResult(&'static str),
     #[error("\\{0} pauses the script")]
@@ -62,7 +71,8 @@ enum LintKind {
 impl Workload {
     /// The first read of each variable that nothing sets.
     pub fn unset_variables(&self) -> Vec<Lint> {
-        let reads = self.never_set().filter_map(|(_, usage)| Some((usage.needed_at?, &usage.name)));
+        let unset = self.names.iter().filter(|(_, usage)| usage.is_never_set());
+        let reads = unset.filter_map(|(_, usage)| Some((usage.needed_at?, &usage.name)));
         let mut reads: Vec<_> = reads.collect();
         reads.sort_by_key(|&(place, _)| place);
         let lints = reads.into_iter().map(|(place, name)| {
@@ -73,7 +83,8 @@ impl Workload {
 
     /// The first reason why the workload would fail, or mean something else, if it were prepared.
     pub fn needs_simple_mode(&self) -> Option<Lint> {
-        let unset: HashSet<Slot> = self.never_set().map(|(slot, _)| slot).collect();
+        let mut references = self.statements().flat_map(|(.., statement)| &statement.references);
+        let sends_fetched = references.any(|reference| reference.is_fetched);
         self.statements().find_map(|(script, command, statement)| {
             if statement.parameters.len() > MAX_PARAMETERS {
                 return Some(Lint::new(script, command.line, LintKind::TooManyParameters));
@@ -84,13 +95,23 @@ impl Workload {
             if statement.is_compound() {
                 return Some(Lint::new(script, command.line, LintKind::Compound));
             }
+            if let Some(capture) = &statement.capture
+                && sends_fetched
+                && statement.quotes_for_sql()
+            {
+                return Some(Lint::new(script, command.line, LintKind::FetchesSql(capture.name())));
+            }
+            if statement.feed.is_some() {
+                // It is pasted in every mode.
+                return None;
+            }
             let is_utility = !statement.accepts_parameters();
             statement.references.iter().find_map(|&Reference { slot, line, position, .. }| {
                 let finding = match position {
                     Position::Quoted => LintKind::Quoted,
                     Position::Comment => LintKind::Commented,
-                    _ if unset.contains(&slot) => LintKind::NullParameter,
-                    Position::Syntax => LintKind::Syntax,
+                    _ if self.names.usage(slot).is_never_set() => LintKind::NullParameter,
+                    Position::Name | Position::Syntax => LintKind::Syntax,
                     Position::Value if is_utility => LintKind::Utility,
                     Position::Value if self.is_defined_as_sql(slot) => LintKind::Pasted,
                     Position::Value => return None,
@@ -100,11 +121,27 @@ impl Workload {
         })
     }
 
-    /// Only numbers and booleans read the same in a statement's text and as a parameter.
+    /// Only numbers, booleans and NULL read the same in a statement's text and as a parameter.
     fn is_defined_as_sql(&self, slot: Slot) -> bool {
-        self.definition(self.names.name(slot)).is_some_and(|text| {
-            let is_number = text.trim().parse::<f64>().is_ok_and(f64::is_finite);
-            !is_number && !["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        self.definition(self.names.name(slot))
+            .is_some_and(|text| LiteralType::of_spelling(text.as_bytes()) == LiteralType::Unknown)
+    }
+
+    /// The first statement after which the server no longer has those that were prepared.
+    pub fn drops_prepared_statements(&self) -> Option<Lint> {
+        let mut running = self.statements().filter(|(script, ..)| script.weight > 0);
+        let (script, command, _) = running.find(|(.., it)| it.drops_prepared_statements())?;
+        Some(Lint::new(script, command.line, LintKind::DropsStatements))
+    }
+
+    /// The first write that commits apart from the rest of its script, so that it may stand
+    /// though the script is tried again.
+    pub fn separate_commit(&self) -> Option<Lint> {
+        self.scripts.iter().filter(|script| script.weight > 0).find_map(|script| {
+            let is_write =
+                |command: &&Command| command.step.statement().is_some_and(|it| !it.is_read_only());
+            let write = script.commands.iter().find(is_write).filter(|_| commits(script) > 1)?;
+            Some(Lint::new(script, write.line, LintKind::SeparateCommit))
         })
     }
 
@@ -115,6 +152,7 @@ impl Workload {
                 Step::Sql(Statement { capture: Some(capture), .. }) => {
                     LintKind::NeedsResult(capture.name())
                 }
+                Step::Sql(Statement { feed: Some(_), .. }) => LintKind::Feeds,
                 Step::Sql(sql) if sql.is_compound() && sql.controls_transaction() => {
                     LintKind::CompoundControl
                 }
@@ -124,27 +162,32 @@ impl Workload {
             Some(Lint::new(script, command.line, finding))
         })
     }
+}
 
-    /// The variables that no assignment sets and no `\gset` or `\aset` could.
-    fn never_set(&self) -> impl Iterator<Item = (Slot, &VariableUse)> {
-        // A capture whose columns are unknown may set any name with its prefix.
-        let mut prefixes = HashSet::new();
-        let mut captured = HashSet::new();
-        for (.., statement) in self.statements() {
-            let Some(capture) = &statement.capture else { continue };
-            let Some(columns) = statement.column_candidates() else {
-                prefixes.insert(&capture.prefix);
-                continue;
-            };
-            for column in columns {
-                let spellings = [column, &column.to_ascii_lowercase()];
-                captured.extend(spellings.map(|column| capture.slot(column, self).ok().flatten()));
+/// The most transactions that the server sees in one pass through the script.
+fn commits(script: &Script) -> usize {
+    let (mut count, mut in_block, mut in_pipeline, mut is_open) = (0, false, false, false);
+    // For each open `\if`: the count before it, and the highest after any of its branches.
+    let mut conditionals = Vec::new();
+    for command in &script.commands {
+        match (&command.step, conditionals.last_mut()) {
+            (Step::Sql(statement), _) => {
+                count += usize::from(!is_open);
+                in_block = statement.kind == StatementKind::Begin
+                    || in_block && statement.kind != StatementKind::End;
+                is_open = in_block || in_pipeline && statement.kind != StatementKind::End;
             }
+            (Step::StartPipeline, _) => in_pipeline = true,
+            (step @ (Step::SyncPipeline | Step::EndPipeline), _) => {
+                (in_pipeline, is_open) = (matches!(step, Step::SyncPipeline), in_block);
+            }
+            (Step::If { .. }, _) => conditionals.push((count, count)),
+            (Step::Elif { .. } | Step::Else { .. }, Some((before, highest))) => {
+                (*highest, count) = (count.max(*highest), *before);
+            }
+            (Step::EndIf, _) => count = conditionals.pop().map_or(count, |(_, it)| count.max(it)),
+            _ => {}
         }
-        self.names.iter().filter(move |&(slot, usage)| {
-            !usage.assigned
-                && !captured.contains(&Some(slot))
-                && !prefixes.iter().any(|prefix| usage.name.starts_with(prefix))
-        })
     }
+    count
 }

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::error::{EvalError, Fault, printable};
-
-/// Every client holds a cell per variable, so their number is bounded.
-pub(super) const MAX_VARIABLES: usize = 10_000;
+use super::bytes::printable;
+use super::fault::{EvalError, Fault};
 
 /// A variable's position in every client's [`Variables`](super::Variables).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,12 +27,21 @@ pub(super) struct Place {
 #[derive(Debug, Default)]
 pub(super) struct VariableUse {
     pub name: Box<[u8]>,
-    /// Set automatically, by `-D`, by `\set` or by `\setshell`.
+    /// Set automatically, by `-D`, by `\set`, by `\pick` or by `\setshell`.
     pub assigned: bool,
+    /// Not assigned, but a `\gset` or `\aset` could set it.
+    pub fetched: bool,
+    pub may_be_text: bool,
     /// Read anywhere, be it in a quoted string or a comment.
     pub mentioned: bool,
     /// The first read that makes no sense without a value.
     pub needed_at: Option<Place>,
+}
+
+impl VariableUse {
+    pub fn is_never_set(&self) -> bool {
+        !self.assigned && !self.fetched
+    }
 }
 
 /// All variables of a workload.
@@ -42,6 +49,8 @@ pub(super) struct VariableUse {
 pub(super) struct Names {
     usages: Vec<VariableUse>,
     slots: HashMap<Box<[u8]>, Slot>,
+    /// Whether any expression reads the clock.
+    pub clock_is_read: bool,
 }
 
 impl Names {
@@ -83,6 +92,18 @@ impl Names {
         (0..).map(Slot).zip(&self.usages)
     }
 
+    pub fn starting_with(&self, prefix: &[u8]) -> impl Iterator<Item = Slot> {
+        self.iter().filter(move |(_, usage)| usage.name.starts_with(prefix)).map(|(slot, _)| slot)
+    }
+
+    pub fn usage(&self, slot: Slot) -> &VariableUse {
+        &self.usages[slot.index()]
+    }
+
+    pub fn usage_mut(&mut self, slot: Slot) -> &mut VariableUse {
+        &mut self.usages[slot.index()]
+    }
+
     pub fn name(&self, slot: Slot) -> &[u8] {
         &self.usages[slot.index()].name
     }
@@ -96,7 +117,7 @@ pub(super) fn continues_name(byte: u8) -> bool {
     starts_name(byte) || byte.is_ascii_digit()
 }
 
-pub(super) fn is_valid_name<'a>(name: impl IntoIterator<Item = &'a u8>) -> bool {
+pub fn is_valid_name<'a>(name: impl IntoIterator<Item = &'a u8>) -> bool {
     let mut bytes = name.into_iter().copied();
     bytes.next().is_some_and(starts_name) && bytes.all(continues_name)
 }

@@ -1,10 +1,20 @@
 //! Turns one script into commands, and links the branches of its conditionals.
 
-use super::command::{Capture, Command, Script, Step};
-use super::error::{Excerpt, Mistake, ScriptError, printable};
-use super::meta::{self, Meta, MetaLine};
-use super::names::{MAX_VARIABLES, Names, Place};
-use super::source::{Source, newlines};
+use std::sync::Arc;
+
+use super::bytes::{newlines, printable};
+use super::capture::Capture;
+use super::command::{Command, Script, Step};
+use super::data_set::DataSet;
+use super::error::{Excerpt, Mistake, ScriptError};
+use super::expr::Expr;
+use super::feed::Feed;
+use super::limits::MAX_VARIABLES;
+use super::line::MetaLine;
+use super::meta::{self, Meta};
+use super::names::{Names, Place};
+use super::scope::{Extensions, Scope};
+use super::source::Source;
 use super::sql::{self, Query, Statement};
 
 /// How much of an SQL command's first line the per-command report shows.
@@ -14,30 +24,34 @@ const REPORTED_BYTES: usize = 127;
 pub(super) fn parse(
     source: &Source,
     index: usize,
+    extensions: &Extensions,
     names: &mut Names,
     statements: &mut usize,
 ) -> Result<Script, ScriptError> {
     let parser = Parser {
         name: &source.name,
         text: &source.decode()?,
-        names,
+        scope: Scope { names, extensions, place: Place { script: index, line: 1 } },
         statements,
         offset: 0,
-        place: Place { script: index, line: 1 },
         commands: Vec::new(),
         open: Vec::new(),
     };
-    Ok(Script { name: source.name.clone(), weight: source.weight, commands: parser.run()? })
+    Ok(Script {
+        name: source.name.clone(),
+        weight: source.weight,
+        builtin: source.builtin,
+        commands: parser.run()?,
+    })
 }
 
 struct Parser<'a> {
     name: &'a str,
     text: &'a [u8],
-    names: &'a mut Names,
+    scope: Scope<'a>,
     statements: &'a mut usize,
     /// Where the command being parsed starts.
     offset: usize,
-    place: Place,
     commands: Vec<Command>,
     open: Vec<Conditional>,
 }
@@ -60,8 +74,8 @@ impl Parser<'_> {
                 [b'\\', ..] => self.meta()?,
                 _ => self.sql(),
             };
-            if self.names.len() > MAX_VARIABLES {
-                let (name, line) = (self.name.to_owned(), self.place.line);
+            if self.scope.names.len() > MAX_VARIABLES {
+                let (name, line) = (self.name.to_owned(), self.scope.place.line);
                 return Err(ScriptError::TooManyVariables { name, line });
             }
             self.advance_to(end);
@@ -76,13 +90,13 @@ impl Parser<'_> {
     }
 
     fn advance_to(&mut self, offset: usize) {
-        self.place.line += newlines(&self.text[self.offset..offset]);
+        self.scope.place.line += newlines(&self.text[self.offset..offset]);
         self.offset = offset;
     }
 
     fn push(&mut self, step: Step, text: &[u8]) {
         let text = String::from_utf8_lossy(text).into_owned();
-        self.commands.push(Command { step, text, line: self.place.line });
+        self.commands.push(Command { step, text, line: self.scope.place.line });
     }
 
     /// Adds the SQL command that starts here, and returns where it ends.
@@ -90,7 +104,7 @@ impl Parser<'_> {
         let (query, length) = Query::split_off(&self.text[self.offset..]);
         let shown = query.text.iter().take(REPORTED_BYTES).take_while(|b| !b"\r\n".contains(b));
         let shown: Vec<u8> = shown.copied().collect();
-        let statement = Statement::new(*self.statements, query, self.names, self.place);
+        let statement = Statement::new(*self.statements, query, self.scope.names, self.scope.place);
         *self.statements += 1;
         self.push(Step::Sql(statement), &shown);
         self.offset + length
@@ -100,13 +114,16 @@ impl Parser<'_> {
     fn meta(&mut self) -> Result<usize, ScriptError> {
         let mut line = MetaLine::new(self.text, self.offset + 1);
         let Some(name) = line.word() else { return Ok(line.offset()) };
-        match meta::parse(name, &mut line, self.names, self.place) {
+        match meta::parse(name, &mut line, &mut self.scope) {
             Ok(Meta::Step(step)) => {
                 self.link(&step).map_err(|message| self.condition_error(self.offset, message))?;
                 let text = &self.text[self.offset..line.offset()];
                 self.push(step, text.strip_suffix(b"\r").unwrap_or(text));
             }
             Ok(Meta::Capture(capture)) => self.attach(capture)?,
+            Ok(Meta::Feed { set, count }) => self
+                .attach_feed(set, count)
+                .map_err(|message| self.syntax_error(self.offset, message.into()))?,
             Err(Mistake { offset, message }) => {
                 let message = format!("{message} in command \"{}\"", printable(name.text));
                 return Err(self.syntax_error(offset, message));
@@ -117,7 +134,7 @@ impl Parser<'_> {
 
     fn attach(&mut self, capture: Capture) -> Result<(), ScriptError> {
         match self.commands.last_mut().map(|command| &mut command.step) {
-            Some(Step::Sql(Statement { capture: vacant @ None, .. })) => {
+            Some(Step::Sql(Statement { capture: vacant @ None, feed: None, .. })) => {
                 *vacant = Some(capture);
                 Ok(())
             }
@@ -125,6 +142,16 @@ impl Parser<'_> {
                 let message = format!("\\{} must follow an SQL command", capture.name());
                 Err(self.syntax_error(self.offset, message))
             }
+        }
+    }
+
+    fn attach_feed(&mut self, set: Arc<DataSet>, count: Expr) -> Result<(), &'static str> {
+        match self.commands.last_mut().map(|command| &mut command.step) {
+            Some(Step::Sql(statement @ Statement { capture: None, feed: None, .. })) => {
+                statement.feed = Some(Feed::new(set, count, statement.copy_format()?).into());
+                Ok(())
+            }
+            _ => Err(r"\feed must follow COPY ... FROM STDIN"),
         }
     }
 

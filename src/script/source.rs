@@ -5,9 +5,11 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use super::builtin::Builtin;
+use super::bytes::newlines;
 use super::error::ScriptError;
+use super::limits::MAX_SCRIPT_MIB;
+use crate::text::{self, WideEncoding};
 
-pub(super) const MAX_SCRIPT_MIB: usize = 16;
 const MAX_SCRIPT_BYTES: usize = MAX_SCRIPT_MIB << 20;
 
 /// The text of one script and its share of the transactions.
@@ -54,16 +56,18 @@ impl Source {
     /// The text without a byte order mark. Any encoding that extends ASCII passes unchanged.
     pub(super) fn decode(&self) -> Result<Cow<'_, [u8]>, ScriptError> {
         let name = self.name.clone();
-        if let Some(encoding) = wide_encoding(&self.text) {
-            return Err(ScriptError::WideEncoding { name, encoding });
-        }
+        let text = match text::decode(&self.text) {
+            Ok(text) => text,
+            Err(WideEncoding(encoding)) => {
+                return Err(ScriptError::WideEncoding { name, encoding });
+            }
+        };
         if let Some(offset) = self.text.iter().position(|&byte| byte == 0) {
             return Err(ScriptError::NulByte { name, line: 1 + newlines(&self.text[..offset]) });
         }
         if self.text.len() > MAX_SCRIPT_BYTES {
             return Err(ScriptError::TooLarge { name });
         }
-        let text = self.text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&self.text);
         if text.contains(&b'\n') {
             return Ok(text.into());
         }
@@ -72,28 +76,11 @@ impl Source {
     }
 }
 
-pub(super) fn newlines(text: &[u8]) -> usize {
-    text.iter().filter(|&&byte| byte == b'\n').count()
-}
-
 /// Stops one byte past the limit, so that an endless input is refused too.
 fn read_bounded(input: impl Read) -> io::Result<Vec<u8>> {
     let mut text = Vec::new();
     input.take(MAX_SCRIPT_BYTES as u64 + 1).read_to_end(&mut text)?;
     Ok(text)
-}
-
-/// Without a byte order mark, the zeros in a script's first ASCII characters give it away.
-fn wide_encoding(text: &[u8]) -> Option<&'static str> {
-    match text {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => Some("UTF-32"),
-        [1..=127, 0, 0, 0, 1..=127, 0, 0, 0, ..] | [0, 0, 0, 1..=127, 0, 0, 0, 1..=127, ..] => {
-            Some("UTF-32")
-        }
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Some("UTF-16"),
-        [1..=127, 0, 1..=127, 0, ..] | [0, 1..=127, 0, 1..=127, ..] => Some("UTF-16"),
-        _ => None,
-    }
 }
 
 fn split_weight(spec: &str) -> Result<(&str, u32), ScriptError> {

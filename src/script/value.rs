@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::error::{EvalError, Fault};
+use super::fault::{EvalError, Fault};
 use super::number::{DoubleBuffer, format_double, leading_int, parse_double};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,13 @@
 //! One client's variables.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::bytes::printable;
 use super::decimal;
-use super::error::{EvalError, Fault, printable};
+use super::fault::{EvalError, Fault};
+use super::literal::{LiteralType, write_quoted};
 use super::names::{Names, Slot};
 use super::value::Value;
 
@@ -11,8 +15,12 @@ use super::value::Value;
 #[derive(Clone, Debug)]
 pub struct Variables {
     cells: Box<[Stored]>,
-    /// By slot, and only as long as the last slot that ever held text.
-    texts: Vec<Text>,
+    /// By slot, and only as long as the last slot that ever needed one.
+    buffers: Vec<Buffer>,
+    /// The text that the expression being evaluated has come by.
+    pub(super) scratch: Vec<u8>,
+    /// When the transaction began, since the Unix epoch. Kept only for scripts that read it.
+    pub since_epoch: Duration,
     /// For error messages only.
     names: Arc<Names>,
 }
@@ -20,35 +28,68 @@ pub struct Variables {
 #[derive(Clone, Copy, Debug)]
 enum Stored {
     Value(Value),
+    /// From `-D` or `\gset`: pasted into SQL as it is, whatever it means in an expression.
+    Spelling,
+    /// A value, which never becomes SQL.
     Text,
+    NullText,
     Unset,
 }
 
-/// Text keeps its spelling in SQL, whatever it means in an expression.
 #[derive(Clone, Debug, Default)]
-struct Text {
-    spelling: Vec<u8>,
+struct Buffer {
+    bytes: Vec<u8>,
+    /// Only of a spelling.
     meaning: Option<Value>,
 }
 
 impl Variables {
     pub(super) fn new(names: Arc<Names>) -> Variables {
-        Variables { cells: vec![Stored::Unset; names.len()].into(), texts: Vec::new(), names }
+        Variables {
+            cells: vec![Stored::Unset; names.len()].into(),
+            buffers: Vec::new(),
+            scratch: Vec::new(),
+            since_epoch: Duration::ZERO,
+            names,
+        }
     }
 
-    /// Appends the variable's SQL spelling. If it is unset, appends nothing and returns false.
-    #[inline(always)]
-    pub fn write(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
-        match self.int(slot) {
-            Some(int) => decimal::write(int, out),
-            None => return self.write_any(slot, out),
+    /// Appends the variable as SQL. If it is unset, appends nothing and returns false.
+    #[inline]
+    pub(super) fn write_literal(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
+        match self.cells[slot.index()] {
+            Stored::Text => write_quoted(&self.buffers[slot.index()].bytes, out),
+            Stored::NullText => out.extend_from_slice(b"NULL"),
+            _ => return self.write_parameter(slot, out).is_some(),
         }
         true
     }
 
+    /// Appends the variable as a parameter, and gives the type of its literal. For SQL NULL it
+    /// appends nothing and gives `None`.
+    #[inline(always)]
+    pub fn write_parameter(&self, slot: Slot, out: &mut Vec<u8>) -> Option<LiteralType> {
+        match self.int(slot) {
+            Some(int) => Some(decimal::write(int, out)),
+            None => self.write_other(slot, out),
+        }
+    }
+
     #[inline(never)]
-    fn write_any(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
-        self.spell(slot, |text| out.extend_from_slice(text)).is_some()
+    fn write_other(&self, slot: Slot, out: &mut Vec<u8>) -> Option<LiteralType> {
+        if let Some(text) = self.text(slot) {
+            out.extend_from_slice(text);
+            return Some(LiteralType::Unknown);
+        }
+        self.spell(slot, |spelling| {
+            out.extend_from_slice(spelling);
+            LiteralType::of_spelling(spelling)
+        })
+    }
+
+    pub(super) fn literal_type(&self, slot: Slot) -> LiteralType {
+        let spelled = || self.spell(slot, LiteralType::of_spelling);
+        self.text(slot).map_or_else(spelled, |_| None).unwrap_or(LiteralType::Unknown)
     }
 
     #[inline(always)]
@@ -59,21 +100,54 @@ impl Variables {
         }
     }
 
-    /// Stores text from `-D` or a result, reusing the slot's buffer.
-    pub fn set_text(&mut self, slot: Slot, text: &[u8]) {
-        let meaning = Value::parse(text);
+    /// The text, if that is what the variable holds.
+    #[inline]
+    pub(super) fn text(&self, slot: Slot) -> Option<&[u8]> {
+        matches!(self.cells[slot.index()], Stored::Text)
+            .then(|| &self.buffers[slot.index()].bytes[..])
+    }
+
+    /// Stores what `-D` or a result gives.
+    pub fn set_spelling(&mut self, slot: Slot, spelling: &[u8]) {
+        let meaning = Value::parse(spelling);
         if let Some(int @ Value::Int(_)) = meaning
-            && int.spell(|spelling| spelling == text)
+            && int.spell(|usual| usual == spelling)
         {
             return self.set(slot, int);
         }
-        if self.texts.len() <= slot.index() {
-            self.texts.resize_with(slot.index() + 1, Text::default);
+        self.fill(slot, spelling).meaning = meaning;
+        self.cells[slot.index()] = Stored::Spelling;
+    }
+
+    #[inline(always)]
+    pub(super) fn set_text(&mut self, slot: Slot, text: Option<&[u8]>) {
+        let filled = text.map(|text| self.fill(slot, text)).is_some();
+        self.cells[slot.index()] = if filled { Stored::Text } else { Stored::NullText };
+    }
+
+    pub(super) fn set_text_from_scratch(&mut self, slot: Slot, span: Range<usize>) {
+        let scratch = std::mem::take(&mut self.scratch);
+        self.set_text(slot, Some(&scratch[span]));
+        self.scratch = scratch;
+    }
+
+    /// Says where the variable's text went, if it holds text.
+    pub(super) fn copy_to_scratch(&mut self, slot: Slot) -> Option<Range<usize>> {
+        self.text(slot)?;
+        let start = self.scratch.len();
+        self.scratch.extend_from_slice(&self.buffers[slot.index()].bytes);
+        Some(start..self.scratch.len())
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, slot: Slot, bytes: &[u8]) -> &mut Buffer {
+        if self.buffers.len() <= slot.index() {
+            self.buffers.resize_with(slot.index() + 1, Buffer::default);
         }
-        let stored = &mut self.texts[slot.index()];
-        text.clone_into(&mut stored.spelling);
-        stored.meaning = meaning;
-        self.cells[slot.index()] = Stored::Text;
+        let buffer = &mut self.buffers[slot.index()];
+        buffer.bytes.clear();
+        buffer.bytes.extend_from_slice(bytes);
+        buffer
     }
 
     #[inline]
@@ -81,23 +155,37 @@ impl Variables {
         self.cells[slot.index()] = Stored::Value(value);
     }
 
+    /// What the variable means in an expression.
     #[inline(always)]
     pub(super) fn get(&self, slot: Slot) -> Result<Value, EvalError> {
+        let buffer = || &self.buffers[slot.index()];
         match self.cells[slot.index()] {
             Stored::Value(value) => Ok(value),
-            Stored::Text => self.texts[slot.index()].meaning.ok_or_else(|| self.malformed(slot)),
+            Stored::Spelling => buffer().meaning.ok_or_else(|| self.malformed(slot)),
+            Stored::Text => Value::parse(&buffer().bytes).ok_or_else(|| self.malformed(slot)),
+            Stored::NullText => Ok(Value::Null),
             Stored::Unset => Err(self.undefined(slot)),
         }
     }
 
-    /// Hands the SQL spelling to `take`, unless the variable is unset.
+    /// Hands the variable's characters to `take`, unquoted, if it has any.
     #[inline]
     pub(super) fn spell<T>(&self, slot: Slot, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self.cells[slot.index()] {
             Stored::Value(value) => Some(value.spell(take)),
-            Stored::Text => Some(take(&self.texts[slot.index()].spelling)),
-            Stored::Unset => None,
+            Stored::Spelling | Stored::Text => Some(take(&self.buffers[slot.index()].bytes)),
+            Stored::NullText | Stored::Unset => None,
         }
+    }
+
+    /// Appends the variable to a shell's command line, in which text is one quoted word. If it is
+    /// unset, appends nothing and returns false.
+    pub(super) fn write_word(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
+        if !matches!(self.cells[slot.index()], Stored::Text | Stored::NullText) {
+            return self.write_parameter(slot, out).is_some();
+        }
+        let quoted = shlex::bytes::try_quote(self.text(slot).unwrap_or_default());
+        quoted.map(|word| out.extend_from_slice(&word)).is_ok()
     }
 
     pub(super) fn name(&self, slot: Slot) -> String {
@@ -111,7 +199,7 @@ impl Variables {
 
     #[cold]
     fn malformed(&self, slot: Slot) -> EvalError {
-        let text = printable(&self.texts[slot.index()].spelling);
+        let text = printable(&self.buffers[slot.index()].bytes);
         Fault::Malformed { name: self.name(slot), text }.into()
     }
 }

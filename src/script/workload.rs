@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use super::bytes::printable;
+use super::capture::Capture;
 use super::command::{Command, Script, Step};
 use super::error::ScriptError;
-use super::names::{Names, Slot, is_valid_name};
-use super::parser;
+use super::fault::EvalError;
+use super::limits::{MAX_PARAMETERS, MAX_SCRIPTS};
+use super::names::{Names, Slot, invalid_name, is_valid_name};
 use super::rng::Rng;
+use super::scope::Extensions;
 use super::source::Source;
-use super::sql::Statement;
+use super::sql::{Passing, Statement};
 use super::value::Value;
 use super::variables::Variables;
-
-pub(super) const MAX_SCRIPTS: usize = 128;
-/// pgbench's limit for one statement outside simple mode.
-pub(super) const MAX_PARAMETERS: usize = 255;
+use super::{linker, parser};
 
 /// The variables that every client starts with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,8 +42,6 @@ impl Automatic {
 pub struct Workload {
     pub scripts: Vec<Script>,
     pub(super) names: Arc<Names>,
-    /// The variables that scripts read, sorted by name.
-    mentioned: Vec<Slot>,
     /// The built-ins' defaults, for what `-D` leaves out.
     defaults: Vec<(&'static str, &'static str)>,
     defines: Vec<(String, String)>,
@@ -55,6 +54,14 @@ impl Workload {
     pub fn compile(
         sources: &[Source],
         defines: &[(String, String)],
+    ) -> Result<Workload, ScriptError> {
+        Workload::compile_with(sources, defines, &Extensions::default())
+    }
+
+    pub fn compile_with(
+        sources: &[Source],
+        defines: &[(String, String)],
+        extensions: &Extensions,
     ) -> Result<Workload, ScriptError> {
         if sources.len() > MAX_SCRIPTS {
             return Err(ScriptError::TooManyScripts);
@@ -74,19 +81,37 @@ impl Workload {
         let (mut scripts, mut cumulative_weights) = (Vec::new(), Vec::new());
         let (mut statement_count, mut total_weight) = (0, 0);
         for (index, source) in sources.iter().enumerate() {
-            scripts.push(parser::parse(source, index, &mut names, &mut statement_count)?);
+            scripts.push(parser::parse(
+                source,
+                index,
+                extensions,
+                &mut names,
+                &mut statement_count,
+            )?);
             total_weight += u64::from(source.weight);
             cumulative_weights.push(total_weight);
         }
         if total_weight == 0 {
             return Err(ScriptError::ZeroTotalWeight);
         }
+        linker::link(&mut scripts, &mut names)?;
 
-        let mentioned = names.iter().filter(|(_, usage)| usage.mentioned);
-        let mut mentioned: Vec<Slot> = mentioned.map(|(slot, _)| slot).collect();
-        mentioned.sort_by_key(|&slot| names.name(slot));
         let (names, defines) = (Arc::new(names), defines.to_vec());
-        Ok(Workload { scripts, names, mentioned, defaults, defines, cumulative_weights })
+        Ok(Workload { scripts, names, defaults, defines, cumulative_weights })
+    }
+
+    /// Has `choose` say how each statement's variables reach the server, by its id.
+    pub fn set_passing(&mut self, choose: impl Fn(usize) -> Passing) {
+        for command in self.scripts.iter_mut().flat_map(|script| &mut script.commands) {
+            if let Step::Sql(statement) = &mut command.step {
+                statement.passing = choose(statement.id);
+            }
+        }
+    }
+
+    /// Whether [`Variables::since_epoch`] must be kept.
+    pub fn reads_clock(&self) -> bool {
+        self.names.clock_is_read
     }
 
     /// The index of the script to run next. Nothing is drawn when there is only one.
@@ -106,7 +131,7 @@ impl Workload {
         }
         let defines = self.defines.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         for (name, text) in defines.chain(self.defaults.iter().copied()) {
-            variables.set_text(slot(name), text.as_bytes());
+            variables.set_spelling(slot(name), text.as_bytes());
         }
         variables
     }
@@ -158,18 +183,29 @@ impl Workload {
 
     /// In the order of their ids.
     pub fn statements(&self) -> impl Iterator<Item = (&Script, &Command, &Statement)> {
-        self.commands().filter_map(|(script, command)| match &command.step {
-            Step::Sql(statement) => Some((script, command, statement)),
-            _ => None,
-        })
+        self.commands()
+            .filter_map(|(script, command)| Some((script, command, command.step.statement()?)))
     }
 
-    pub(super) fn mentioned_slot<'a>(
-        &'a self,
-        name: impl Iterator<Item = &'a u8> + Clone,
-    ) -> Option<Slot> {
-        let compare = |&slot: &Slot| self.names.name(slot).iter().cmp(name.clone());
-        self.mentioned.binary_search_by(compare).ok().map(|index| self.mentioned[index])
+    /// Where a column of a captured result goes; `None` if no script reads it.
+    pub fn captured_slot(
+        &self,
+        capture: &Capture,
+        column: &[u8],
+    ) -> Result<Option<Slot>, EvalError> {
+        let name = capture.variable_name(column);
+        if !is_valid_name(&name) {
+            return Err(invalid_name(&name).within(capture.name().as_bytes()));
+        }
+        Ok(self.names.find(&name).filter(|&slot| self.names.usage(slot).mentioned))
+    }
+
+    /// The variable's name, if it goes to the server as a parameter where pgbench would paste it.
+    pub fn name_if_unpasted(&self, slot: Slot) -> Option<String> {
+        let mut statements = self.statements().map(|(.., statement)| statement);
+        statements
+            .any(|it| it.passing != Passing::Pasted && it.parameters.contains(&slot))
+            .then(|| printable(self.names.name(slot)))
     }
 }
 

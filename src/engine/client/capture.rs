@@ -3,7 +3,7 @@
 use rawbench_protocol::backend::{column_names, column_values};
 use rawbench_protocol::{ProtocolError, Reply};
 
-use crate::script::{Capture, EvalError, Slot, Statement, Variables, Workload};
+use crate::script::{Capture, EvalError, Slot, Statement, Variables, Workload, looks_quoted};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CaptureError {
@@ -28,6 +28,9 @@ pub(super) struct Capturer {
     columns: Vec<u8>,
     last_row: Vec<u8>,
     bindings: Vec<ColumnVariables>,
+    /// The variables that have been given quoted SQL, and how many of them have been reported.
+    quoted: Vec<Slot>,
+    quoted_reported: usize,
 }
 
 /// The variables for a result's columns, so that names are looked up only when they change.
@@ -56,6 +59,11 @@ impl Capturer {
     /// The number of the last completed result, from 0.
     pub fn query(&self) -> u32 {
         self.results.saturating_sub(1)
+    }
+
+    /// A variable that has been given quoted SQL for the first time.
+    pub fn poll_quoted(&mut self) -> Option<Slot> {
+        self.quoted.get(self.quoted_reported).copied().inspect(|_| self.quoted_reported += 1)
     }
 
     pub fn handle<L>(
@@ -111,7 +119,7 @@ impl Capturer {
             binding.slots = column_names(&self.columns)
                 .map(|column| {
                     let column = column?;
-                    capture.slot(column, workload).map_err(|source| {
+                    workload.captured_slot(capture, column).map_err(|source| {
                         let name = String::from_utf8_lossy(&capture.variable_name(column)).into();
                         CaptureError::Name { name, source }
                     })
@@ -122,7 +130,11 @@ impl Capturer {
         for (slot, value) in binding.slots.iter().zip(column_values(&self.last_row)) {
             if let Some(slot) = *slot {
                 // As in pgbench, NULL becomes empty text.
-                variables.set_text(slot, value?.unwrap_or_default());
+                let value = value?.unwrap_or_default();
+                variables.set_spelling(slot, value);
+                if looks_quoted(value) && !self.quoted.contains(&slot) {
+                    self.quoted.push(slot);
+                }
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! A shorter way through the commonest script: some `\set` lines and one statement.
+//! A shorter way through the commonest script: some `\set` or `\pick` lines and one statement.
 //!
 //! It leaves the same state as the interpreter, which takes over at anything unusual. At millions
 //! of transactions a second the interpreter's generality would be most of the client's cost.
@@ -6,16 +6,16 @@
 use rawbench_protocol::backend::TransactionStatus;
 use rawbench_protocol::{Request, Template};
 
-use super::{BATCH_LEN_MAX, Client, Host, Label, Outcome, Preparation, Role, Transaction};
-use crate::plan::QueryMode;
-use crate::script::{Command, Slot, Step};
+use super::{BATCH_LEN_MAX, Client, Host, Label, Outcome, Role, Transaction};
+use crate::engine::program::Encoding;
+use crate::script::{Command, Step};
 use crate::time::Nanos;
 
 /// A script that is ready to go this way on one connection.
 pub(super) struct Lane<'p> {
     assignments: &'p [Command],
     template: &'p Template,
-    parameters: &'p [Slot],
+    encoding: &'p Encoding,
 }
 
 impl<'p> Client<'p> {
@@ -28,12 +28,8 @@ impl<'p> Client<'p> {
         let (last, assignments) = program.workload.scripts[script].commands.split_last()?;
         let Step::Sql(statement) = &last.step else { return None };
         let encoding = &program.encodings[statement.id];
-        let template = match (program.mode, self.session.statements[encoding.name as usize]) {
-            (QueryMode::Prepared, Preparation::Prepared) => &encoding.named,
-            (QueryMode::Extended, _) => &encoding.unnamed,
-            _ => return None,
-        };
-        Some(Lane { assignments, template, parameters: &statement.parameters })
+        let template = self.ready_template(encoding)?;
+        Some(Lane { assignments, template, encoding })
     }
 
     /// Launches up to `most` transactions like `first`, and says how many.
@@ -51,17 +47,15 @@ impl<'p> Client<'p> {
             Transaction { position: command + 1, segments: 1, express: true, unwritten, ..first };
         for launched in 1..=most {
             let rng = self.rng;
-            if let Some(position) = self.assign_quickly(lane.assignments) {
+            let out = host.out();
+            let stopped_at = self.assign_quickly(lane.assignments).or_else(|| {
+                let fits = lane.encoding.encode(lane.template, &self.variables, true, out);
+                (!fits).then_some(command)
+            });
+            if let Some(position) = stopped_at {
                 self.launch(Transaction { rng, position, ..first }, host);
                 return launched;
             }
-            let (out, variables) = (host.out(), &self.variables);
-            lane.template.encode(
-                out,
-                lane.parameters,
-                |&slot, out| variables.write(slot, out),
-                true,
-            );
             self.session
                 .pipeline
                 .expect(Request::Statement, Label { command, role: Role::Awaited });
@@ -80,6 +74,7 @@ impl<'p> Client<'p> {
             Step::Set(assignment) => {
                 !assignment.run_on_integers(&mut self.variables, &mut self.rng)
             }
+            Step::Pick(pick) => !pick.run_on_integers(&mut self.variables, &mut self.rng),
             _ => true,
         };
         assignments.iter().position(needs_interpreter).map(|position| position as u32)

@@ -44,9 +44,7 @@ pub struct ShellJob {
 pub trait Host {
     fn now(&self) -> Nanos;
     /// The time since the Unix epoch at the moment `at`.
-    fn since_epoch(&self, at: Nanos) -> Nanos {
-        at
-    }
+    fn since_epoch(&self, at: Nanos) -> Nanos;
     /// Where requests go. The host sends them before it turns to another client.
     fn out(&mut self) -> &mut Vec<u8>;
     /// From when on no transaction is tried again.
@@ -55,9 +53,7 @@ pub trait Host {
     fn run_shell(&mut self, job: ShellJob);
     fn say(&mut self, message: Message);
     /// Of the warnings with one code, the first is shown and recorded.
-    fn warn(&mut self, warning: Warning) {
-        self.say(Message::Note(format!("warning: {}", warning.text)));
-    }
+    fn warn(&mut self, warning: Warning);
     /// Called once in a client's life at most.
     fn aborted(&mut self, abort: Abort);
 
@@ -71,5 +67,5 @@ pub trait Host {
     /// A statement reported a number of rows.
     fn rows_reported(&mut self, none: bool);
     /// A COPY from or to the client has completed.
-    fn copied(&mut self, _rows: u64, _bytes: u64) {}
+    fn copied(&mut self, rows: u64, bytes: u64);
 }

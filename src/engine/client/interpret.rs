@@ -44,6 +44,9 @@ impl<'p> Client<'p> {
     /// Starts a try and puts the transaction in flight.
     #[inline]
     pub(super) fn launch(&mut self, mut transaction: Transaction, host: &mut impl Host) {
+        if self.program.workload.reads_clock() {
+            self.variables.since_epoch = host.since_epoch(transaction.began).into();
+        }
         self.run(&mut transaction, host);
         // pgbench's latency includes evaluating the script, and anyone's includes its pauses.
         transaction.unwritten = transaction.tries == 1
@@ -165,6 +168,10 @@ impl<'p> Client<'p> {
                 self.evaluate(transaction, host, |env| assignment.run(env))?;
                 Flow::Next
             }
+            Step::Pick(pick) => {
+                self.evaluate(transaction, host, |env| pick.run(env))?;
+                Flow::Next
+            }
             Step::Elif { end, .. } | Step::Else { end } if !seeking_branch => Flow::Leave(*end),
             Step::If { condition, otherwise } | Step::Elif { condition, otherwise, .. } => {
                 let taken = self.evaluate(transaction, host, |env| condition.test(env))?;
@@ -209,7 +216,7 @@ impl<'p> Client<'p> {
     }
 
     #[inline]
-    fn evaluate<T>(
+    pub(super) fn evaluate<T>(
         &mut self,
         transaction: &Transaction,
         host: &mut impl Host,
@@ -263,6 +270,7 @@ impl<'p> Client<'p> {
         };
         let name = match step {
             Step::Sql(Statement { capture: Some(capture), .. }) => capture.name(),
+            Step::Sql(Statement { feed: Some(_), .. }) => "feed",
             step => step.name(),
         };
         let (id, script) = (self.id, transaction.script);

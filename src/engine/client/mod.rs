@@ -2,7 +2,10 @@
 
 mod capture;
 mod conclude;
+mod copy;
+mod errors;
 mod express;
+mod forms;
 mod host;
 mod interpret;
 mod receive;
@@ -19,6 +22,8 @@ use rawbench_protocol::backend::TransactionStatus;
 use rawbench_protocol::{Pipeline, Scanner};
 
 use self::capture::Capturer;
+use self::copy::Copier;
+use self::forms::Forms;
 pub use self::host::{Abort, Host, Message, ShellJob};
 pub use self::receive::Disconnect;
 use self::transaction::Stage;
@@ -52,21 +57,25 @@ pub struct Client<'p> {
     shell_serial: u32,
     aborted: bool,
     capturer: Option<Box<Capturer>>,
-    session: ConnectionState,
+    forms: Forms,
+    session: ConnectionState<'p>,
 }
 
 /// What lasts only as long as a connection.
 #[derive(Debug)]
-struct ConnectionState {
+struct ConnectionState<'p> {
     open: bool,
     scanner: Scanner,
     pipeline: Pipeline<Label>,
     /// As of the last ReadyForQuery.
     status: TransactionStatus,
-    /// Indexed like [`Program::named`].
+    /// By the number of the named statement.
     statements: Vec<Preparation>,
     /// Unanswered segments that were sent before any transaction.
     setup_segments: u32,
+    copier: Copier<'p>,
+    /// Whether a capture or a COPY is under way, and must see every reply.
+    inspects_replies: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,9 +108,11 @@ enum Role {
     PrepareAhead(u32),
     /// Sent after the login: prepares this named statement, or only asks for a sign of life.
     Setup(Option<u32>),
+    /// Sent after the login: the `--on-connect` SQL with this index.
+    OnConnect(u32),
 }
 
-impl ConnectionState {
+impl ConnectionState<'_> {
     fn closed() -> Self {
         Self {
             open: false,
@@ -110,6 +121,8 @@ impl ConnectionState {
             status: TransactionStatus::Idle,
             statements: Vec::new(),
             setup_segments: 0,
+            copier: Copier::default(),
+            inspects_replies: false,
         }
     }
 }
@@ -128,6 +141,7 @@ impl<'p> Client<'p> {
             shell_serial: 0,
             aborted: false,
             capturer: None,
+            forms: Forms::default(),
             session: ConnectionState::closed(),
         }
     }
@@ -176,11 +190,13 @@ impl<'p> Client<'p> {
     /// Whether it has more to send than one buffer holds, as soon as the socket has room.
     #[inline]
     pub fn is_streaming(&self) -> bool {
-        false
+        self.session.copier.is_sending()
     }
 
     /// The socket has room, and the client [is streaming](Self::is_streaming).
-    pub fn handle_writable(&mut self, _now: Nanos, _host: &mut impl Host) {}
+    pub fn handle_writable(&mut self, _now: Nanos, host: &mut impl Host) {
+        self.session.copier.write(host.out());
+    }
 
     /// When [`handle_alarm`](Self::handle_alarm) is due.
     pub fn poll_alarm(&self) -> Nanos {
@@ -243,21 +259,28 @@ impl<'p> Client<'p> {
     }
 
     pub fn handle_connected(&mut self, now: Nanos, host: &mut impl Host) {
-        let statements = vec![Preparation::Missing; self.program.named.len()];
+        let statements = vec![Preparation::Missing; self.forms.name_count(self.program)];
         self.session = ConnectionState { open: true, statements, ..ConnectionState::closed() };
         let load = &self.program.load;
+        for (index, sql) in (0..).zip(&load.on_connect) {
+            self.send_setup_query(sql, Role::OnConnect(index), host);
+        }
         if load.policies.prepares_at_login && !load.connect_per_transaction {
             self.set_up(host);
         }
-        // As in pgbench, connecting counts as lag in an open loop, and not at all otherwise.
+        self.leave_out_connecting(now);
+        self.advance(now, host);
+    }
+
+    /// As in pgbench, connecting counts as lag in an open loop, and not at all otherwise.
+    fn leave_out_connecting(&mut self, now: Nanos) {
         for transaction in &mut self.waiting {
-            match load.rate {
+            match self.program.load.rate {
                 Some(_) => transaction.schedule.lag_busy += now - transaction.started,
                 None => transaction.schedule.due = now,
             }
             transaction.started = now;
         }
-        self.advance(now, host);
     }
 
     pub fn handle_alarm(&mut self, now: Nanos, host: &mut impl Host) {

@@ -1,11 +1,14 @@
 //! Replies: what each means for the oldest transaction.
 
-use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, TransactionStatus, tag};
+use rawbench_protocol::backend::{Diagnostic, TransactionStatus, tag};
 use rawbench_protocol::{Frame, ProtocolError, Reply, Rows};
 
 use super::capture::CaptureError;
+use super::copy::CopyEvent;
 use super::transaction::Failure;
-use super::{Abort, Client, FailureKind, Host, Label, Message, Preparation, Role, remedy};
+use super::{Abort, Client, FailureKind, Host, Label, Message, Role};
+use crate::plan::QueryMode;
+use crate::record::{Warning, WarningCode};
 use crate::script::Step;
 use crate::time::Nanos;
 
@@ -19,6 +22,8 @@ pub enum Disconnect {
     /// The client has aborted and said why.
     #[error("the script started a COPY")]
     Copy,
+    #[error("--on-connect \"{sql}\" failed: {cause}")]
+    OnConnect { sql: Box<str>, cause: Box<str> },
 }
 
 /// A command tag that ends in a number gives the rows that the statement found or changed.
@@ -29,7 +34,7 @@ pub(super) fn count_rows(command_tag: &[u8], host: &mut impl Host) {
     }
 }
 
-impl Client<'_> {
+impl<'p> Client<'p> {
     /// Takes the bytes of a read that returned at `now`. After an error, the host closes the
     /// connection.
     #[inline]
@@ -55,7 +60,7 @@ impl Client<'_> {
         // Frames borrow from the scanner while the rest of the client changes.
         let mut scanner = std::mem::take(&mut self.session.scanner);
         loop {
-            let rows = if self.is_capturing() { Rows::Keep } else { Rows::Skip };
+            let rows = if self.session.inspects_replies { Rows::Keep } else { Rows::Skip };
             let Some(frame) = scanner.next(&mut input, rows)? else { break };
             self.handle_frame(frame, now, host)?;
             if frame.tag == tag::READY_FOR_QUERY {
@@ -84,13 +89,15 @@ impl Client<'_> {
         host: &mut impl Host,
     ) -> Result<(), Disconnect> {
         let reply = self.session.pipeline.handle(frame)?;
-        if self.is_capturing() {
-            self.capture(reply, host)?;
+        if self.session.inspects_replies {
+            self.inspect(reply, host)?;
         }
         match reply {
             Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
             Reply::Complete { command_tag, retired } => {
-                count_rows(command_tag, host);
+                if !self.is_setting_up() {
+                    count_rows(command_tag, host);
+                }
                 if self.session.status == TransactionStatus::FailedBlock {
                     self.fail_with_block();
                 }
@@ -100,21 +107,67 @@ impl Client<'_> {
             }
             Reply::Ready { label, status } => {
                 self.session.status = status;
-                if let Role::Setup(_) = label.role {
-                    self.session.setup_segments -= 1;
+                if let Role::Setup(_) | Role::OnConnect(_) = label.role {
+                    self.end_setup_segment(label.role, now)?;
                 } else if let Some(transaction) = self.flight.front_mut() {
                     transaction.segments -= 1;
                     self.time_command(label, now, host);
                 }
                 self.advance(now, host);
             }
+            Reply::Failed { label: Label { role: Role::OnConnect(index), .. }, error, .. } => {
+                return Err(self.on_connect_failed(index, &error.to_diagnostic().to_string()));
+            }
             Reply::Failed { label, results, error } => {
                 self.handle_error(label, results, error, host)
             }
             Reply::Notice(notice) => host.say(Message::Line(notice.to_diagnostic().to_string())),
             Reply::Fatal(error) => return Err(Disconnect::Fatal(error.to_diagnostic().into())),
-            Reply::Copy => return Err(self.refuse_copy(host)),
+            Reply::CopyIn | Reply::CopyOut | Reply::CopyBoth | Reply::CopyData(_) => {
+                if !self.session.inspects_replies {
+                    self.inspect(reply, host)?;
+                }
+            }
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn end_setup_segment(&mut self, role: Role, now: Nanos) -> Result<(), Disconnect> {
+        self.session.setup_segments -= 1;
+        if let Role::OnConnect(index) = role {
+            self.leave_out_connecting(now);
+            let is_last = index as usize + 1 == self.program.load.on_connect.len();
+            if is_last && self.session.status != TransactionStatus::Idle {
+                return Err(self.on_connect_failed(index, "a transaction is left open"));
+            }
+        }
+        Ok(())
+    }
+
+    fn on_connect_failed(&self, index: u32, cause: &str) -> Disconnect {
+        let sql = self.program.load.on_connect[index as usize].as_str().into();
+        Disconnect::OnConnect { sql, cause: cause.into() }
+    }
+
+    /// Shows the reply to the capture or the COPY that it belongs to.
+    #[inline(never)]
+    fn inspect(&mut self, reply: Reply<'_, Label>, host: &mut impl Host) -> Result<(), Disconnect> {
+        if self.is_capturing() {
+            self.capture(reply, host)?;
+        }
+        let is_allowed = self.program.load.policies.runs_copy;
+        match self.session.copier.handle(reply)? {
+            CopyEvent::Unsupported => return Err(self.refuse_copy(host)),
+            _ if !is_allowed && matches!(reply, Reply::CopyIn | Reply::CopyOut) => {
+                return Err(self.refuse_copy(host));
+            }
+            CopyEvent::Completed { rows, bytes } if !self.is_setting_up() => {
+                host.copied(rows, bytes)
+            }
+            CopyEvent::Completed { .. } | CopyEvent::Nothing => {}
+        }
+        self.session.inspects_replies = self.is_capturing() || self.session.copier.is_active();
         Ok(())
     }
 
@@ -141,97 +194,19 @@ impl Client<'_> {
     }
 
     #[cold]
-    fn handle_error(
-        &mut self,
-        label: Label,
-        results: u32,
-        error: Fields<'_>,
-        host: &mut impl Host,
-    ) {
-        let statements = &mut self.session.statements;
-        let is_conflict = error.code().is_conflict();
-        let has_failed = self.flight.front().is_some_and(|oldest| oldest.failure.is_some());
-        match label.role {
-            Role::Setup(None) => return,
-            // First use tries again: by then the script may have made what it refers to.
-            Role::Setup(Some(name)) => return statements[name as usize] = Preparation::Missing,
-            // A failed block or a conflict fails the try, and says nothing about the statement.
-            Role::PrepareAhead(name) if has_failed || is_conflict => {
-                statements[name as usize] = Preparation::Missing
-            }
-            Role::PrepareAhead(name) => {
-                statements[name as usize] = Preparation::Refused;
-                return host.say(Message::Note(format!("error: {}", error.to_diagnostic())));
-            }
-            Role::Prepare(name) => statements[name as usize] = Preparation::Missing,
-            Role::Awaited | Role::Queued => self.note_stale_statement(label, error.code()),
-        }
-
-        let load = &self.program.load;
-        // Errors after a try's first are its consequences.
-        let Some(transaction) = self.flight.front_mut().filter(|oldest| oldest.failure.is_none())
-        else {
-            return;
-        };
-        let kind = match error.code() {
-            SqlState::SERIALIZATION_FAILURE => FailureKind::Serialization,
-            SqlState::DEADLOCK_DETECTED => FailureKind::Deadlock,
-            _ if load.continue_on_error => FailureKind::Other,
-            _ => FailureKind::Aborted,
-        };
-        // pgbench sees an error inside a pipeline at its `\endpipeline`.
-        let at_end = load.policies.blames_endpipeline
-            && label.role == Role::Queued
-            && !self.program.is_deep();
-        let command = if at_end { transaction.position - 1 } else { label.command };
-        let (id, script) = (self.id, transaction.script);
-        transaction.failure = Some(Failure { kind, command });
-        host.sql_error(error);
-        if at_end && kind.is_retryable() {
-            self.send_spare_sync(host);
-        }
-        if kind == FailureKind::Aborted {
-            let remedy = remedy::for_error(&error.to_diagnostic(), self.program.mode);
-            let error = self.error_text(label, error);
-            let text = format!(
-                "client {id} script {script} aborted in command {command} query {results}: {error}"
-            );
-            self.abort(Abort { cause: None, text, remedy }, host);
-        } else if load.verbose_errors {
-            let error = self.error_text(label, error);
-            host.say(Message::Note(format!(
-                "client {id} got an error in command {command} (SQL) of script {script}; {error}"
-            )));
-        }
-    }
-
-    /// A statement whose result type has changed, or that the server has forgotten, fails until
-    /// it is prepared again.
-    fn note_stale_statement(&mut self, label: Label, code: SqlState) {
-        if matches!(code, SqlState::FEATURE_NOT_SUPPORTED | SqlState::INVALID_SQL_STATEMENT_NAME)
-            && let Some(transaction) = self.flight.front()
-            && let script = &self.program.workload.scripts[transaction.script as usize]
-            && let Some(command) = script.commands.get(label.command as usize)
-            && let Step::Sql(statement) = &command.step
-        {
-            let name = self.program.encodings[statement.id].name;
-            let preparation = &mut self.session.statements[name as usize];
-            if *preparation == Preparation::Prepared {
-                *preparation = Preparation::Stale;
-            }
-        }
-    }
-
-    #[cold]
     fn refuse_copy(&mut self, host: &mut impl Host) -> Disconnect {
+        if let Some(Label { role: Role::OnConnect(index), .. }) = self.session.pipeline.oldest() {
+            return self.on_connect_failed(index, "it cannot COPY from or to the client");
+        }
         let (script, command) = self.awaited_command().unwrap_or_default();
-        let text = format!(
-            "client {} aborted in command {command} (SQL) of script {script}; COPY is not supported",
-            self.id
-        );
-        let remedy = Some(
-            "a script cannot COPY from STDIN or to STDOUT; use INSERT, SELECT or a file on the server",
-        );
+        let remedy = "end COPY ... FROM STDIN with \\feed NAME ROWS, and give the rows with --data NAME=FILE";
+        let (problem, remedy) = match self.program.load.policies.runs_copy {
+            true => ("COPY is not supported without rows to send", Some(remedy)),
+            false => ("COPY is not supported", None),
+        };
+        let id = self.id;
+        let text =
+            format!("client {id} aborted in command {command} (SQL) of script {script}; {problem}");
         self.abort_oldest(command, Abort { cause: None, text, remedy }, host);
         Disconnect::Copy
     }
@@ -257,7 +232,18 @@ impl Client<'_> {
         let step = &workload.scripts[script as usize].commands[command as usize].step;
         let Step::Sql(statement) = step else { return Ok(()) };
         match capturer.handle(reply, statement, workload, &mut self.variables) {
-            Ok(()) => {}
+            Ok(()) => {
+                let quoted = std::iter::from_fn(|| capturer.poll_quoted());
+                let load = &self.program.load;
+                let warns = self.program.mode != QueryMode::Simple && load.policies.advises;
+                for name in quoted.filter(|_| warns).flat_map(|it| workload.name_if_unpasted(it)) {
+                    let text = format!(
+                        ":{name} was fetched as what looks like quoted SQL, but goes to the server \
+                         as a parameter, quotes and all; -M simple pastes it in, as pgbench does"
+                    );
+                    host.warn(Warning::new(WarningCode::QuotedParameter, text));
+                }
+            }
             Err(CaptureError::Protocol(error)) => return Err(error),
             Err(error) => {
                 let (id, query) = (self.id, capturer.query());

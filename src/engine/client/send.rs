@@ -1,11 +1,14 @@
 //! Writes requests, and notes what reply each one awaits.
 
-use rawbench_protocol::{Request, frontend};
+use rawbench_protocol::{Request, Template, frontend};
 
+use super::forms::{FORMS_MAX, Form};
 use super::interpret::{CommandError, Flow};
 use super::transaction::Stage;
 use super::{Client, Host, Label, Preparation, Role, Transaction};
+use crate::engine::program::Encoding;
 use crate::plan::QueryMode;
+use crate::record::{Warning, WarningCode};
 use crate::script::{Statement, StatementKind, Step};
 
 impl<'p> Client<'p> {
@@ -25,49 +28,124 @@ impl<'p> Client<'p> {
         statement: &'p Statement,
         host: &mut impl Host,
     ) -> Result<Flow, CommandError> {
-        let program = self.program;
-        let encoding = &program.encodings[statement.id];
-        let template = match program.mode {
-            QueryMode::Simple => None,
-            QueryMode::Extended => Some(&encoding.unnamed),
-            QueryMode::Prepared => match self.session.statements[encoding.name as usize] {
-                Preparation::Prepared => Some(&encoding.named),
-                Preparation::Missing | Preparation::Stale if !transaction.in_pipeline => {
-                    self.send_parse(transaction, encoding.name, Role::Prepare, host);
-                    return Ok(Flow::AwaitParse);
-                }
-                _ => Some(&encoding.unnamed),
-            },
-        };
-        if let Some(capture) = &statement.capture {
-            if transaction.in_pipeline {
-                return Err(CommandError::Misplaced(match capture.is_aset() {
-                    true => "\\aset is not allowed in pipeline mode",
-                    false => "\\gset is not allowed in pipeline mode",
-                }));
-            }
-            self.capturer.get_or_insert_default().arm(transaction.position);
+        if statement.capture.is_some() || statement.feed.is_some() {
+            return self.send_with_attachment(transaction, statement, host);
         }
+        Ok(self.send_execution(transaction, statement, host))
+    }
+
+    /// A statement with `\gset`, `\aset` or `\feed`.
+    #[inline(never)]
+    fn send_with_attachment(
+        &mut self,
+        transaction: &mut Transaction,
+        statement: &'p Statement,
+        host: &mut impl Host,
+    ) -> Result<Flow, CommandError> {
+        if transaction.in_pipeline {
+            return Err(CommandError::Misplaced(match &statement.capture {
+                Some(capture) if capture.is_aset() => "\\aset is not allowed in pipeline mode",
+                Some(_) => "\\gset is not allowed in pipeline mode",
+                None => "\\feed is not allowed in pipeline mode",
+            }));
+        }
+        let Some(feed) = &statement.feed else {
+            let flow = self.send_execution(transaction, statement, host);
+            if !matches!(flow, Flow::AwaitParse) {
+                self.capturer.get_or_insert_default().arm(transaction.position);
+                self.session.inspects_replies = true;
+            }
+            return Ok(flow);
+        };
+        let cursor = self.evaluate(transaction, host, |env| feed.start(env))?;
+        self.session.copier.request(feed, cursor);
+        self.session.inspects_replies = true;
+        // Always as a Query: the server ignores a Sync during a COPY, but not if that fails early.
+        frontend::query(host.out(), |out| statement.write_literal(&self.variables, out));
+        self.expect(transaction, Request::Statement, Role::Awaited);
+        Ok(Flow::Wait(Stage::AwaitingReplies))
+    }
+
+    #[inline(always)]
+    fn send_execution(
+        &mut self,
+        transaction: &mut Transaction,
+        statement: &'p Statement,
+        host: &mut impl Host,
+    ) -> Flow {
+        let program = self.program;
         if program.is_deep() {
             self.track_block(transaction, statement.kind, host);
         }
-
-        let sync = template.is_none() || !(transaction.in_pipeline || transaction.in_block);
-        let variables = &self.variables;
-        match template {
-            Some(template) => {
-                let write = |&slot: &_, out: &mut _| variables.write(slot, out);
-                template.encode(host.out(), &statement.parameters, write, sync);
+        let mut sync = !(transaction.in_pipeline || transaction.in_block);
+        if program.mode == QueryMode::Simple {
+            frontend::query(host.out(), |out| statement.write_literal(&self.variables, out));
+            sync = true;
+        } else {
+            let encoding = &program.encodings[statement.id];
+            let is_sent = self.ready_template(encoding).is_some_and(|template| {
+                encoding.encode(template, &self.variables, sync, host.out())
+            });
+            if !is_sent && !self.send_other_form(transaction, statement, sync, host) {
+                return Flow::AwaitParse;
             }
-            None => frontend::query(host.out(), |out| statement.write_literal(variables, out)),
         }
         let request = if sync { Request::Statement } else { Request::Execute };
         if transaction.in_pipeline {
             self.expect(transaction, request, Role::Queued);
-            return Ok(Flow::Next);
+            return Flow::Next;
         }
         self.expect(transaction, request, Role::Awaited);
-        Ok(self.await_reply())
+        self.await_reply()
+    }
+
+    /// The way to execute the expected form of a statement, if nothing must be prepared first.
+    #[inline(always)]
+    pub(super) fn ready_template(&self, encoding: &'p Encoding) -> Option<&'p Template> {
+        match (self.program.mode, self.session.statements[encoding.name as usize]) {
+            (QueryMode::Prepared, Preparation::Prepared) => Some(&encoding.named),
+            (QueryMode::Extended, _) => Some(&encoding.unnamed),
+            _ => None,
+        }
+    }
+
+    /// Sends an execution whose types were not expected or are not yet prepared. If it returns
+    /// false, it has only asked for the preparation.
+    #[inline(never)]
+    fn send_other_form(
+        &mut self,
+        transaction: &mut Transaction,
+        statement: &Statement,
+        sync: bool,
+        host: &mut impl Host,
+    ) -> bool {
+        let program = self.program;
+        self.forms.note_types(statement, &self.variables);
+        let prepares = program.mode == QueryMode::Prepared && statement.is_preparable();
+        let form = prepares.then(|| self.forms.find_or_add(program, statement));
+        self.session.statements.resize(self.forms.name_count(program), Preparation::Missing);
+        let name = match form {
+            Some(Form::Named(name)) => match self.session.statements[name as usize] {
+                Preparation::Prepared => Some(name),
+                Preparation::Missing | Preparation::Stale if !transaction.in_pipeline => {
+                    self.send_parse(transaction, name, Role::Prepare, host);
+                    return false;
+                }
+                _ => None,
+            },
+            Some(Form::TooMany { is_first: true }) => {
+                let text = format!(
+                    "{}: the variables of this statement come in more than {FORMS_MAX} mixes of \
+                     types, and the others are parsed each time; -M prepared sends them untyped",
+                    self.place(transaction.script, transaction.position)
+                );
+                host.warn(Warning::new(WarningCode::UnpreparedStatement, text));
+                None
+            }
+            Some(Form::TooMany { .. }) | None => None,
+        };
+        self.forms.encode(program, statement, name, &self.variables, sync, host.out());
+        true
     }
 
     /// A deep pipeline sends a block as `BEGIN … Sync COMMIT Sync`. An error skips to the first
@@ -107,15 +185,18 @@ impl<'p> Client<'p> {
         if program.mode == QueryMode::Prepared {
             let ahead = &self.commands(transaction)[transaction.position as usize..];
             let steps = ahead.iter().map(|command| &command.step);
-            for step in steps.take_while(|step| !matches!(step, Step::EndPipeline)) {
-                let Step::Sql(statement) = step else { continue };
-                let name = program.encodings[statement.id].name;
-                if let Preparation::Missing | Preparation::Stale =
-                    self.session.statements[name as usize]
-                {
-                    self.send_parse(transaction, name, Role::PrepareAhead, host);
-                    return Ok(Flow::AwaitParse);
-                }
+            let inside = steps.take_while(|step| !matches!(step, Step::EndPipeline));
+            let statements = inside.filter_map(Step::statement).filter(|it| it.is_preparable());
+            let is_missing = |&name: &u32| {
+                matches!(
+                    self.session.statements[name as usize],
+                    Preparation::Missing | Preparation::Stale
+                )
+            };
+            let missing = statements.flat_map(|it| self.forms.names(program, it)).find(is_missing);
+            if let Some(name) = missing {
+                self.send_parse(transaction, name, Role::PrepareAhead, host);
+                return Ok(Flow::AwaitParse);
             }
         }
         transaction.in_pipeline = true;
@@ -138,9 +219,12 @@ impl<'p> Client<'p> {
 
     /// Runs a query outside the workload, and ignores what it returns.
     pub fn send_uncounted(&mut self, sql: &str, host: &mut impl Host) {
+        self.send_setup_query(sql, Role::Setup(None), host);
+    }
+
+    pub(super) fn send_setup_query(&mut self, sql: &str, role: Role, host: &mut impl Host) {
         frontend::query(host.out(), |out| out.extend_from_slice(sql.as_bytes()));
-        let label = Label { command: 0, role: Role::Setup(None) };
-        self.session.pipeline.expect(Request::Statement, label);
+        self.session.pipeline.expect(Request::Statement, Label { command: 0, role });
         self.session.setup_segments += 1;
     }
 
@@ -165,12 +249,12 @@ impl<'p> Client<'p> {
     }
 
     fn write_parse(&mut self, name: u32, host: &mut impl Host) {
-        let statement = &self.program.named[name as usize];
+        let statement = self.forms.named(self.program, name);
         let preparation = &mut self.session.statements[name as usize];
         if std::mem::replace(preparation, Preparation::Prepared) == Preparation::Stale {
             frontend::close_statement(host.out(), &statement.name);
         }
-        frontend::parse(host.out(), &statement.name, &statement.sql);
+        statement.write_parse(host.out());
     }
 
     pub(super) fn close_segment(&mut self, transaction: &mut Transaction, host: &mut impl Host) {

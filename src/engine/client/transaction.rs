@@ -27,6 +27,8 @@ pub struct Transaction {
     pub(super) stage: Stage,
     /// The client's generator before the first try, so that a retry draws the same values.
     pub(super) rng: Rng,
+    /// When it began, as scripts see it in every try.
+    pub(super) began: Nanos,
     /// When the command being timed for `--report-per-command` began.
     pub(super) command_began: Nanos,
     /// `started` is provisional until the bytes leave.
@@ -97,6 +99,7 @@ impl Transaction {
             segments: 0,
             stage: Stage::Sent,
             rng,
+            began: now,
             command_began: now,
             unwritten: false,
             in_block: false,
@@ -108,7 +111,7 @@ impl Transaction {
 
     pub(super) fn next_try(&self) -> Self {
         let fresh = Self::new(self.script as usize, self.schedule, self.started, self.rng);
-        Self { tries: self.tries.saturating_add(1), ..fresh }
+        Self { tries: self.tries.saturating_add(1), began: self.began, ..fresh }
     }
 
     #[inline]

@@ -6,7 +6,6 @@ use rawbench_protocol::backend::Fields;
 
 use super::{Client, Label};
 use crate::plan::QueryMode;
-use crate::script::Step;
 
 /// The characters of a long line that are shown, and how many of them follow the caret.
 const WIDTH: usize = 60;
@@ -18,21 +17,23 @@ impl Client<'_> {
         layout(error, self.sent_text(label).as_deref())
     }
 
+    /// A command's `file:line`.
+    pub(super) fn place(&self, script: u32, command: u32) -> String {
+        let script = &self.program.workload.scripts[script as usize];
+        format!("{}:{}", script.name, script.commands[command as usize].line)
+    }
+
     fn sent_text(&self, label: Label) -> Option<Vec<u8>> {
-        let script = &self.program.workload.scripts[self.flight.front()?.script as usize];
-        let Step::Sql(statement) = &script.commands.get(label.command as usize)?.step else {
-            return None;
-        };
-        match self.program.mode {
-            // The variables have moved on to later transactions.
-            QueryMode::Simple if self.program.is_deep() && !statement.parameters.is_empty() => None,
-            QueryMode::Simple => {
-                let mut text = Vec::new();
-                statement.write_literal(&self.variables, &mut text);
-                Some(text)
-            }
-            _ => Some(statement.parameterized.clone()),
+        let statement = self.labelled_statement(label)?;
+        if self.program.mode != QueryMode::Simple && statement.is_preparable() {
+            return Some(statement.parameterized.clone());
         }
+        // In a deep pipeline the variables have moved on to later transactions.
+        (!self.program.is_deep() || statement.parameters.is_empty()).then(|| {
+            let mut text = Vec::new();
+            statement.write_literal(&self.variables, &mut text);
+            text
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The tokens of an expression.
 
 use crate::script::error::Mistake;
-use crate::script::meta::MetaLine;
+use crate::script::line::MetaLine;
 use crate::script::names::{continues_name, starts_name};
 use crate::script::number::parse_double;
 use crate::script::value::Value;
@@ -12,6 +12,8 @@ pub(super) enum ExprToken<'a> {
     /// 9223372036854775808, which only a minus sign makes an integer.
     MinMagnitude,
     Variable(&'a [u8]),
+    /// What stands between the quotes of a string, where a quote is doubled.
+    Text(&'a [u8]),
     /// A keyword in lower case, an operator or punctuation.
     Symbol(&'static str),
     Function(&'a [u8]),
@@ -42,6 +44,11 @@ pub(super) fn next<'a>(line: &mut MetaLine<'a>) -> Result<(usize, ExprToken<'a>)
         [b':', name @ ..] if name_length(name) > 0 => {
             ExprToken::Variable(&line.take(1 + name_length(name))[1..])
         }
+        [b'\'', inside @ ..] => {
+            let length = string_length(inside)
+                .ok_or_else(|| Mistake::new(offset, "unterminated quoted string"))?;
+            ExprToken::Text(&line.take(length + 2)[1..=length])
+        }
         [first, ..] if starts_name(*first) => {
             let word = line.take(name_length(rest));
             let keyword = KEYWORDS.iter().find(|known| word.eq_ignore_ascii_case(known.as_bytes()));
@@ -56,6 +63,19 @@ pub(super) fn next<'a>(line: &mut MetaLine<'a>) -> Result<(usize, ExprToken<'a>)
         }
     };
     Ok((offset, token))
+}
+
+/// The bytes before the closing quote, which must be on the same line.
+fn string_length(text: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    loop {
+        at += match text[at..] {
+            [] | [b'\n', ..] => return None,
+            [b'\'', b'\'', ..] => 2,
+            [b'\'', ..] => return Some(at),
+            _ => 1,
+        };
+    }
 }
 
 fn number_length(text: &[u8]) -> usize {

@@ -2,27 +2,23 @@
 
 mod function;
 mod lexer;
+mod node;
 mod operator;
 mod parser;
 mod shortcut;
+mod tree;
 
-use self::function::Function;
-use self::operator::Operator;
-pub(super) use self::parser::parse;
+pub use self::node::Env;
+use self::node::Node;
+pub(super) use self::node::{Operand, TextSources};
 use self::shortcut::Shortcut;
-use super::error::EvalError;
-use super::names::Slot;
+use super::error::Mistake;
+use super::fault::EvalError;
+use super::line::MetaLine;
 use super::rng::Rng;
+use super::scope::Scope;
 use super::value::Value;
 use super::variables::Variables;
-
-/// What an expression can see and change: one client's state.
-pub struct Env<'a> {
-    pub variables: &'a mut Variables,
-    pub rng: &'a mut Rng,
-    /// Receives what `debug()` shows, such as `int 3`.
-    pub debug: &'a mut dyn FnMut(&str),
-}
 
 #[derive(Debug)]
 pub struct Expr {
@@ -31,8 +27,10 @@ pub struct Expr {
 }
 
 impl Expr {
-    fn new(tree: Node) -> Self {
-        Self { shortcut: Shortcut::of(&tree), tree }
+    /// Parses the rest of `line`.
+    pub(super) fn parse(line: &mut MetaLine, scope: &mut Scope) -> Result<Self, Mistake> {
+        let tree = parser::parse(line, scope)?;
+        Ok(Self { shortcut: Shortcut::of(&tree), tree })
     }
 
     /// Evaluates the condition of `\if` or `\elif`.
@@ -41,12 +39,22 @@ impl Expr {
         Ok(self.evaluate(env)?.holds())
     }
 
+    /// Text counts as the number or boolean that it spells.
     #[inline]
     pub(super) fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
         match self.evaluate_on_integers(env.variables, env.rng) {
             Some(int) => Ok(Value::Int(int)),
-            None => self.tree.evaluate(env),
+            None => {
+                env.variables.scratch.clear();
+                self.tree.evaluate(env)
+            }
         }
+    }
+
+    /// Text stays text.
+    pub(super) fn operand(&self, env: &mut Env) -> Result<Operand, EvalError> {
+        env.variables.scratch.clear();
+        self.tree.operand(env)
     }
 
     /// `None`, with nothing drawn, unless the evaluation succeeds and meets only integers.
@@ -59,73 +67,10 @@ impl Expr {
         }
         int
     }
-}
 
-#[derive(Debug)]
-enum Node {
-    Constant(Value),
-    Variable(Slot),
-    Chain(Box<Chain>),
-
-    Call(Box<Call>),
-    Case(Box<Case>),
-}
-
-impl Node {
-    /// Always inlined, so that a leaf costs its parent no call.
-    #[inline(always)]
-    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
-        match self {
-            Node::Constant(value) => Ok(*value),
-            Node::Variable(slot) => env.variables.get(*slot),
-            Node::Chain(chain) => chain.evaluate(env),
-
-            Node::Call(call) => call.function.call(&call.arguments, env),
-            Node::Case(case) => case.evaluate(env),
-        }
-    }
-}
-
-/// Operators applied from left to right to a running result. A list rather than nested pairs,
-/// so that the length of `a + b + c + ...` costs no stack.
-#[derive(Debug)]
-struct Chain {
-    first: Node,
-    links: Vec<(Operator, Node)>,
-}
-
-impl Chain {
-    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
-        let mut result = self.first.evaluate(env)?;
-        for (operator, operand) in &self.links {
-            if !operator.is_settled_by(result)? {
-                result = operator.apply(result, operand.evaluate(env)?)?;
-            }
-        }
-        Ok(result)
-    }
-}
-
-#[derive(Debug)]
-struct Call {
-    function: Function,
-    arguments: Vec<Node>,
-}
-
-#[derive(Debug)]
-struct Case {
-    /// Conditions with their results.
-    branches: Vec<(Node, Node)>,
-    otherwise: Node,
-}
-
-impl Case {
-    fn evaluate(&self, env: &mut Env) -> Result<Value, EvalError> {
-        for (condition, result) in &self.branches {
-            if condition.evaluate(env)?.holds() {
-                return result.evaluate(env);
-            }
-        }
-        self.otherwise.evaluate(env)
+    pub(super) fn text_sources(&self) -> TextSources {
+        let mut sources = TextSources::default();
+        self.tree.find_text_sources(&mut sources);
+        sources
     }
 }

@@ -1,6 +1,6 @@
 //! What the binary operators compute.
 
-use crate::script::error::{EvalError, Fault};
+use crate::script::fault::{EvalError, Fault};
 use crate::script::value::Value;
 
 /// There is no `>` or `>=`: like pgbench, the parser swaps their operands.
@@ -27,6 +27,10 @@ pub(super) enum Operator {
 }
 
 impl Operator {
+    pub fn tests_equality(self) -> bool {
+        matches!(self, Operator::Equal | Operator::NotEqual | Operator::Is | Operator::IsNot)
+    }
+
     /// Whether `left` is already the result, so that the right operand must not be evaluated.
     #[inline]
     pub fn is_settled_by(self, left: Value) -> Result<bool, EvalError> {

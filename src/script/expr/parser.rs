@@ -1,17 +1,16 @@
-//! Parses an expression by precedence climbing, folding constants on the way.
-
-use std::sync::Arc;
+//! Parses an expression by precedence climbing.
 
 use super::function::{Arity, Function};
 use super::lexer::{self, ExprToken};
+use super::node::Node;
 use super::operator::Operator;
-use super::{Call, Case, Chain, Env, Expr, Node};
+use super::tree::{Callee, Tree};
 use crate::script::error::Mistake;
-use crate::script::meta::MetaLine;
-use crate::script::names::{Names, Place};
-use crate::script::rng::Rng;
+use crate::script::generator::Generator;
+use crate::script::line::MetaLine;
+use crate::script::names::continues_name;
+use crate::script::scope::Scope;
 use crate::script::value::Value;
-use crate::script::variables::Variables;
 
 /// Parsing, evaluating and dropping all recurse this deep at most, which fits a 2 MB stack even
 /// without optimisation.
@@ -57,32 +56,23 @@ fn infix(symbol: &str) -> Option<(Level, Operator)> {
 }
 
 /// Parses the rest of `line`.
-pub(in crate::script) fn parse(
-    line: &mut MetaLine,
-    names: &mut Names,
-    place: Place,
-) -> Result<Expr, Mistake> {
+pub(super) fn parse(line: &mut MetaLine, scope: &mut Scope) -> Result<Node, Mistake> {
     let (offset, token) = lexer::next(line)?;
-    let mut parser = ExprParser { line, names, place, offset, token, depth: 0 };
+    let mut parser = ExprParser { line, scope, offset, token, depth: 0 };
     let tree = parser.expression(Level::Lowest)?;
-    if parser.token == ExprToken::End {
-        Ok(Expr::new(tree.node))
-    } else {
-        Err(parser.syntax_error())
-    }
+    if parser.token == ExprToken::End { Ok(tree.node) } else { Err(parser.syntax_error()) }
 }
 
-struct ExprParser<'p, 'a> {
+struct ExprParser<'p, 'a, 's> {
     line: &'p mut MetaLine<'a>,
-    names: &'p mut Names,
-    place: Place,
+    scope: &'p mut Scope<'s>,
     /// The next token, and where it starts.
     token: ExprToken<'a>,
     offset: usize,
     depth: usize,
 }
 
-impl<'a> ExprParser<'_, 'a> {
+impl ExprParser<'_, '_, '_> {
     /// An operand and the operators after it that bind tighter than `floor`.
     fn expression(&mut self, floor: Level) -> Result<Tree, Mistake> {
         self.depth += 1;
@@ -135,6 +125,8 @@ impl<'a> ExprParser<'_, 'a> {
         match self.token {
             ExprToken::Number(value) => self.advance().map(|()| value.into()),
             ExprToken::Variable(name) => self.advance().map(|()| self.variable(name)),
+            ExprToken::Text(inside) => self.advance().map(|()| Tree::text(inside)),
+            ExprToken::Function(name) if name.eq_ignore_ascii_case(b"rows") => self.row_count(),
             ExprToken::Function(name) => self.call(name),
             ExprToken::Symbol("(") => self.parenthesized(),
             ExprToken::Symbol("case") => self.case(),
@@ -154,7 +146,7 @@ impl<'a> ExprParser<'_, 'a> {
     }
 
     fn variable(&mut self, name: &[u8]) -> Tree {
-        Tree { node: Node::Variable(self.names.need(name, self.place)), height: 0 }
+        Tree { node: Node::Variable(self.scope.variable(name)), height: 0 }
     }
 
     fn parenthesized(&mut self) -> Result<Tree, Mistake> {
@@ -171,7 +163,7 @@ impl<'a> ExprParser<'_, 'a> {
             }
             "-" => (Level::Sign, |x| Tree::from(Value::Int(0)).link(Operator::Subtract, x)),
             "~" => (Level::Bits, |x| Tree::from(Value::Int(!0)).link(Operator::BitXor, x)),
-            "not" => (Level::Not, |x| Tree::call(Function::Not, vec![x])),
+            "not" => (Level::Not, |x| Tree::call(Callee::Function(Function::Not), vec![x])),
             _ => (Level::Sign, |x| x),
         };
         self.expression(level).map(apply)
@@ -180,8 +172,8 @@ impl<'a> ExprParser<'_, 'a> {
     fn call(&mut self, name: &[u8]) -> Result<Tree, Mistake> {
         let offset = self.offset;
         let mistake = |message| Mistake::quoting(offset, message, name);
-        let (function, arity) =
-            Function::find(name).ok_or_else(|| mistake("unexpected function name"))?;
+        let (callee, arity) =
+            self.callee(name).ok_or_else(|| mistake("unexpected function name"))?;
         let mut arguments = self.arguments()?;
         match (arity, arguments.len()) {
             (Arity::AtLeastOne, 0) => return Err(mistake("at least one argument expected")),
@@ -193,7 +185,34 @@ impl<'a> ExprParser<'_, 'a> {
             }
             _ => return Err(mistake("unexpected number of arguments")),
         }
-        Ok(Tree::call(function, arguments))
+        Ok(Tree::call(callee, arguments))
+    }
+
+    fn callee(&mut self, name: &[u8]) -> Option<(Callee, Arity)> {
+        if name.eq_ignore_ascii_case(b"debug") {
+            return Some((Callee::Debug, Arity::Exactly(1)));
+        }
+        if let Some((generator, count)) = Generator::find(name) {
+            self.scope.names.clock_is_read |= generator == Generator::UuidV7;
+            return Some((Callee::Generator(generator), Arity::Exactly(count)));
+        }
+        let (function, arity) = Function::find(name)?;
+        let is_mild = function == Function::Zipfian && self.scope.extensions.mild_zipfian;
+        Some((Callee::Function(if is_mild { Function::MildZipfian } else { function }), arity))
+    }
+
+    /// `rows(NAME)`, which is a constant.
+    fn row_count(&mut self) -> Result<Tree, Mistake> {
+        self.advance()?;
+        let name = self.line.skip_blanks();
+        let (offset, length) =
+            (self.line.offset(), name.iter().take_while(|&&byte| continues_name(byte)).count());
+        if self.token != ExprToken::Symbol("(") || length == 0 {
+            return Err(Mistake::new(self.offset, "rows() takes the name of a data set"));
+        }
+        let set = self.scope.data_set(self.line.take(length), offset)?;
+        self.advance()?;
+        self.expect(")").map(|()| Value::Int(set.row_count() as i64).into())
     }
 
     fn arguments(&mut self) -> Result<Vec<Tree>, Mistake> {
@@ -251,58 +270,5 @@ impl<'a> ExprParser<'_, 'a> {
 
     fn syntax_error(&self) -> Mistake {
         Mistake::new(self.offset, "syntax error")
-    }
-}
-
-/// A node and its height, which the parser's own depth does not bound: swapping the operands of
-/// `>` buries what was parsed before.
-struct Tree {
-    node: Node,
-    height: usize,
-}
-
-impl From<Value> for Tree {
-    fn from(value: Value) -> Tree {
-        Tree { node: Node::Constant(value), height: 0 }
-    }
-}
-
-impl Tree {
-    fn link(self, operator: Operator, right: Tree) -> Tree {
-        let is_constant = self.is_constant() && right.is_constant();
-        let (mut chain, height) = match self.node {
-            Node::Chain(chain) => (chain, self.height),
-            first => (Box::new(Chain { first, links: Vec::new() }), self.height + 1),
-        };
-        chain.links.push((operator, right.node));
-        let tree = Tree { node: Node::Chain(chain), height: height.max(right.height + 1) };
-        if is_constant { tree.fold() } else { tree }
-    }
-
-    fn call(function: Function, arguments: Vec<Tree>) -> Tree {
-        let is_constant = function.is_pure() && arguments.iter().all(Tree::is_constant);
-        let height = 1 + arguments.iter().map(|tree| tree.height).max().unwrap_or(0);
-        let arguments: Vec<Node> = arguments.into_iter().map(|tree| tree.node).collect();
-        let tree = Tree { node: Node::Call(Box::new(Call { function, arguments })), height };
-        if is_constant { tree.fold() } else { tree }
-    }
-
-    fn case(branches: Vec<(Tree, Tree)>, otherwise: Tree) -> Tree {
-        let heights = branches.iter().map(|(when, then)| when.height.max(then.height));
-        let height = 1 + heights.fold(otherwise.height, usize::max);
-        let branches = branches.into_iter().map(|(when, then)| (when.node, then.node)).collect();
-        Tree { node: Node::Case(Box::new(Case { branches, otherwise: otherwise.node })), height }
-    }
-
-    fn is_constant(&self) -> bool {
-        matches!(self.node, Node::Constant(_))
-    }
-
-    /// Evaluates a tree of constants now. One that fails is kept, to fail only if it is reached.
-    fn fold(self) -> Tree {
-        let mut variables = Variables::new(Arc::default());
-        let mut env =
-            Env { variables: &mut variables, rng: &mut Rng::seeded(0), debug: &mut |_| {} };
-        self.node.evaluate(&mut env).map_or(self, Tree::from)
     }
 }

@@ -7,8 +7,8 @@
 use std::fmt;
 
 use super::function::Function;
+use super::node::{Call, Node};
 use super::operator::Operator;
-use super::{Call, Node};
 use crate::script::distribution::DrawRange;
 use crate::script::hash;
 use crate::script::names::Slot;
@@ -97,7 +97,7 @@ impl Builder {
     fn integer(&mut self, node: &Node) -> Option<Shortcut> {
         match node {
             Node::Constant(Value::Int(int)) => Some(Shortcut::Constant(*int)),
-            Node::Constant(_) => None,
+            Node::Constant(_) | Node::Debug(_) | Node::Text(_) | Node::Generate(..) => None,
             Node::Variable(slot) => Some(Shortcut::Variable(*slot)),
             Node::Chain(chain) => self.chain(&chain.first, &chain.links),
             Node::Call(call) => self.call(call),

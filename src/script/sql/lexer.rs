@@ -1,6 +1,6 @@
 //! Just enough of PostgreSQL's lexical rules to tell code from quotes and comments.
 
-use crate::script::meta::is_space;
+use crate::script::bytes::is_space;
 use crate::script::names::{continues_name, starts_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

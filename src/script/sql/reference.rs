@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::lexer::{Class, SqlToken, run, tokens};
+use crate::script::bytes::newlines;
 use crate::script::names::{Names, Place, Slot, continues_name, starts_name};
-use crate::script::source::newlines;
 
 /// One `:name` in an SQL command.
 #[derive(Debug)]
@@ -14,6 +14,8 @@ pub(in crate::script) struct Reference {
     pub slot: Slot,
     pub line: usize,
     pub position: Position,
+    /// Whether its value comes from `\gset` or `\aset`.
+    pub is_fetched: bool,
 }
 
 /// Where a reference stands. A parameter can replace it only as a `Value`.
@@ -22,7 +24,9 @@ pub(in crate::script) enum Position {
     Value,
     Quoted,
     Comment,
-    /// Part of a name or of the syntax, as in `accounts_:n`, `FROM :table` or `ORDER BY :n`.
+    /// A name or part of one, as in `accounts_:n` or `FROM :table`.
+    Name,
+    /// Where only a literal will do, as in `ORDER BY :n` or `INTERVAL :span`.
     Syntax,
 }
 
@@ -40,19 +44,18 @@ pub(super) fn find(text: &[u8], names: &mut Names, mut place: Place) -> Vec<Refe
         let position = match tokens.peek().map(|token| token.class) {
             Some(Class::Quoted) => Position::Quoted,
             Some(Class::Blank | Class::BlockComment) => Position::Comment,
-            _ if context.wants_syntax() || is_glued(text, &span) => Position::Syntax,
+            _ if context.wants_name() || is_glued(text, &span) => Position::Name,
+            _ if context.wants_literal() => Position::Syntax,
             // Alone it is the number of a column, and a parameter would be a constant.
-            _ if context.starts_key() && !starts_with_operator(&text[span.end..]) => {
-                Position::Syntax
-            }
+            _ if context.starts_key && !starts_with_operator(&text[span.end..]) => Position::Syntax,
             _ => Position::Value,
         };
         let name = &text[span.start + 1..span.end];
         let slot = match position {
             Position::Quoted | Position::Comment => names.mention(name),
-            Position::Value | Position::Syntax => names.need(name, place),
+            Position::Value | Position::Name | Position::Syntax => names.need(name, place),
         };
-        Reference { span, slot, line: place.line, position }
+        Reference { span, slot, line: place.line, position, is_fetched: false }
     };
     spans(text).map(resolve).collect()
 }
@@ -88,37 +91,55 @@ fn starts_with_operator(text: &[u8]) -> bool {
 struct Preceding<'a> {
     previous: Option<SqlToken<'a>>,
     parentheses: usize,
-    /// Inside a list of keys such as `ORDER BY`'s: how many parentheses are round it.
-    keys_at: Option<usize>,
+    /// For each list of keys that is open, such as `ORDER BY`'s: the parentheses round it.
+    key_lists: Vec<usize>,
+    /// Whether nothing but parentheses has come since a key began.
+    starts_key: bool,
+    /// Between `ON CONFLICT` and `DO`, which must match an index word for word.
+    in_conflict_target: bool,
 }
 
 impl<'a> Preceding<'a> {
     fn note(&mut self, token: SqlToken<'a>) {
+        if !token.is_code() {
+            return;
+        }
+        let follows = |words| self.previous.is_some_and(|word| word.is_any(words));
+        let starts_key = std::mem::take(&mut self.starts_key);
         if token.is("(") {
             self.parentheses += 1;
+            if starts_key || follows(&["rollup", "cube", "sets"]) {
+                self.key_lists.push(self.parentheses);
+                self.starts_key = true;
+            }
         } else if token.is(")") {
+            self.key_lists.pop_if(|depth| *depth == self.parentheses);
             self.parentheses = self.parentheses.saturating_sub(1);
-            self.keys_at = self.keys_at.filter(|&depth| depth <= self.parentheses);
         } else if token.is("by") {
-            self.keys_at = Some(self.parentheses);
+            self.key_lists.pop_if(|depth| *depth == self.parentheses);
+            self.key_lists.push(self.parentheses);
+            self.starts_key = true;
+        } else if token.is(",") {
+            self.starts_key = self.key_lists.last() == Some(&self.parentheses);
+        } else if token.is("on") {
+            self.starts_key = follows(&["distinct"]);
+        } else if token.is_any(&["distinct", "all"]) {
+            self.starts_key = starts_key;
         } else if token.is_any(&["select", "values", "set", "returning"]) {
-            self.keys_at = self.keys_at.filter(|&depth| depth < self.parentheses);
+            self.key_lists.pop_if(|depth| *depth == self.parentheses);
+        } else if token.is_any(&["conflict", "do"]) {
+            self.in_conflict_target = token.is("conflict") && follows(&["on"]);
         }
         // The FROM of `IS DISTINCT FROM` and of `substring(a FROM b)` is followed by a value.
-        let is_operator = token.is("from")
-            && (self.parentheses > 0 || self.previous.is_some_and(|word| word.is("distinct")));
-        if token.is_code() {
-            self.previous = Some(token).filter(|_| !is_operator);
-        }
+        let is_operator = token.is("from") && (self.parentheses > 0 || follows(&["distinct"]));
+        self.previous = Some(token).filter(|_| !is_operator);
     }
 
-    fn starts_key(&self) -> bool {
-        self.keys_at == Some(self.parentheses)
-            && self.previous.is_some_and(|word| word.is_any(&["by", ","]))
+    fn wants_name(&self) -> bool {
+        self.previous.is_some_and(|word| word.is_any(&["from", "into", "join", "table", "update"]))
     }
 
-    fn wants_syntax(&self) -> bool {
-        const BEFORE_SYNTAX: &[&str] = &["from", "interval", "into", "join", "table", "update"];
-        self.previous.is_some_and(|word| word.is_any(BEFORE_SYNTAX))
+    fn wants_literal(&self) -> bool {
+        self.in_conflict_target || self.previous.is_some_and(|word| word.is("interval"))
     }
 }

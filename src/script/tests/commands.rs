@@ -116,14 +116,14 @@ fn capture_finds_the_variables_that_are_read() {
     let workload = compile("select 1 as a, 2 as b \\gset p_\nselect :p_a");
     let capture = first_statement(&workload).capture.as_ref().unwrap();
     assert!(!capture.is_aset());
-    assert_eq!(capture.slot(b"b", &workload).unwrap(), None);
-    let error = capture.slot(b"?column?", &workload).unwrap_err();
+    assert_eq!(workload.captured_slot(capture, b"b").unwrap(), None);
+    let error = workload.captured_slot(capture, b"?column?").unwrap_err();
     assert_eq!(error.to_string(), "gset: invalid variable name: \"p_?column?\"");
 
-    let slot = capture.slot(b"a", &workload).unwrap().unwrap();
+    let slot = workload.captured_slot(capture, b"a").unwrap().unwrap();
     let mut client = TestClient::new(&workload);
     for text in ["long text", "12", "012", ""] {
-        client.variables.set_text(slot, text.as_bytes());
+        client.variables.set_spelling(slot, text.as_bytes());
         assert_eq!(client.run(&workload).unwrap()[1], format!("select {text}"));
     }
 }

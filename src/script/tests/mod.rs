@@ -6,6 +6,7 @@ mod files;
 mod limits;
 mod lints;
 mod statements;
+mod values;
 
 use super::{
     Automatic, Env, EvalError, Rng, ScriptError, Source, Statement, Step, Variables, Workload,
@@ -64,6 +65,7 @@ impl TestClient {
             let mut text = Vec::new();
             match &command.step {
                 Step::Set(assignment) => assignment.run(env)?,
+                Step::Pick(pick) => pick.run(env)?,
                 Step::If { condition, .. } | Step::Elif { condition, .. } => {
                     text = condition.test(env)?.to_string().into();
                 }

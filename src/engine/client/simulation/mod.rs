@@ -15,6 +15,7 @@ use self::server::{Ledger, ModelBackend};
 use super::receive::Disconnect;
 use super::{Abort, Client, FailureKind, Host, Message, Outcome, Schedule, ShellJob, Transaction};
 use crate::engine::program::Program;
+use crate::record::Warning;
 use crate::script::{Automatic, Rng};
 use crate::time::Nanos;
 
@@ -68,6 +69,12 @@ impl Host for Recorder {
         self.retries += 1;
     }
 
+    fn since_epoch(&self, at: Nanos) -> Nanos {
+        at
+    }
+
+    fn warn(&mut self, _: Warning) {}
+    fn copied(&mut self, _: u64, _: u64) {}
     fn say(&mut self, _: Message) {}
     fn command_took(&mut self, _: u32, _: u32, _: Nanos) {}
     fn sql_error(&mut self, _: Fields<'_>) {}

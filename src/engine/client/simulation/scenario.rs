@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use crate::engine::program::Program;
 use crate::plan::{Layout, Load, Policies, QueryMode};
-use crate::script::{Source, Workload};
+use crate::script::{Passing, Source, Workload};
 use crate::time::Nanos;
 
 /// Each is atomic, so it commits all its values or none. `INSERT` stands for drawing a value and
@@ -26,12 +26,14 @@ const SCRIPTS: [&str; 12] = [
     "\\startpipeline|begin;|INSERT|INSERT|commit;|\\endpipeline",
 ];
 const SCRIPTS_WITHOUT_PIPELINE: usize = 9;
-const INSERT: &str = "\\set v random(1, 1000000000000000)|insert into t values (:v);";
+/// A quarter of the values are of another type, and so need another form of the statement.
+const INSERT: &str = "\\set v random(1, 2000000000) * case when random(0, 3) then 99999 else 1 end|insert into t values (:v);";
 
 #[derive(Debug)]
 pub struct Scenario {
     scripts: Vec<&'static str>,
     mode: QueryMode,
+    passing: Passing,
     load: Load,
     pub transactions: usize,
     /// For each statement, Parse and commit.
@@ -51,6 +53,7 @@ impl Scenario {
         Self {
             scripts: (0..rng.usize(1..=3)).map(|_| SCRIPTS[rng.usize(..usable)]).collect(),
             mode,
+            passing: pick(rng, [Passing::Untyped, Passing::Typed]),
             load: Load {
                 pipeline: NonZeroU32::new(pick(rng, [1, 2, 5, 64])).unwrap(),
                 max_tries: NonZeroU32::new(pick(rng, [0, 1, 2, 10])),
@@ -82,7 +85,8 @@ impl Scenario {
             builtin: false,
         };
         let sources: Vec<_> = self.scripts.iter().map(source).collect();
-        let workload = Workload::compile(&sources, &[]).unwrap();
+        let mut workload = Workload::compile(&sources, &[]).unwrap();
+        workload.set_passing(|_| self.passing);
         let depth = workload.needs_depth_one().map_or(self.load.pipeline, |_| NonZeroU32::MIN);
         let layout = Layout { query_mode: self.mode, depth, loops: vec![None], scale: 1 };
         Program::new(workload.into(), self.load.clone(), &layout)

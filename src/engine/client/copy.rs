@@ -1,0 +1,102 @@
+//! The COPY subprotocol: rows for the server as the socket takes them, and rows from it.
+
+use rawbench_protocol::{ProtocolError, Reply, backend::tag, frontend};
+
+use crate::script::{Feed, FeedCursor};
+
+/// About what one CopyData message holds, which bounds the memory for a COPY of any size.
+const CHUNK_LEN: usize = 64 * 1024;
+
+/// One connection's COPY, from the request to the end of its segment.
+#[derive(Debug, Default)]
+pub(super) struct Copier<'p> {
+    state: CopyState<'p>,
+    rows: u64,
+    bytes: u64,
+}
+
+#[derive(Debug, Default)]
+enum CopyState<'p> {
+    #[default]
+    Idle,
+    /// The server has yet to ask for the rows.
+    Requested(&'p Feed, FeedCursor),
+    Sending(&'p Feed, FeedCursor),
+    /// All rows have gone, or the server wants no more.
+    Sent,
+    Receiving,
+}
+
+/// What a reply means for a COPY.
+pub(super) enum CopyEvent {
+    Nothing,
+    Completed {
+        rows: u64,
+        bytes: u64,
+    },
+    /// The server wants what the script cannot give.
+    Unsupported,
+}
+
+impl<'p> Copier<'p> {
+    pub fn request(&mut self, feed: &'p Feed, cursor: FeedCursor) {
+        let state = CopyState::Requested(feed, cursor);
+        *self = Self { state, rows: cursor.rows_left(), bytes: 0 };
+    }
+
+    pub fn is_active(&self) -> bool {
+        !matches!(self.state, CopyState::Idle)
+    }
+
+    #[inline]
+    pub fn is_sending(&self) -> bool {
+        matches!(self.state, CopyState::Sending(..))
+    }
+
+    /// Whether the server has accepted the statement, so that an error is about the rows.
+    pub fn has_fed(&self) -> bool {
+        matches!(self.state, CopyState::Sending(..) | CopyState::Sent)
+    }
+
+    /// Appends the next rows, and CopyDone after the last.
+    pub fn write(&mut self, out: &mut Vec<u8>) {
+        let CopyState::Sending(feed, cursor) = &mut self.state else { return };
+        frontend::copy_data(out, |out| {
+            let start = out.len();
+            feed.write(cursor, start + CHUNK_LEN, out);
+            self.bytes += (out.len() - start) as u64;
+        });
+        if cursor.rows_left() == 0 {
+            frontend::copy_done(out);
+            self.state = CopyState::Sent;
+        }
+    }
+
+    pub fn handle<L>(&mut self, reply: Reply<'_, L>) -> Result<CopyEvent, ProtocolError> {
+        use CopyState::{Idle, Receiving, Requested, Sending, Sent};
+        match (reply, &self.state) {
+            (Reply::CopyIn, &Requested(feed, cursor)) => self.state = Sending(feed, cursor),
+            (Reply::CopyOut, Idle) => *self = Self { state: Receiving, rows: 0, bytes: 0 },
+            (Reply::CopyIn | Reply::CopyOut | Reply::CopyBoth, _) => {
+                return Ok(CopyEvent::Unsupported);
+            }
+            (Reply::CopyData(data), Receiving) => self.bytes += data.len() as u64,
+            (Reply::CopyData(_), _) => return Err(ProtocolError::OutOfTurn(tag::COPY_DATA)),
+            (Reply::Complete { command_tag, .. }, Sent | Receiving) => {
+                let is_received = matches!(std::mem::take(&mut self.state), Receiving);
+                let rows = if is_received { row_count(command_tag) } else { self.rows };
+                return Ok(CopyEvent::Completed { rows, bytes: self.bytes });
+            }
+            // The server drops the rows that are still on their way.
+            (Reply::Failed { .. }, Sending(..)) => self.state = Sent,
+            (Reply::Ready { .. }, _) => self.state = Idle,
+            _ => {}
+        }
+        Ok(CopyEvent::Nothing)
+    }
+}
+
+fn row_count(command_tag: &[u8]) -> u64 {
+    let count = command_tag.strip_prefix(b"COPY ").and_then(|count| str::from_utf8(count).ok());
+    count.and_then(|count| count.parse().ok()).unwrap_or(0)
+}

@@ -1,0 +1,124 @@
+//! The forms of a statement that a client finds it needs: one for each mix of parameter types.
+
+use rawbench_protocol::{Binds, Template, frontend};
+
+use crate::engine::program::{NamedStatement, Program};
+use crate::script::{LiteralType, Passing, Statement, Variables};
+
+/// Each form takes memory in the backend, and n parameters can have more than 2^n.
+pub(super) const FORMS_MAX: usize = 8;
+
+/// What a client adds to its program's one form of each statement.
+#[derive(Debug, Default)]
+pub(super) struct Forms {
+    /// By statement id, and only as long as the last that needed any.
+    statements: Vec<StatementForms>,
+    /// Continues [`Program::named`].
+    named: Vec<NamedStatement>,
+    /// The types of the execution under way.
+    types: Vec<LiteralType>,
+}
+
+#[derive(Debug, Default)]
+struct StatementForms {
+    /// Each with the number of its named statement.
+    added: Vec<(u32, Template)>,
+    /// The server would not take its parameters typed.
+    untyped: bool,
+    overflowed: bool,
+}
+
+/// How one execution can be prepared.
+pub(super) enum Form {
+    /// As the named statement with this number.
+    Named(u32),
+    /// Not at all, since the statement has all the forms that it may.
+    TooMany { is_first: bool },
+}
+
+impl Forms {
+    pub fn named<'a>(&'a self, program: &'a Program, name: u32) -> &'a NamedStatement {
+        let name = name as usize;
+        program.named.get(name).unwrap_or_else(|| &self.named[name - program.named.len()])
+    }
+
+    pub fn name_count(&self, program: &Program) -> usize {
+        program.named.len() + self.named.len()
+    }
+
+    /// The numbers of the named statements that `statement` has used.
+    pub fn names(&self, program: &Program, statement: &Statement) -> impl Iterator<Item = u32> {
+        let added = self.statements.get(statement.id).into_iter().flat_map(|forms| &forms.added);
+        [program.encodings[statement.id].name].into_iter().chain(added.map(|&(name, _)| name))
+    }
+
+    /// Leaves the types to the server from now on, and says whether that is a change.
+    pub fn give_up_types(&mut self, statement: &Statement) -> bool {
+        self.types.iter().any(|&it| it != LiteralType::Unknown)
+            && !std::mem::replace(&mut self.of(statement).untyped, true)
+    }
+
+    fn of(&mut self, statement: &Statement) -> &mut StatementForms {
+        if self.statements.len() <= statement.id {
+            self.statements.resize_with(statement.id + 1, StatementForms::default);
+        }
+        &mut self.statements[statement.id]
+    }
+
+    /// Starts an execution, to which the methods below refer.
+    pub fn note_types(&mut self, statement: &Statement, variables: &Variables) {
+        let passing = if self.of(statement).untyped { Passing::Untyped } else { statement.passing };
+        self.types.clear();
+        self.types.extend(statement.types(passing, variables));
+    }
+
+    pub fn find_or_add(&mut self, program: &Program, statement: &Statement) -> Form {
+        let fits = |&name: &u32| self.named(program, name).types == self.types;
+        if let Some(name) = self.names(program, statement).find(fits) {
+            return Form::Named(name);
+        }
+        let forms = self.of(statement);
+        if forms.added.len() + 1 >= FORMS_MAX {
+            return Form::TooMany { is_first: !std::mem::replace(&mut forms.overflowed, true) };
+        }
+        let new = NamedStatement::new(statement, self.types.clone());
+        let style = program.encodings[statement.id].style;
+        let template = Template::new(Binds::Named(&new.name), new.types.len() as u16, style);
+        // Another statement may have the same text.
+        let known = program.named.iter().chain(&self.named).position(|it| it.name == new.name);
+        let name = known.unwrap_or(self.name_count(program)) as u32;
+        self.named.extend(known.is_none().then_some(new));
+        self.of(statement).added.push((name, template));
+        Form::Named(name)
+    }
+
+    /// Appends an execution of the named statement, or else a Parse and its execution.
+    pub fn encode(
+        &self,
+        program: &Program,
+        statement: &Statement,
+        name: Option<u32>,
+        variables: &Variables,
+        sync: bool,
+        out: &mut Vec<u8>,
+    ) {
+        let encoding = &program.encodings[statement.id];
+        let mut added = self.statements[statement.id].added.iter();
+        let mut parameters = &statement.parameters[..];
+        let template = match name {
+            Some(name) => added.find(|it| it.0 == name).map_or(&encoding.named, |it| &it.1),
+            None if statement.passing == Passing::Pasted => {
+                frontend::parse_typed(out, "", |out| statement.write_literal(variables, out), []);
+                parameters = &[];
+                &encoding.bind_only
+            }
+            None => {
+                let sql = |out: &mut _| statement.write_parameterized(&self.types, out);
+                frontend::parse_typed(out, "", sql, self.types.iter().map(|it| it.oid()));
+                &encoding.bind_only
+            }
+        };
+        let write = |&slot: &_, out: &mut _| variables.write_parameter(slot, out).is_some();
+        template.encode(out, parameters, write, sync);
+    }
+}
