@@ -3,6 +3,7 @@
 
 mod common;
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 use common::support::Program;
@@ -10,28 +11,38 @@ use common::{NullServer, RAWBENCH, Transport, number_after};
 
 /// Arguments and budget. One client makes every wake-up alike, so that counts repeat. A budget is
 /// about a tenth above the count on x86-64.
-const CASES: [(&str, f64); 5] = [
+const CASES: [(&str, f64); 6] = [
     ("-S", 2000.0),
-    ("-S --pipeline 64", 650.0),
+    (BY_NUMBER, 650.0),
+    (BY_TEXT, 800.0),
     ("-b tpcb-like", 15400.0),
     ("-b tpcb-like --pipeline 64", 5950.0),
     ("-b range-scan --pipeline 64", 1070.0),
 ];
+const BY_NUMBER: &str = "-S --pipeline 64";
+const BY_TEXT: &str = "--data users=users.csv -f by_email.sql --pipeline 64";
+/// The most that a lookup by a picked key of 30 bytes may cost, in lookups by a number.
+const BY_TEXT_RATIO_MAX: f64 = 1.3;
 const TRANSACTIONS: u32 = 6400;
 
 fn main() -> ExitCode {
     let server = NullServer::start(Transport::Unix, &[common::cpus().1]);
+    let users: String =
+        (0..1000).map(|id| format!("{id},customer.{id:09}@example.com\n")).collect();
     let instructions = |arguments: &str, transactions: u32| {
         let load =
             format!("-n --no-observe --wait block --random-seed 1 -t {transactions} {arguments}");
         let valgrind = Program::new("valgrind").args(["--tool=callgrind", "--separate-threads=no"]);
         // Only the loop's thread counts: the controlling one works by the clock.
         let valgrind = valgrind.arg("--toggle-collect=*Driver::turn").arg(RAWBENCH);
+        let valgrind = valgrind
+            .file("users.csv", format!("id,email\n{users}"))
+            .file("by_email.sql", "\\pick users\nSELECT id FROM users WHERE email = :users_email;");
         let run = valgrind.args(load.split(' ')).against(&server.target).run();
         number_after(&run.assert_success().stderr, "Collected :").unwrap()
     };
 
-    let mut exit = ExitCode::SUCCESS;
+    let (mut exit, mut counts) = (ExitCode::SUCCESS, HashMap::new());
     println!("| Workload | Instructions per transaction | Budget |\n|---|--:|--:|");
     for (arguments, budget) in CASES {
         // The difference between two lengths leaves out the start and the end.
@@ -42,6 +53,9 @@ fn main() -> ExitCode {
         if !(1.0..=budget).contains(&each) {
             exit = ExitCode::FAILURE;
         }
+        counts.insert(arguments, each);
     }
-    exit
+    let ratio = counts[BY_TEXT] / counts[BY_NUMBER];
+    println!("| By picked text, against by number | {ratio:.2} | {BY_TEXT_RATIO_MAX} |");
+    if ratio <= BY_TEXT_RATIO_MAX { exit } else { ExitCode::FAILURE }
 }

@@ -58,7 +58,26 @@ fn more_transactions_take_no_more_allocations() {
     std::env::set_current_dir(&dir).unwrap();
     std::fs::write("gset.sql", "select 1 as one \\gset\n\\set two :one + 1\nselect :two;").unwrap();
     std::fs::write("doubles.sql", "\\set x sqrt(random(1, 1000)) * 1e-7\nselect :x;").unwrap();
+    let rows: String = (0..50).map(|id| format!("{id},user's address {id:04}\n")).collect();
+    std::fs::write("users.csv", format!("id,email\n{rows}")).unwrap();
+    for (name, script) in [
+        ("pick.sql", "\\pick users\nselect :users_email;"),
+        ("feed.sql", "copy t from stdin \\feed users 20"),
+        ("types.sql", "\\set x random(1, 4000000000)\nselect :x;"),
+        (
+            "generators.sql",
+            "\\set t random_text(9, 9)\n\\set u random_uuid()\n\\set w random_uuid_v7()\n\
+             \\set v random_vector(2)\n\\set s 'text'\nselect :t, :u, :w, :v, :s;",
+        ),
+    ] {
+        std::fs::write(name, script).unwrap();
+    }
     for flags in [
+        "--data users=users.csv -f pick.sql --pipeline 64",
+        "--data users=users.csv -f pick.sql -M simple",
+        "--data users=users.csv -f feed.sql",
+        "-f types.sql --pipeline 64",
+        "-f generators.sql --pipeline 64",
         "-S",
         "-S --pipeline 64",
         "-b tpcb-like",

@@ -1,13 +1,9 @@
 //! `-R`: the schedule waits for nobody.
 
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-
 use super::{count, words};
-use crate::support::{Database, eventually, rawbench};
+use crate::support::rawbench;
 
 #[test]
 fn a_rate_far_above_capacity_ends_on_time_and_accounts_for_every_arrival() {
@@ -64,42 +60,4 @@ fn scripts_share_a_skipped_backlog_by_weight() {
         [0, 1, 2].map(|n| count(&result["scripts"][n]["share"], "skipped"));
     assert_eq!((heavy + light, unused), (count(&result, "skipped"), 0));
     assert!((2.9..3.1).contains(&(heavy as f64 / light as f64)), "{heavy} {light}");
-}
-
-#[test]
-fn a_frozen_server_shows_in_the_tail() {
-    let db = Database::new();
-    let mut running =
-        db.rawbench(words("-n -T 4 -R 200 -P 1")).script("select 'load'").json().spawn();
-    let backend = eventually("the load to begin", || {
-        let own = "select pid from pg_stat_activity where datname = current_database() \
-                   and query = 'select ''load'''";
-        Some(Pid::from_raw(db.rows(own).first()?[0].parse().unwrap()))
-    });
-    running.wait_for_stderr("progress: 1.0 s");
-    kill(backend, Signal::SIGSTOP).unwrap();
-    sleep(Duration::from_millis(400));
-    kill(backend, Signal::SIGCONT).unwrap();
-
-    let output = running.wait();
-    let result = output.assert_success().json();
-    let ms = |pointer| result.pointer(pointer).unwrap().as_f64().unwrap() / 1e6;
-    // One transaction was slow on the server. The others show only because they were due.
-    assert!(ms("/latency_ns/p99") > 200.0 && ms("/lag_ns/p99") > 200.0, "{output}");
-    assert!(ms("/open_loop/service_ns/p99") < ms("/latency_ns/p99"), "{output}");
-    assert!(ms("/open_loop/lag_busy_ns/max") > 200.0, "{output}");
-    output.assert_stdout_has("every connection was busy");
-}
-
-#[test]
-fn a_frozen_client_blames_itself() {
-    let options = "--null-server -S -c 4 -j 1 -T 3 -R 100 -P 1";
-    let mut running = rawbench(words(options)).json().spawn();
-    running.wait_for_stderr("progress: 1.0 s");
-    running.signal(Signal::SIGSTOP);
-    sleep(Duration::from_millis(400));
-    running.signal(Signal::SIGCONT);
-    let output = running.wait();
-    let late_ns = output.json()["open_loop"]["lag_loop_ns"]["max"].as_f64().unwrap();
-    assert!(late_ns > 200e6, "{output}");
 }

@@ -56,14 +56,13 @@ fn an_aborted_client_still_counts_what_it_had_sent() {
 }
 
 #[test]
-fn copy_aborts_the_client() {
+fn a_copy_with_no_rows_to_send_aborts_the_client() {
     let db = database();
-    for script in ["copy t from stdin;", "copy parent to stdout;"] {
-        for (flags, unanswered) in [("-M simple", 0), ("-M prepared", 0), ("--pipeline 4", 3)] {
-            let output = run(&db, &format!("-t 9 --continue-on-error --reconnect {flags}"), script);
-            output.assert_code(2).assert_stderr_has("COPY is not supported");
-            assert_eq!(outcomes(&output.audited()), (0, 1, unanswered));
-        }
+    for (flags, unanswered) in [("-M simple", 0), ("-M prepared", 0), ("--pipeline 4", 3)] {
+        let flags = format!("-t 9 --continue-on-error --reconnect {flags}");
+        let output = run(&db, &flags, "copy t from stdin;");
+        output.assert_code(2).assert_stderr_has("\\feed NAME ROWS");
+        assert_eq!(outcomes(&output.audited()), (0, 1, unanswered));
     }
 }
 

@@ -70,6 +70,7 @@ fn in_session_mode_clients_take_turns() {
     let pooler = Pooler::start("session");
     let run = pooler.run("-t 5").assert_success().assert_stderr_has("session mode").audited();
     assert!(outcomes(&run) == (100, 0, 0) && warns(&run, "clients_waiting"));
+    assert!(!warns(&run, "simple_mode"));
     assert!(warns(&pooler.run("-T 1 -R 200").assert_success().audited(), "clients_unserved"));
     assert_eq!(outcomes(&pooler.run("--compat -t 5").assert_success().audited()), (100, 0, 0));
     pooler.run("--compat -T 1 -M prepared").assert_success();
@@ -86,9 +87,20 @@ fn in_transaction_mode_clients_share_the_servers() {
 }
 
 #[test]
-fn a_pooler_that_loses_prepared_statements_gets_a_remedy() {
+fn a_pooler_that_loses_prepared_statements_gets_simple_mode() {
+    for mode in ["transaction", "transaction\nserver_round_robin = 1"] {
+        let pooler = Pooler::start(mode);
+        for flags in ["-t 5", "-t 5", "-t 5 --pipeline 4"] {
+            let run = pooler.run(flags).assert_success().assert_stderr_has("a pooler").audited();
+            assert!(outcomes(&run) == (100, 0, 0) && warns(&run, "simple_mode"));
+        }
+    }
+}
+
+#[test]
+fn asking_such_a_pooler_for_prepared_statements_gets_a_remedy() {
     let pooler = Pooler::start("transaction");
-    pooler.run("-t 5").assert_code(2).assert_stderr_has("try -M extended");
+    pooler.run("-t 5 -M prepared").assert_code(2).assert_stderr_has("try -M extended");
     pooler.run("-t 5 --compat -M prepared").assert_code(2).assert_stderr_has("prepared statement");
 }
 

@@ -1,0 +1,2 @@
+\pick users
+SELECT id, country FROM users WHERE email = :users_email;
