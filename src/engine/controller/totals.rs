@@ -34,7 +34,7 @@ pub struct Totals<'p> {
 }
 
 impl<'p> Totals<'p> {
-    /// Everything large is allocated here, before the load.
+    /// Everything large is allocated here, since a failure after the window would lose the run.
     pub fn new(program: &'p Program, timeline: &Timeline, loops: usize) -> Self {
         Self {
             program,
