@@ -24,6 +24,7 @@ mod load;
 mod machine;
 mod observation;
 mod part;
+mod point;
 mod profile;
 mod provenance;
 mod requirement;
@@ -47,6 +48,7 @@ pub use load::*;
 pub use machine::*;
 pub use observation::*;
 pub use part::*;
+pub use point::*;
 #[allow(unused_imports)]
 pub use profile::*;
 #[allow(unused_imports)]

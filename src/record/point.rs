@@ -1,0 +1,72 @@
+//! The loads at which an experiment measures.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::plan::Load;
+
+/// The load at one point of an experiment.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Point {
+    pub clients: u32,
+    pub pipeline: u32,
+    /// Transactions scheduled per second; null for a closed loop.
+    pub rate: Option<f64>,
+}
+
+/// An option that an experiment varies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Axis {
+    Clients,
+    Pipeline,
+    Rate,
+}
+
+impl Axis {
+    pub const ALL: [Self; 3] = [Self::Clients, Self::Pipeline, Self::Rate];
+
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::Clients => "-c",
+            Self::Pipeline => "--pipeline",
+            Self::Rate => "-R",
+        }
+    }
+}
+
+impl Point {
+    pub fn of(load: &Load) -> Self {
+        Self { clients: load.clients.get(), pipeline: load.pipeline.get(), rate: load.rate }
+    }
+
+    /// The load that was run, at the depth that the scripts allowed.
+    pub fn of_run(run: &Run) -> Self {
+        Self {
+            pipeline: run.plan.layout.depth.get(),
+            clients: run.plan.load.clients.get(),
+            rate: run.plan.load.rate,
+        }
+    }
+
+    /// `None` is the rate of a closed loop.
+    pub fn along(&self, axis: Axis) -> Option<f64> {
+        match axis {
+            Axis::Clients => Some(self.clients.into()),
+            Axis::Pipeline => Some(self.pipeline.into()),
+            Axis::Rate => self.rate,
+        }
+    }
+}
+
+/// As options, such as `-c 8 --pipeline 4`.
+impl std::fmt::Display for Point {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "-c {}", self.clients)?;
+        if self.pipeline > 1 {
+            write!(f, " --pipeline {}", self.pipeline)?;
+        }
+        self.rate.map_or(Ok(()), |rate| write!(f, " -R {rate}"))
+    }
+}
