@@ -67,18 +67,20 @@ impl Profiler {
     ) -> Result<Option<Self>, ProfileError> {
         let Some(sampling) = plan.sampling.clone() else { return Ok(None) };
         let backends = backends.filter(|_| !runner.server().is_null());
-        backends.ok_or(ProfileError::NoBackends)?;
-        let pids = backend_pids(runner);
+        let pids = backends.ok_or(ProfileError::NoBackends)?.pids();
         let path = folded_path(&sampling.prefix, "");
         let dir = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
         tempfile::tempfile_in(dir).map_err(|cause| ProfileError::Output { path, cause })?;
 
-        let mut unwinding = Unwinding::Dwarf;
-        let mut trial = sample_query(runner, &pids, unwinding, caller)?;
-        if !trial.has_user_frames {
-            unwinding = Unwinding::FramePointers;
-            trial = sample_query(runner, &pids, unwinding, caller)?;
-        }
+        let mut try_out = |unwinding| {
+            sample_query(runner, &pids, unwinding, caller).map(|trial| (unwinding, trial))
+        };
+        let (unwinding, trial) = match try_out(Unwinding::Dwarf) {
+            Ok((unwinding, trial)) if trial.has_user_frames => (unwinding, trial),
+            // Some kernels give copies of the stack only to the privileged.
+            Ok(_) | Err(ProfileError::Attach(_)) => try_out(Unwinding::FramePointers)?,
+            Err(error) => return Err(error),
+        };
         for gap in gaps(&trial, unwinding)? {
             caller.warn(Warning::new(WarningCode::ProfileIncomplete, format!("--profile: {gap}")));
         }
@@ -140,7 +142,7 @@ impl Profiler {
             unwinding: *unwinding,
             frequency: ((SAMPLES_WANTED / cpu_s) as u32).clamp(1, FREQUENCY_MAX),
         };
-        let recorder = Recorder::start(&backend_pids(runner), settings, caller)?;
+        let recorder = Recorder::start(&backends.pids(), settings, caller)?;
         let work = self.load(runner, backends, *time)?;
         Ok((recorder.finish(caller)?, work))
     }
@@ -212,8 +214,8 @@ fn gaps(trial: &Recording, unwinding: Unwinding) -> Result<Vec<&'static str>, Pr
         ),
         (
             unwinding == Unwinding::FramePointers,
-            "this perf cannot unwind stacks, so callers are right only if the server was built \
-             with -fno-omit-frame-pointer; a perf built with libunwind or libdw needs no such build",
+            "perf cannot unwind stacks here, so callers are right only if the server was built \
+             with -fno-omit-frame-pointer; run as root, with a perf that has libunwind or libdw",
         ),
     ];
     Ok(gaps.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect())
@@ -227,8 +229,4 @@ fn folded_path(prefix: &Path, label: &str) -> PathBuf {
     }
     path.push(".folded");
     path.into()
-}
-
-fn backend_pids(runner: &Runner) -> Vec<i32> {
-    runner.engine.loops().flat_map(|facts| facts.backend_pids.clone()).collect()
 }

@@ -7,6 +7,7 @@ const FUNCTIONS_SHOWN: usize = 12;
 
 pub fn blocks(profile: &Profile) -> Vec<Block> {
     let Profile { elapsed_s, samples, event, cpu_ns, folded, .. } = profile;
+    let event = event.split(':').next().unwrap_or_default();
     let heading = format!(
         "Profile: {} µs of {} per transaction, from {samples} samples of {event} in a further \
          {elapsed_s:.1} s. Folded stacks are in {folded}",
