@@ -7,9 +7,11 @@ use super::progress::ExperimentProgress;
 use super::warnings::{self, Warnings};
 use super::{Executor, ExperimentError, ExperimentOutcome, SidePlan, SweepPlan, method, warm};
 use crate::analysis::curve::{self, KNEE_SHARE};
+use crate::analysis::require;
 use crate::caller::Caller;
 use crate::record::{
-    Alternation, Axis, Curve, Found, Point, Record, Sweep, SweepPoint, Warning, WarningCode,
+    Alternation, Axis, Counts, Curve, Found, Point, Record, Run, Sweep, SweepPoint, Warning,
+    WarningCode,
 };
 use crate::sys::topology;
 use crate::time::Nanos;
@@ -67,6 +69,7 @@ pub(super) fn measure(
         warnings.add_run(&format!("at {point}"), run);
     }
     sweep.warnings.extend(warnings.finish());
+    sweep.requirements = require::of_sweep(&plan.run.require, &sweep.points);
     sweep.stopped = error.as_ref().map(ToString::to_string);
     (sweep, error)
 }
@@ -116,8 +119,7 @@ impl<E: Executor> Sweeper<'_, E> {
         for points in grid.points().chunks(length) {
             let first = self.sweep.points.len();
             let outcome = points.iter().try_for_each(|&point| self.visit(point).map(drop));
-            self.add_curve(axis, (first..self.sweep.points.len()).collect());
-            outcome?;
+            self.add_curve(axis, &Vec::from_iter(first..self.sweep.points.len()), outcome)?;
         }
         Ok(())
     }
@@ -126,10 +128,9 @@ impl<E: Executor> Sweeper<'_, E> {
     fn search(&mut self, axis: Axis, start: usize) -> Result<(usize, bool), ExperimentError> {
         let mut visited = vec![start];
         let outcome = self.climb(axis, &mut visited);
-        let end = self.add_curve(axis, visited).map_or((start, false), |curve| {
-            (curve.knee.unwrap_or(curve.peak), curve.knee.is_some())
-        });
-        outcome.map(|()| end)
+        self.add_curve(axis, &visited, outcome)?;
+        let end = |curve: &Curve| (curve.knee.unwrap_or(curve.peak), curve.knee.is_some());
+        Ok(self.sweep.curves.last().map_or((start, false), end))
     }
 
     /// Doubles the load until that stops paying. `visited` stays in the order of the load.
@@ -166,8 +167,15 @@ impl<E: Executor> Sweeper<'_, E> {
 
     /// Gives the index of the new point.
     fn visit(&mut self, point: Point) -> Result<usize, ExperimentError> {
-        let (executor, plan) = (&mut *self.executor, &self.plan.run);
         self.progress.round(point, 0, 1);
+        let run = self.measure(point)?;
+        self.progress.finish_point(point, format_args!("{:.0} tps", run.tps));
+        self.sweep.points.push(SweepPoint { point, run });
+        Ok(self.sweep.points.len() - 1)
+    }
+
+    fn measure(&mut self, point: Point) -> Result<Run, ExperimentError> {
+        let (executor, plan) = (&mut *self.executor, &self.plan.run);
         executor.begin_round(0)?;
         executor.open(&[0], point)?;
         let warmths = warm::warm(executor, &[0], point.clients, plan.warmup)?;
@@ -181,15 +189,56 @@ impl<E: Executor> Sweeper<'_, E> {
         let was_cold = warmths.iter().any(|warmth| !warmth.is_settled);
         run.warnings.extend(warnings::capped(plan.warmup).filter(|_| was_cold));
         executor.close()?;
-        self.progress.finish_point(point, format_args!("{:.0} tps", run.tps));
-        self.sweep.points.push(SweepPoint { point, run });
-        Ok(self.sweep.points.len() - 1)
+        Ok(run)
     }
 
-    fn add_curve(&mut self, axis: Axis, indexes: Vec<usize>) -> Option<&Curve> {
-        let points: Vec<_> = indexes.into_iter().map(|index| (index, self.tps(index))).collect();
-        self.sweep.curves.push(curve::describe(axis, &points)?);
-        self.sweep.curves.last()
+    /// `visited` is in the order of the load. Unless `outcome` has already ended the sweep, a
+    /// collapse is measured again.
+    fn add_curve(
+        &mut self,
+        axis: Axis,
+        visited: &[usize],
+        mut outcome: Result<(), ExperimentError>,
+    ) -> Result<(), ExperimentError> {
+        let mut repeated = Vec::new();
+        while let Some(mut curve) = curve::describe(axis, visited, &self.sweep.points) {
+            if let Some(collapse) =
+                curve.collapse.filter(|it| outcome.is_ok() && !repeated.contains(it))
+            {
+                // Each point is measured twice at most, even if the peak moves.
+                repeated.push(collapse);
+                match self.confirm(collapse, self.tps(curve.peak)) {
+                    Ok(None) => continue,
+                    Ok(again) => curve.collapse_again_tps = again,
+                    Err(error) => outcome = Err(error),
+                }
+            }
+            self.sweep.curves.push(curve);
+            break;
+        }
+        outcome
+    }
+
+    /// Gives the second tps if that is a collapse too. If not, the second run replaces the first.
+    fn confirm(&mut self, index: usize, peak_tps: f64) -> Result<Option<f64>, ExperimentError> {
+        let point = self.sweep.points[index].point;
+        let mut other = self.measure(point)?;
+        let (first, again) = (self.tps(index), other.tps);
+        self.progress.line(format_args!("{point} again, to confirm a collapse: {again:.0} tps"));
+        let (kept, is_confirmed) =
+            (&mut self.sweep.points[index].run, curve::is_collapse(again, peak_tps));
+        if !is_confirmed {
+            std::mem::swap(kept, &mut other);
+            let text = format!(
+                "{point} gave {first:.0} tps, and the {again:.0} tps shown when it was measured \
+                 again; something disturbed the first run, so give a longer -T"
+            );
+            self.sweep.warnings.push(Warning::new(WarningCode::CollapseUnconfirmed, text));
+        }
+        // The record accounts for every transaction that reached the server.
+        kept.warmup.merge(&other.warmup);
+        kept.warmup.merge(&Counts { drained: 0, ..other.transactions });
+        Ok(is_confirmed.then_some(again))
     }
 
     fn tps(&self, index: usize) -> f64 {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, Point, Run, Warning};
+use super::{Axis, Capacity, Point, Requirement, Run, Warning};
 
 /// One run for each of several loads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +14,12 @@ pub struct Sweep {
     pub curves: Vec<Curve>,
     /// What a search settled on; null when the points were listed.
     pub found: Option<Found>,
+    /// With `-R auto`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
+    /// Each condition of `--require`, at each point; with `-R auto`, at the rate found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<Requirement>,
     /// Why the sweep ended early, if it did.
     pub stopped: Option<String>,
     pub warnings: Vec<Warning>,
@@ -27,17 +33,21 @@ pub struct SweepPoint {
 }
 
 /// Throughput along one axis. The numbers are indexes into the sweep's `points`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Curve {
     pub axis: Axis,
     /// From the lightest load to the heaviest.
     pub points: Vec<usize>,
     /// The highest tps.
     pub peak: usize,
-    /// The lightest load that reaches 95% of the peak; null if only the heaviest does.
+    /// The lightest load that reaches 95% of the peak; null if only the heaviest does. Along the
+    /// rate, the highest up to which the schedule was kept; null if it was always or never kept.
     pub knee: Option<usize>,
     /// The first point beyond the peak from which tps stays below 80% of it.
     pub collapse: Option<usize>,
+    /// The tps of that point when it was measured again.
+    #[serde(default)]
+    pub collapse_again_tps: Option<f64>,
 }
 
 /// The lightest load that a search found to give the full throughput.

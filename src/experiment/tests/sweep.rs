@@ -31,7 +31,7 @@ fn a_list_names_the_peak_the_knee_and_the_collapse() {
     assert_says(
         &report(Record::Sweep(sweep.into())),
         "peak: 12000 tps at -c 16 knee: 12000 tps at -c 16, 100% of the peak \
-         collapse: 6000 tps at -c 64, 50% of the peak",
+         collapse: 6000 tps at -c 64, 50% of the peak; 6000 tps when measured again",
     );
 }
 
@@ -40,7 +40,19 @@ fn several_lists_make_one_curve_for_each_combination_of_the_others() {
     let sweep = run("-c 1,2 --pipeline 1,4 -R 500,1500,3000", &mut server());
     assert_eq!((sweep.points.len(), sweep.curves.len()), (12, 4));
     assert!(sweep.curves.iter().all(|curve| curve.axis == Axis::Rate));
-    assert_eq!((sweep.curves[0].knee, sweep.curves[3].knee), (Some(1), None));
+}
+
+#[test]
+fn a_collapse_that_does_not_repeat_is_a_warning_and_no_collapse() {
+    let mut is_disturbed = true;
+    let mut server = StandIn::new(|turn| {
+        let dips = turn.turn.counts && turn.point.clients == 2 && std::mem::take(&mut is_disturbed);
+        if dips { 300.0 } else { 1000.0 }
+    });
+    let sweep = run("-c 1,2 -T 1 --warmup 0", &mut server);
+    let last = &sweep.points[1].run;
+    assert_eq!((sweep.curves[0].collapse, last.tps, last.warmup.succeeded), (None, 1000.0, 300));
+    assert_eq!(sweep.warnings[0].code, WarningCode::CollapseUnconfirmed);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! What became of the conditions, and what a search for the highest rate found.
 
+mod capacity;
+
+pub use self::capacity::capacity_blocks;
 use super::table::Block;
 use crate::record::Requirement;
 
