@@ -27,7 +27,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let [root, encoded, sent @ ..] = &values[..] else { return };
     let Ok(server) = Certificate::parse(encoded) else { return };
     let _ = (server.name(), server.end_point_hash(), server.is_for_host("::1"));
-    assert!(!server.is_for_host("a.b.db.test") || bytes.to_ascii_lowercase().windows(9).any(|it| it == b"b.db.test"));
+    assert!(
+        !server.is_for_host("a.b.db.test")
+            || bytes.to_ascii_lowercase().windows(9).any(|it| it == b"b.db.test")
+    );
 
     let Some(store) = TrustStore::from_der(std::slice::from_ref(root)) else { return };
     match store.verify(&server, sent, UnixTime::since_unix_epoch(NOW)) {
