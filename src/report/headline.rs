@@ -30,9 +30,12 @@ pub fn block(run: &Run) -> Styled {
 pub fn conditions(requirements: &[Requirement]) -> Styled {
     let mut text = Styled::default();
     text.push(Emphasis::Normal, if requirements.is_empty() { "" } else { "\n" });
-    let (emphasis, _) = outcome(requirements);
-    for line in require::lines(requirements) {
-        text.push(emphasis, format_args!("{line}\n"));
+    // Those that decide the exit code come last.
+    for met in [Some(true), None, Some(false)] {
+        let alike: Vec<_> = requirements.iter().filter(|it| it.met == met).cloned().collect();
+        for line in require::lines(&alike) {
+            text.push(outcome(&alike).0, format_args!("{line}\n"));
+        }
     }
     text
 }
