@@ -51,7 +51,7 @@ pub fn outcome(requirements: &[Requirement]) -> (Emphasis, &'static str) {
 pub fn verdict(client_bound: ClientBound) -> (Emphasis, &'static str) {
     match client_bound {
         ClientBound::No => (Emphasis::Good, "The client was not the limit"),
-        ClientBound::Partly => (Emphasis::Mixed, "The client was part of the limit"),
+        ClientBound::Partly => (Emphasis::Mixed, "The client may have been part of the limit"),
         ClientBound::Yes => (Emphasis::Bad, "The client was the limit"),
         ClientBound::Unknown => {
             (Emphasis::Strong, "It is unknown whether the client was the limit")

@@ -1,11 +1,10 @@
 //! The pages of `compare` and `prove`.
 
-use super::chart::{Chart, Line, heights};
 use super::markup::{Html, html};
-use super::run;
 use super::scale::Scale;
+use super::variants;
 use super::widgets::{self, Bar, Tone};
-use crate::record::{ClientBound, Compare, Conclusion, Estimate, Prove, Side};
+use crate::record::{ClientBound, Compare, Conclusion, Estimate, Prove};
 use crate::report::units;
 
 /// One change with its interval.
@@ -36,10 +35,21 @@ pub fn write(out: &mut Html, compare: &Compare) {
     });
     write_changes(out, &changes.collect::<Vec<_>>(), compare.method.margin);
     html!(out, "<div class='charts'>");
+    variants::write_curves(out, compare);
     for at in &compare.points {
-        write_sides(out, &format!(", {}", at.point), &at.sides.iter().collect::<Vec<_>>());
+        variants::write_waits(out, &format!(", {}", at.point), &Vec::from_iter(&at.sides));
     }
     html!(out, "</div>\n");
+}
+
+/// Each point's own charts, folded away if there are several.
+pub fn write_points(out: &mut Html, compare: &Compare) {
+    for at in &compare.points {
+        out.trusted(if compare.points.len() == 1 { "<details open>" } else { "<details>" });
+        html!(out, "<summary>Rounds and latency at {}</summary><div class='charts'>", at.point);
+        variants::write_sides(out, &Vec::from_iter(&at.sides));
+        html!(out, "</div></details>\n");
+    }
 }
 
 pub fn write_proof(out: &mut Html, prove: &Prove) {
@@ -57,7 +67,7 @@ pub fn write_proof(out: &mut Html, prove: &Prove) {
     let change = Change { name, estimate: prove.tps, finding: prove.conclusion.to_string(), tone };
     write_changes(out, &[change], prove.method.margin);
     html!(out, "<div class='charts'>");
-    write_sides(out, "", &[&prove.normal, &prove.handicapped]);
+    variants::write_sides(out, &[&prove.normal, &prove.handicapped]);
     write_ceiling(out, prove);
     html!(out, "</div>\n");
 }
@@ -113,24 +123,4 @@ fn write_changes(out: &mut Html, changes: &[Change], margin: f64) {
         html!(out, "<text class='mid' x='{:.2}%' y='16'>{}</text>", 4.0 + 92.0 * place, label);
     }
     html!(out, "</svg><span></span></div></figure>\n");
-}
-
-/// `place` ends the titles.
-fn write_sides(out: &mut Html, place: &str, sides: &[&Side]) {
-    let by_round = |side: &&Side| {
-        let rounds = (1..).zip(&side.rounds);
-        Line::new(&side.variant, rounds.map(|(n, round)| (f64::from(n), Some(round.tps))))
-    };
-    let lines: Vec<_> = sides.iter().map(by_round).collect();
-    let rounds = sides.iter().map(|side| side.rounds.len()).max().unwrap_or(0);
-    let x = Scale::through((1..=rounds).map(|n| n as f64).collect(), false, units::amount);
-    let y = Scale::linear(heights(&lines), units::amount);
-    let title = format!("Throughput{place}");
-    Chart::new(&title, "Transactions per second in each round", x, y, lines).write(out);
-
-    let latencies: Vec<_> =
-        sides.iter().map(|side| (side.variant.clone(), &side.run.latency_ns)).collect();
-    let censored = sides.iter().any(|side| side.run.transactions.is_censored());
-    let spectrum = run::spectrum(&latencies, censored);
-    Chart { title: &format!("{}{place}", spectrum.title), ..spectrum }.write(out);
 }

@@ -8,6 +8,7 @@ mod run;
 mod scale;
 mod sweep;
 mod timeline;
+mod variants;
 mod widgets;
 
 use self::markup::{Html, html};
@@ -92,8 +93,10 @@ fn write_result(out: &mut Html, saved: &Saved) {
     if !matches!(record, Record::Run(_)) {
         widgets::sheet(out, experiment::blocks(record));
     }
-    if let Record::Sweep(sweep) = record {
-        sweep::write_points(out, sweep);
+    match record {
+        Record::Sweep(sweep) => sweep::write_points(out, sweep),
+        Record::Compare(compare) => compare::write_points(out, compare),
+        Record::Run(_) | Record::Prove(_) => {}
     }
     widgets::folded(out, "As printed", &saved.render(Format::Text).to_string());
     if let Some(run) = record.first_run() {

@@ -141,11 +141,12 @@ fn write_loops(out: &mut Html, run: &Run) {
 
 fn write_waits(out: &mut Html, run: &Run) {
     let Some(waits) = &run.observation.waits else { return };
-    let bars = waits.shares().take(WAITS_SHOWN).map(|(name, share)| Bar {
-        name: name.into(),
-        share,
-        figure: format!("{:.1}%", 100.0 * share),
-    });
+    let bars = run
+        .observation
+        .time_shares()
+        .into_iter()
+        .take(WAITS_SHOWN)
+        .map(|(name, share)| Bar { name, share, figure: format!("{:.1}%", 100.0 * share) });
     let note = format!("Share of the backends' time, from {} samples", waits.samples);
     widgets::bars(out, "Wait events", &note, &bars.collect::<Vec<_>>());
 }

@@ -62,35 +62,19 @@ impl Family<'_> {
 
     /// Named for the options that the curve holds fixed, if there are several curves.
     fn line(&self, curve: &Curve, what: &str, figure: fn(&Run) -> Option<f64>) -> Line {
-        let fixed = |point: &Point| {
-            let others = Axis::ALL.into_iter().filter(|&axis| axis != self.axis);
-            let options =
-                others.filter_map(|axis| Some(format!("{} {}", axis.flag(), point.along(axis)?)));
-            options.collect::<Vec<_>>().join(" ")
-        };
         let name = match self.points(curve).next() {
-            Some((_, first)) if self.curves.len() > 1 => fixed(&first.point),
+            Some((_, first)) if self.curves.len() > 1 => other_options(&first.point, self.axis),
             _ => what.into(),
         };
         Line::new(name, self.points(curve).map(|(x, each)| (x, figure(&each.run))))
     }
 
-    /// Logarithmic if the steps grow, as doublings do.
     fn x(&self) -> Scale {
         let mut ticks: Vec<_> =
             self.curves.iter().flat_map(|curve| self.points(curve)).map(|(x, _)| x).collect();
         ticks.sort_by(f64::total_cmp);
         ticks.dedup();
-        let grows = matches!(ticks[..], [a, b, .., y, z] if z - y >= 4.0 * (b - a));
-        Scale::through(ticks, grows, units::amount)
-    }
-
-    fn note(&self) -> &'static str {
-        match self.axis {
-            Axis::Clients => "By number of clients",
-            Axis::Pipeline => "By pipeline depth",
-            Axis::Rate => "By scheduled rate",
-        }
+        axis_scale(ticks)
     }
 
     fn throughput(&self) -> Chart<'static> {
@@ -103,7 +87,7 @@ impl Family<'_> {
         });
         let marks = marks
             .filter_map(|(index, text)| self.at(index?).map(|(x, found)| (x, found.run.tps, text)));
-        let chart = Chart::new("Transactions per second", self.note(), self.x(), y, lines);
+        let chart = Chart::new("Transactions per second", axis_note(self.axis), self.x(), y, lines);
         Chart { marks: marks.collect(), ..chart }
     }
 
@@ -117,6 +101,28 @@ impl Family<'_> {
             all => ("Latency p99", all.iter().map(|curve| self.line(curve, "p99", p99)).collect()),
         };
         let y = Scale::logarithmic(heights(&lines), units::span);
-        Chart::new(title, self.note(), self.x(), y, lines)
+        Chart::new(title, axis_note(self.axis), self.x(), y, lines)
+    }
+}
+
+/// The options of a point that are not on this axis.
+pub fn other_options(point: &Point, axis: Axis) -> String {
+    let others = Axis::ALL.into_iter().filter(|&other| other != axis);
+    let options =
+        others.filter_map(|other| Some(format!("{} {}", other.flag(), point.along(other)?)));
+    options.collect::<Vec<_>>().join(" ")
+}
+
+/// Through ascending values; logarithmic if the steps grow, as doublings do.
+pub fn axis_scale(ticks: Vec<f64>) -> Scale {
+    let grows = matches!(ticks[..], [a, b, .., y, z] if a > 0.0 && z - y >= 4.0 * (b - a));
+    Scale::through(ticks, grows, units::amount)
+}
+
+pub fn axis_note(axis: Axis) -> &'static str {
+    match axis {
+        Axis::Clients => "By number of clients",
+        Axis::Pipeline => "By pipeline depth",
+        Axis::Rate => "By scheduled rate",
     }
 }

@@ -16,7 +16,7 @@ fn each_kind_of_page_has_its_charts_and_needs_nothing_else() {
         &["class='warm-up'", "Latency spectrum", "p99.9", "Load per loop", "Wait events"],
         &["Merged run", "<h3>Parts", "(rank 1, "],
         &["Peak: ", "By number of clients", ">peak</text>"],
-        &["Change in throughput", "class='interval'", "in each round"],
+        &["Change in throughput", "class='interval'", "in each round", "What the backends did"],
         &["The handicapped client wasted", "class='interval'"],
     ];
     for (name, wanted) in SAMPLES.into_iter().zip(expected) {
