@@ -1,5 +1,6 @@
 //! One result in each format, with its title, labels and command line.
 
+use super::server_stats::ServerStatsLines;
 use super::summary::RunSummary;
 use super::table::{Block, Cell, Table};
 use super::{Emphasis, Styled, experiment, profile, require, stages};
@@ -50,7 +51,9 @@ fn blocks(record: &Record, format: Format) -> Vec<Block> {
 /// What only some runs have.
 pub fn run_details(run: &Run) -> Vec<Block> {
     let profile = run.profile.iter().flat_map(profile::blocks);
-    stages::table(run).map(Block::Table).into_iter().chain(profile).collect()
+    let server = run.server_stats.as_ref().map(|stats| ServerStatsLines(stats).to_string());
+    let server = server.map(|text| Block::Verbatim(text.lines().map(Into::into).collect()));
+    stages::table(run).map(Block::Table).into_iter().chain(server).chain(profile).collect()
 }
 
 /// Such as `commit=3f2a91c, host=db1`.
