@@ -16,7 +16,7 @@ struct Change {
 }
 
 pub fn write(out: &mut Html, compare: &Compare) {
-    widgets::cautions(out, compare.stopped.as_deref(), &compare.warnings);
+    widgets::cautions(out, compare.stopped.as_deref(), &[]);
     let changes = compare.points.iter().flat_map(|at| {
         at.comparisons.iter().map(|each| Change {
             name: format!("{} against {}, {}", each.variant, each.baseline, at.point),
@@ -36,10 +36,9 @@ pub fn write(out: &mut Html, compare: &Compare) {
     write_changes(out, &changes.collect::<Vec<_>>(), compare.method.margin);
     html!(out, "<div class='charts'>");
     variants::write_curves(out, compare);
-    for at in &compare.points {
-        variants::write_waits(out, &format!(", {}", at.point), &Vec::from_iter(&at.sides));
-    }
     html!(out, "</div>\n");
+    variants::write_waits(out, compare);
+    widgets::cautions(out, None, &compare.warnings);
 }
 
 /// Each point's own charts, folded away if there are several.
@@ -90,7 +89,8 @@ fn write_changes(out: &mut Html, changes: &[Change], margin: f64) {
         return;
     }
     let ends = changes.iter().flat_map(|change| [change.estimate.low, change.estimate.high]);
-    let scale = Scale::linear(ends.chain([-margin, margin]), units::change);
+    let (least, most) = ends.fold((-margin, margin), |(a, b), end| (a.min(end), b.max(end)));
+    let scale = Scale::linear([least, most].into_iter(), units::change).cropped(least, most);
     let at = |value: f64| 4.0 + 92.0 * scale.place(value);
     html!(out, "<figure><h3>Change in throughput</h3><p class='note'>With its 95% interval; ");
     html!(out, "a change within the shaded ±{} counts as none</p>", units::percent(margin));
@@ -113,13 +113,12 @@ fn write_changes(out: &mut Html, changes: &[Change], margin: f64) {
             at(high)
         );
         html!(out, "<circle cx='{:.2}%' cy='50%' r='5'/></svg>", at(change));
-        let [change, low, high] =
-            [change, low, high].map(|share| format!("{:+.2}%", 100.0 * share));
+        let [change, low, high] = [change, low, high].map(units::change);
         html!(out, "<span class='{}'><b class='toned'>{} {}</b>", tone.class(), change, finding);
         html!(out, " <small>{} to {}</small></span>", low, high);
     }
     html!(out, "<span></span><svg aria-hidden='true'>");
-    for (place, label) in scale.ticks(0.1) {
+    for (place, label) in scale.ticks(0.15) {
         html!(out, "<text class='mid' x='{:.2}%' y='16'>{}</text>", 4.0 + 92.0 * place, label);
     }
     html!(out, "</svg><span></span></div></figure>\n");

@@ -74,9 +74,10 @@ pub fn write_sides(out: &mut Html, sides: &[&Side]) {
     run::spectrum(&latencies, censored).write(out);
 }
 
-/// A bar for each side, divided by what its backends did. `place` ends the title.
-pub fn write_waits(out: &mut Html, place: &str, sides: &[&Side]) {
-    let shares: Vec<_> = sides.iter().map(|side| side.run.observation.time_shares()).collect();
+/// A bar for each side at each point, divided by what its backends did.
+pub fn write_waits(out: &mut Html, compare: &Compare) {
+    let sides = || compare.points.iter().flat_map(|at| at.sides.iter().map(move |side| (at, side)));
+    let shares: Vec<_> = sides().map(|(_, side)| side.run.observation.time_shares()).collect();
     let mut largest: Vec<_> = shares.iter().flatten().collect();
     largest.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut names: Vec<&str> = Vec::new();
@@ -88,10 +89,10 @@ pub fn write_waits(out: &mut Html, place: &str, sides: &[&Side]) {
     if names.is_empty() {
         return;
     }
-    html!(out, "<figure><h3>What the backends did{}</h3>", place);
+    html!(out, "<figure><h3>What the backends did</h3>");
     html!(out, "<p class='note'>Share of their time in each wait event</p><div class='rows'>");
-    for (side, shares) in sides.iter().zip(&shares) {
-        html!(out, "<span>{}</span><svg aria-hidden='true'>", side.variant);
+    for ((at, side), shares) in sides().zip(&shares) {
+        html!(out, "<span>{}, {}</span><svg aria-hidden='true'>", side.variant, at.point);
         html!(out, "<rect class='track' y='3' height='18' width='100%'/>");
         let mut left = 0.0;
         for (index, name) in names.iter().enumerate() {
@@ -103,7 +104,8 @@ pub fn write_waits(out: &mut Html, place: &str, sides: &[&Side]) {
             html!(out, "{}</title></rect>", units::percent(share));
             left += share;
         }
-        html!(out, "</svg><span>{} tps</span>", units::grouped(side.run.tps));
+        let top = shares.first().map(|(name, share)| format!("{:.0}% {name}", 100.0 * share));
+        html!(out, "</svg><span>{}</span>", top.unwrap_or_default());
     }
     html!(out, "</div><p class='legend'>");
     for (index, name) in names.iter().enumerate() {
