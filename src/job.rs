@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::connect::Target;
 use crate::experiment::Experiment;
-use crate::plan::{Destination, Format, RunPlan};
+use crate::plan::{Destination, Format, Presentation, RunPlan};
 use crate::record::Warning;
 use crate::server::init::InitPlan;
 use crate::server::null::NullOptions;
@@ -43,6 +43,7 @@ pub struct ExperimentPlan {
     pub experiment: Experiment,
     pub format: Format,
     pub json: Option<Destination>,
+    pub presentation: Presentation,
 }
 
 #[derive(Debug)]

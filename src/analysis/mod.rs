@@ -1,5 +1,6 @@
 //! Pure functions of records.
 
+mod causes;
 mod comparison;
 mod conditions;
 mod contrast;
@@ -10,11 +11,12 @@ mod student;
 mod verdict;
 mod warmth;
 
-pub use comparison::comparisons;
+pub use causes::COUNTERS as TELLING_COUNTERS;
+pub use comparison::{Pair, comparisons, pairs};
 pub use contrast::Contrast;
 pub use steadiness::CODES as UNSTEADY_CODES;
-pub use verdict::kept_schedule;
-pub use warmth::{is_warm, warmup_capped};
+pub use verdict::{kept_schedule, server_cpu_is_full};
+pub use warmth::{WarmupSpan, has_settled, is_warm, warmup_capped};
 
 use crate::record::Run;
 

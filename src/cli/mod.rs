@@ -129,8 +129,10 @@ pub fn parse(mut arguments: Vec<OsString>) -> Invocation {
         arguments.insert(1, "--compat".into());
     }
     let mut job = job(&arguments, &mut reader);
-    if let Ok(Job::Run(plan)) = &mut job {
-        plan.presentation.command_line = Some(command_line);
+    match &mut job {
+        Ok(Job::Run(plan)) => plan.presentation.command_line = Some(command_line),
+        Ok(Job::Experiment(plan)) => plan.presentation.command_line = Some(command_line),
+        _ => {}
     }
     Invocation { program: reader.program, job, warnings: reader.warnings }
 }

@@ -3,32 +3,40 @@
 use anyhow::{Error, Result};
 
 use super::console;
-use super::output::{self, Sink};
+use super::output::Outputs;
 use super::{Exit, show_error};
 use crate::caller::Caller;
 use crate::experiment::{self, ExperimentError, ExperimentOutcome};
 use crate::job::ExperimentPlan;
-use crate::plan::{Destination, Format};
+use crate::plan::Format;
+use crate::record::Record;
 use crate::report;
 
 pub fn run(plan: &ExperimentPlan, caller: &Caller) -> Result<Exit> {
-    let json = plan.json.as_ref().map(Sink::check).transpose()?;
+    let outputs = Outputs::check(plan.json.as_ref(), &plan.presentation)?;
+    console::hold_warnings();
     let ExperimentOutcome { record, error } = experiment::run(&plan.experiment, caller);
+    console::release_warnings(record.as_ref().map_or(&[], Record::warnings));
     let has_begun = record.is_some() || error.as_ref().is_some_and(ExperimentError::is_fault);
     let mut errors: Vec<_> = error.into_iter().map(Error::from).collect();
+    let mut exit = Exit::Done;
     if let Some(record) = record {
-        let wants_table = plan.json != Some(Destination::Stdout);
-        if !wants_table || plan.format == Format::Csv {
+        let requirements = match &record {
+            Record::Compare(compare) => &compare.requirements[..],
+            Record::Sweep(sweep) => &sweep.requirements,
+            Record::Run(_) | Record::Prove(_) => &[],
+        };
+        exit = Exit::of(requirements);
+        if !outputs.wants_text() || plan.format == Format::Csv {
             record.warnings().iter().for_each(|warning| console::warning(&warning.text));
+            report::require::lines(requirements).into_iter().for_each(console::note);
         }
-        if wants_table {
-            errors.extend(output::print(&report::render(&record, plan.format)).err());
-        }
-        errors.extend(json.and_then(|sink| sink.write_record(record).err()));
+        errors.extend(outputs.print(&record, plan.format).err());
+        errors.extend(outputs.save(record));
     }
     errors.iter().for_each(show_error);
     Ok(match (errors.is_empty(), has_begun) {
-        (true, _) => Exit::Done,
+        (true, _) => exit,
         (false, true) => Exit::Incomplete,
         (false, false) => Exit::CouldNotStart,
     })

@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::live::{LiveExecutor, Rules};
-use super::method::Division;
+use super::method::{Division, ROUNDS_TO_STOP_EARLY};
 use super::plan::measured_time;
 use super::progress::ExperimentProgress;
 use super::rounds::RoundSchedule;
 use super::warnings::{self, Warnings};
 use super::{ComparePlan, Executor, ExperimentError, ExperimentOutcome, SidePlan, method};
-use crate::analysis::comparisons;
 use crate::caller::Caller;
 use crate::plan::ServerPlan;
-use crate::record::{Alternation, Compare, ComparePoint, Comparison, Method, Point, Record};
+use crate::record::{Alternation, Compare, ComparePoint, Comparison, Conclusion, Method, Record};
 use crate::record::{Renewal, Variant, Warning, WarningCode};
 use crate::time::Nanos;
 
@@ -24,24 +23,20 @@ pub fn run(plan: &ComparePlan, caller: &Caller) -> Result<ExperimentOutcome, Exp
         LiveExecutor::resolve(&plan.sides, largest, plan.grid.pipelines.len() > 1, caller)?;
     let writes = resolved.iter().any(|side| !side.workload.is_read_only());
     let schedule = schedule(plan, writes);
-    let expected = expected_time(plan, &schedule, &points);
     let mut progress =
-        ExperimentProgress::announce(Some(points.len()), schedule.method.time_ns, expected, caller);
-
+        ExperimentProgress::announce(Some(points.len()), schedule.method.time_ns, caller);
     let rules = Rules {
         alternation: schedule.method.alternation,
         restart: true,
         before_round: plan.before_round.clone(),
-        client_sets: 1,
+        holds_during: true,
     };
     let mut executor = LiveExecutor::new(&plan.sides, &resolved, largest, rules, caller)?;
-    let (mut compare, error) = measure(&mut executor, &schedule, &points, &mut progress);
-    let variant = |(index, side): (usize, &SidePlan)| Variant {
-        name: side.name.clone(),
-        options: side.options.clone(),
-        configure: executor.configure_flags(index),
-    };
-    compare.variants = plan.sides.iter().enumerate().map(variant).collect();
+    let (mut compare, error) = measure(&mut executor, plan, &schedule, &mut progress);
+    for (index, variant) in compare.variants.iter_mut().enumerate() {
+        variant.configure = executor.configure_flags(index);
+    }
+    compare.warnings.extend(executor.shared_fallbacks());
     compare.warnings.extend(warnings::configure_flags(&compare.variants));
     compare.warnings.extend(short_turns(&schedule.method, plan.sides.len()).filter(|_| writes));
     let record = (!compare.points.is_empty()).then(|| Record::Compare(compare.into()));
@@ -64,22 +59,29 @@ pub(super) fn schedule(plan: &ComparePlan, writes: bool) -> RoundSchedule {
     let time = measured_time(first);
     let per_side = Nanos(time.0 / sides.len() as u64);
     let variants = names.clone().collect::<BTreeSet<_>>().len();
+    let stop_early = plan.stop_early && variants == sides.len();
+    let mut rounds = method::default_rounds(alternation, renewal, needs_long_turns, per_side);
+    if stop_early {
+        let turn_min = if writes { WRITING_BLOCK_MIN } else { Nanos::millis(100) };
+        rounds =
+            rounds.max(((per_side.0 / turn_min.0).min(ROUNDS_TO_STOP_EARLY.into()) as u32) & !1);
+    }
     RoundSchedule {
         method: Method {
             alternation,
             renewal,
-            rounds: precision.rounds.unwrap_or_else(|| {
-                method::default_rounds(alternation, renewal, needs_long_turns, per_side)
-            }),
+            rounds: precision.rounds.unwrap_or(rounds),
             time_ns: time,
             margin: precision.margin,
             comparisons: (grid.points().len() * (variants - 1)) as u32,
             seed: first.load.seed,
+            stop_early,
         },
         names: names.collect(),
         warmup: first.warmup,
         may_cut_rounds: precision.rounds.is_none(),
-        handicapped: false,
+        observes: first.observe.server_view,
+        examines: first.observe.during.is_some() || first.profile.sampling.is_some(),
     }
 }
 
@@ -87,43 +89,82 @@ fn is_owned(side: &SidePlan) -> bool {
     matches!(side.run.server, ServerPlan::Temp(_))
 }
 
-fn expected_time(plan: &ComparePlan, schedule: &RoundSchedule, points: &[Point]) -> Nanos {
-    let one_side = |side: &SidePlan| {
-        let each_round = |&point| method::preparation(&side.run, point, is_owned(side));
-        let rounds = points.iter().map(each_round).sum::<Nanos>();
-        method::creation(&side.run) + rounds.scaled(schedule.method.rounds.into())
-    };
-    schedule.time_under_load().scaled(points.len() as f64) + plan.sides.iter().map(one_side).sum()
-}
-
-/// The record lacks its variants. It has the points that were finished before any error.
+/// The record has all that was finished before any error.
 pub(super) fn measure(
     executor: &mut impl Executor,
+    plan: &ComparePlan,
     schedule: &RoundSchedule,
-    points: &[Point],
     progress: &mut ExperimentProgress,
 ) -> (Compare, Option<ExperimentError>) {
-    let (mut finished, mut warnings) = (Vec::new(), Warnings::default());
-    let outcome = points.iter().try_for_each(|&point| {
-        let measured = schedule.measure(executor, point, progress)?;
-        let (sides, slice_ns) = (measured.sides, measured.turn);
-        let comparisons = comparisons(&sides, &schedule.method);
-        progress.finish_point(point, comparisons.iter().map(brief).collect::<Vec<_>>().join("; "));
-        for side in &sides {
-            warnings.add_side(&format!("{} at {point}", side.variant), side);
+    let (method, require, points) =
+        (&schedule.method, &plan.sides[0].run.require, plan.grid.points());
+    let judge = |point: &ComparePoint| {
+        let _ = (require, point);
+        Vec::<crate::record::Requirement>::new()
+    };
+    let is_settled = |point: &ComparePoint| {
+        let is_certain = |one: &Comparison| match one.rate_bound {
+            true => one.p50_conclusion.is_some_and(|it| it != Conclusion::Inconclusive),
+            false => one.conclusion != Conclusion::Inconclusive,
+        };
+        match &judge(point)[..] {
+            [] => point.comparisons.iter().all(is_certain),
+            requirements => requirements.iter().all(|it| it.met.is_some()),
         }
-        finished.push(ComparePoint { point, comparisons, slice_ns, sides });
-        Ok::<_, ExperimentError>(())
+    };
+    let (mut finished, mut warnings, mut requirements) =
+        (Vec::new(), Warnings::default(), Vec::new());
+    let outcome = points.iter().enumerate().try_for_each(|(index, &point)| {
+        let number = (points.len() > 1).then_some(index);
+        let (measured, outcome) = schedule.measure(executor, (number, point), is_settled, progress);
+        if let Some(measured) = measured {
+            if !measured.incomplete {
+                let briefs: Vec<_> = measured.comparisons.iter().map(brief).collect();
+                progress.finish_point(point, briefs.join("; "));
+                requirements.extend(judge(&measured));
+            }
+            for side in &measured.sides {
+                warnings.add_side(&format!("{} at {point}", side.variant), side);
+            }
+            if let Some(warning) = cannot_stop_early(method, &measured).filter(|_| plan.stop_early)
+            {
+                warnings.add(&format!("at {point}"), warning);
+            }
+            finished.push(measured);
+        }
+        outcome
     });
     let error = outcome.err();
+    let variant = |side: &SidePlan| Variant {
+        name: side.name.clone(),
+        options: side.options.clone(),
+        configure: None,
+    };
     let compare = Compare {
-        method: schedule.method.clone(),
-        variants: Vec::new(),
+        method: method.clone(),
+        variants: plan.sides.iter().map(variant).collect(),
         points: finished,
         stopped: error.as_ref().map(ToString::to_string),
+        options: plan.options.clone(),
+        requirements,
         warnings: warnings.finish().collect(),
     };
     (compare, error)
+}
+
+fn cannot_stop_early(method: &Method, measured: &ComparePoint) -> Option<Warning> {
+    let rounds = measured.sides.first()?.rounds.len();
+    let text = match rounds < ROUNDS_TO_STOP_EARLY as usize {
+        _ if !method.stop_early => {
+            "with several builds the interval is over builds, so --stop-early has no effect".into()
+        }
+        true if !measured.stopped_early && !measured.incomplete => format!(
+            "--stop-early can first stop after 8 rounds and wants {ROUNDS_TO_STOP_EARLY}, but -T \
+             and --rounds left {rounds}; give more of both"
+        ),
+        _ => return None,
+    };
+    Some(Warning::new(WarningCode::TooFewRounds, text))
 }
 
 fn brief(Comparison { variant, tps, conclusion, .. }: &Comparison) -> String {

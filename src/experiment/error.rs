@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use crate::engine::EngineError;
 use crate::interrupt::Interrupted;
+use crate::profile::ProfileError;
 use crate::record::Point;
 use crate::run::SetupError;
 
@@ -28,13 +29,24 @@ pub enum ExperimentError {
     BeforeRound(String),
     #[error("{0} clients aborted")]
     Aborted(u32),
-    #[error("the drain timed out; raise --drain-timeout if transactions need longer")]
-    DrainTimedOut,
     #[error(
-        "no transaction of {0} succeeded in a whole round; if they are slow, give a longer -T or \
-         fewer --rounds"
+        "the drain timed out; {}",
+        .0.as_deref().unwrap_or("raise --drain-timeout if transactions need longer")
     )]
-    Idle(String),
+    DrainTimedOut(Option<String>),
+    #[error(
+        "no transaction of {name} succeeded in a whole round; {}",
+        .cause.as_deref().unwrap_or("if they are slow, give a longer -T or fewer --rounds")
+    )]
+    Idle { name: String, cause: Option<String> },
+    #[error(
+        "{0} and {1} share a running server, so each one's --setup would change the other's \
+         database; with --exclusive, a variant's whole set-up runs before each of its turns, and \
+         must then be fit to repeat (DROP ... IF EXISTS)"
+    )]
+    SharedDatabase(String, String),
+    #[error(transparent)]
+    Profile(#[from] ProfileError),
 }
 
 impl From<EngineError> for ExperimentError {
@@ -48,7 +60,7 @@ impl ExperimentError {
     pub fn is_fault(&self) -> bool {
         match self {
             Self::Variant { cause, .. } => cause.is_fault(),
-            other => matches!(other, Self::Aborted(_) | Self::DrainTimedOut | Self::Idle(_)),
+            other => matches!(other, Self::Aborted(_) | Self::DrainTimedOut(_) | Self::Idle { .. }),
         }
     }
 

@@ -1,9 +1,7 @@
 //! How an experiment's time is divided.
 
 use crate::engine::Measurement;
-use crate::plan::{RunPlan, ServerPlan, TempServer, Warmup};
-use crate::record::{Alternation, Method, Point, Renewal};
-use crate::sys::topology;
+use crate::record::{Alternation, Method, Renewal};
 use crate::time::Nanos;
 
 const SLICE_MIN: Nanos = Nanos::millis(20);
@@ -13,7 +11,9 @@ const SLICE_LATENCIES: f64 = 50.0;
 /// shows how slow they are, and a slice that none of them ends in would miss them.
 const SLICE_DRAINS: f64 = 12.0;
 /// With fewer, Student's t is more than 60% wider than with many.
-const ROUNDS_MIN: u32 = 4;
+pub const ROUNDS_MIN: u32 = 4;
+/// `--stop-early` can first end a point after a quarter of these.
+pub const ROUNDS_TO_STOP_EARLY: u32 = 32;
 
 /// An even number, so that the orders balance. What sets one round's processes apart averages out
 /// only over rounds, so there are as many as their cost allows.
@@ -74,23 +74,4 @@ fn shortest_slice(sample: &Measurement) -> Nanos {
     let mean = Nanos(sample.latency.moments().mean().unwrap_or(0.0) as u64);
     let drain = sample.until_drained - sample.window;
     median.max(mean).max(gap).scaled(SLICE_LATENCIES).max(drain.scaled(SLICE_DRAINS))
-}
-
-/// A rough guess at what one side spends on getting ready, each time it connects.
-pub fn preparation(plan: &RunPlan, point: Point, restarts: bool) -> Nanos {
-    let scale = f64::from(plan.scale.unwrap_or(1));
-    let queue = (f64::from(point.clients) / topology::allowed_cpus().len() as f64).max(1.0);
-    let restart = if restarts { 0.1 + 0.015 * scale } else { 0.0 };
-    let fixed = if let Warmup::Fixed(length) = plan.warmup { length } else { Nanos::ZERO };
-    fixed + Nanos::from_secs_f64(0.1 + restart + queue * (0.02 + 0.005 * scale))
-}
-
-/// The same for creating its server.
-pub fn creation(plan: &RunPlan) -> Nanos {
-    match plan.server {
-        ServerPlan::Temp(TempServer { datadir: None, .. }) => {
-            Nanos::from_secs_f64(1.0 + 0.15 * f64::from(plan.scale.unwrap_or(1)))
-        }
-        _ => Nanos::ZERO,
-    }
 }

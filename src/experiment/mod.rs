@@ -7,7 +7,6 @@ mod capacity;
 mod compare;
 mod error;
 mod executor;
-mod handicap;
 mod live;
 mod method;
 mod order;
@@ -25,7 +24,7 @@ mod warnings;
 pub use self::error::ExperimentError;
 use self::executor::Executor;
 pub use self::plan::*;
-use crate::caller::{Caller, Event};
+use crate::caller::{Caller, Event, TableWork};
 use crate::record::Record;
 
 /// An experiment that ends early has both: its finished points, and the reason.
@@ -36,6 +35,12 @@ pub struct ExperimentOutcome {
 }
 
 pub fn run(experiment: &Experiment, caller: &Caller) -> ExperimentOutcome {
+    // Each round may vacuum, and each server is filled: lines that would bury the progress.
+    let caller = &caller.filtered(|event| match event {
+        Event::TableWork(TableWork::Step(step)) => Some(Event::Status(step)),
+        Event::TableWork(_) => None,
+        other => Some(other),
+    });
     let outcome = match experiment {
         Experiment::Sweep(plan) => sweep::run(plan, caller),
         Experiment::Compare(plan) => compare::run(plan, caller),

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use crate::plan::{Length, RunPlan};
-use crate::record::{Alternation, Point};
+use crate::record::{Alternation, EachValues, Point};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -21,6 +21,8 @@ pub struct SweepPlan {
     pub search_clients: bool,
     /// The same for the pipeline depth.
     pub search_depth: bool,
+    /// Whether the highest rate that meets the conditions is to be found.
+    pub search_rate: bool,
     /// The run's options, quoted for a shell, without those that the grid holds.
     pub options: String,
 }
@@ -34,6 +36,9 @@ pub struct ComparePlan {
     pub alternation: Option<Alternation>,
     pub precision: Precision,
     pub before_round: Option<String>,
+    pub stop_early: bool,
+    /// Those that all variants share, as they may be shown.
+    pub options: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -49,32 +54,43 @@ pub struct Precision {
     pub margin: f64,
 }
 
-/// The values to combine: each list ascends, and only `rates` may be empty.
+/// The values to combine: each list of numbers ascends, and only the last two may be empty.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grid {
     pub clients: Vec<u32>,
     pub pipelines: Vec<u32>,
+    pub idles: Vec<u32>,
     pub rates: Vec<f64>,
+    pub each: Vec<EachValues>,
 }
 
 impl Grid {
-    /// The rate changes fastest, then the clients. The last point is the largest.
+    /// The rate changes fastest, then the clients, and the variables slowest.
     pub fn points(&self) -> Vec<Point> {
-        let closed_loop = self.rates.is_empty().then_some(None);
-        let rates = self.rates.iter().copied().map(Some).chain(closed_loop);
-        let mut points = Vec::new();
-        for &pipeline in &self.pipelines {
-            for &clients in &self.clients {
-                points.extend(rates.clone().map(|rate| Point { clients, pipeline, rate }));
+        fn or_none<T: Copy>(values: &[T]) -> Vec<Option<T>> {
+            if values.is_empty() { vec![None] } else { values.iter().copied().map(Some).collect() }
+        }
+        let (rates, mut points) = (or_none(&self.rates), Vec::new());
+        for each in or_none(&self.each) {
+            for &idle in &self.idles {
+                for &pipeline in &self.pipelines {
+                    for &clients in &self.clients {
+                        points.extend(rates.iter().map(|&rate| Point {
+                            clients,
+                            pipeline,
+                            rate,
+                            idle,
+                            each,
+                        }));
+                    }
+                }
             }
         }
         points
     }
 
     pub fn largest(&self) -> Point {
-        let last = |values: &[u32]| values.last().copied().unwrap_or(1);
-        let rate = self.rates.last().copied();
-        Point { clients: last(&self.clients), pipeline: last(&self.pipelines), rate }
+        *self.points().last().expect("a grid has a point")
     }
 }
 
@@ -95,6 +111,7 @@ pub struct OwnLoad {
     pub clients: Option<u32>,
     pub pipeline: Option<u32>,
     pub rate: Option<f64>,
+    pub idle: Option<u32>,
 }
 
 impl SidePlan {
@@ -108,6 +125,8 @@ impl SidePlan {
         plan.load.clients = positive(self.own.clients.unwrap_or(point.clients));
         plan.load.pipeline = positive(self.own.pipeline.unwrap_or(point.pipeline));
         plan.load.rate = self.own.rate.or(point.rate);
+        plan.load.idle = self.own.idle.unwrap_or(point.idle);
+        plan.defines.extend(point.variables().map(|(name, value)| (name.into(), value.into())));
         plan
     }
 }

@@ -13,53 +13,58 @@ pub struct ExperimentProgress {
     /// `None` while a search decides.
     points: Option<usize>,
     finished: usize,
-    /// When the first point's second round began. The first also sets the servers up.
-    paced_from: Option<(Instant, f64)>,
+    /// The start of the status line.
+    place: String,
+    /// When the first round's work began. What is left is judged by the pace since then.
+    paced_from: Option<Instant>,
+    has_estimated: bool,
 }
 
 impl ExperimentProgress {
-    /// `expected` is for all the points, or for one if their number is unknown.
-    pub fn announce(
-        points: Option<usize>,
-        measured: Nanos,
-        expected: Nanos,
-        caller: &Caller,
-    ) -> Self {
-        let (measured, expected) = (length(measured.as_secs_f64()), length(expected.as_secs_f64()));
+    pub fn announce(points: Option<usize>, measured: Nanos, caller: &Caller) -> Self {
+        let measured = length(measured.as_secs_f64());
         caller.note(match points {
-            Some(1) => format!("measuring for {measured}; expect about {expected} in all"),
-            Some(points) => {
-                format!(
-                    "measuring {points} points for {measured} each; expect about {expected} in all"
-                )
-            }
-            None => {
-                format!("searching, {measured} a point; expect about {expected} for ten points")
-            }
+            Some(1) => format!("measuring for {measured}, and connecting and warming up besides"),
+            Some(points) => format!("measuring {points} points for {measured} each"),
+            None => format!("searching, {measured} a point"),
         });
         Self { caller: caller.clone(), points, ..Self::default() }
     }
 
     /// Before each round, counted from 0.
     pub fn round(&mut self, point: Point, round: u32, rounds: u32) {
-        let mut text = self.place(point);
+        self.place = self.name(point);
         if rounds > 1 {
-            text += &format!(", round {} of {rounds}", round + 1);
+            self.place += &format!(", round {} of {rounds}", round + 1);
         }
         let done = self.finished as f64 + f64::from(round) / f64::from(rounds);
-        match (self.paced_from, self.points) {
-            (Some((since, done_then)), Some(points)) => {
-                let pace = since.elapsed().as_secs_f64() / (done - done_then);
-                text += &format!(", about {} left", length(pace * (points as f64 - done)));
+        let elapsed = self.paced_from.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
+        if let Some(points) = self.points.filter(|_| done > 0.0) {
+            let left = length(elapsed / done * (points as f64 - done));
+            self.place += &format!(", about {left} left");
+            if !std::mem::replace(&mut self.has_estimated, true) {
+                self.line(format_args!("at the pace of the first round, expect about {left} more"));
             }
-            _ if done > 0.0 => self.paced_from = Some((Instant::now(), done)),
-            _ => {}
         }
-        self.caller.emit(Event::Status(text));
+        self.caller.emit(Event::Status(self.place.clone()));
+    }
+
+    /// The servers have been made, which happens only once.
+    pub fn restart_pace(&mut self) {
+        if !self.has_estimated {
+            self.paced_from = Some(Instant::now());
+        }
+    }
+
+    pub fn warming(&self, spent: Nanos) {
+        if spent >= Nanos::secs(1) {
+            let text = format!("{}, warming up for {:.0} s", self.place, spent.as_secs_f64());
+            self.caller.emit(Event::Status(text));
+        }
     }
 
     pub fn finish_point(&mut self, point: Point, result: impl Display) {
-        self.line(format_args!("{}: {result}", self.place(point)));
+        self.line(format_args!("{}: {result}", self.name(point)));
         self.finished += 1;
     }
 
@@ -67,7 +72,7 @@ impl ExperimentProgress {
         self.caller.note(text.to_string());
     }
 
-    fn place(&self, point: Point) -> String {
+    fn name(&self, point: Point) -> String {
         let of = self.points.map(|points| format!(" of {points}")).unwrap_or_default();
         format!("point {}{of} ({point})", self.finished + 1)
     }
@@ -75,6 +80,7 @@ impl ExperimentProgress {
 
 fn length(seconds: f64) -> String {
     match seconds {
+        ..1.0 => format!("{seconds:.1} s"),
         ..120.0 => format!("{seconds:.0} s"),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
         _ => format!("{:.1} h", seconds / 3600.0),

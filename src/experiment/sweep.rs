@@ -5,7 +5,7 @@ use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
 use super::progress::ExperimentProgress;
 use super::warnings::{self, Warnings};
-use super::{Executor, ExperimentError, ExperimentOutcome, SidePlan, SweepPlan, method, warm};
+use super::{Executor, ExperimentError, ExperimentOutcome, SidePlan, SweepPlan, warm};
 use crate::analysis::curve::{self, KNEE_SHARE};
 use crate::analysis::require;
 use crate::caller::Caller;
@@ -37,11 +37,8 @@ pub fn run(plan: &SweepPlan, caller: &Caller) -> Result<ExperimentOutcome, Exper
 
     let time = measured_time(&plan.run);
     let is_listed = !plan.search_clients && !plan.search_depth;
-    let each = |&point| time.scaled(1.05) + method::preparation(&plan.run, point, false);
-    let load = if is_listed { points.iter().map(each).sum() } else { each(&largest).scaled(10.0) };
-    let expected = method::creation(&plan.run) + load;
     let mut progress =
-        ExperimentProgress::announce(is_listed.then_some(points.len()), time, expected, caller);
+        ExperimentProgress::announce(is_listed.then_some(points.len()), time, caller);
 
     let rules = Rules { alternation: Alternation::Blocks, ..Rules::PLAIN };
     let mut executor = LiveExecutor::new(&side, &resolved, largest, rules, caller)?;
@@ -178,7 +175,7 @@ impl<E: Executor> Sweeper<'_, E> {
         let (executor, plan) = (&mut *self.executor, &self.plan.run);
         executor.begin_round(0)?;
         executor.open(&[0], point)?;
-        let warmths = warm::warm(executor, &[0], point.clients, plan.warmup)?;
+        let warmths = warm::warm(executor, &[0], point.clients, plan.warmup, self.progress)?;
         let mut turn = Turn::measured(measured_time(plan));
         if plan.warmup.longest() == Nanos::ZERO {
             turn.lead_in = Nanos::ZERO;

@@ -1,7 +1,7 @@
 //! Adding up the turns of one side.
 
 use crate::engine::Measurement;
-use crate::record::{Counts, Edges, Interval, Outage, Phase};
+use crate::record::{Counts, Distribution, Edges, Interval, Outage, Phase, Round};
 
 /// Measurements of the same load, laid end to end as if no time had passed between their windows.
 #[derive(Debug, Default)]
@@ -32,6 +32,10 @@ impl Tally {
         }
     }
 
+    pub fn get(&self) -> Measurement {
+        self.0.clone().unwrap_or_default()
+    }
+
     pub fn take(&mut self) -> Measurement {
         self.0.take().unwrap_or_default()
     }
@@ -42,6 +46,20 @@ pub fn all_counts(measurement: &Measurement) -> Counts {
     let mut counts = measurement.warmup;
     counts.merge(&measurement.transactions);
     Counts { drained: 0, ..counts }
+}
+
+/// The figures of a round that do not depend on the server.
+pub fn round_figures(round: &Measurement) -> Round {
+    let latency_ns = round.latency.summary();
+    Round {
+        tps: round.tps(),
+        transactions: round.transactions,
+        latency_ns,
+        connect_ns: round.breakdown.connect_ns.as_ref().map(Distribution::summary),
+        p50_ns: latency_ns.p50,
+        p99_ns: latency_ns.p99,
+        ..Round::default()
+    }
 }
 
 /// Makes the time series one step. Thousands of slices would swamp a result file.

@@ -1,27 +1,22 @@
 //! Getting new backends past their slow start.
 
 use super::executor::Turn;
+use super::progress::ExperimentProgress;
 use super::tally::all_counts;
 use super::{Executor, ExperimentError};
+use crate::analysis::{WarmupSpan, has_settled};
 use crate::engine::Measurement;
 use crate::plan::Warmup;
 use crate::record::{BackendCost, Counts, Usage};
 use crate::time::Nanos;
 
 const FIRST_STEP: Nanos = Nanos::millis(25);
-/// Roughly what a fault in shared memory costs, as it maps the neighbouring pages too.
-const FAULT_NS: f64 = 5_000.0;
-/// Faults that take less of the backends' CPU time than this cannot move a result.
-const FAULT_SHARE_SETTLED: f64 = 0.002;
-/// Waiting for that can take longer than the experiment. Once the patience is spent, this will do.
-const FAULT_SHARE_BEARABLE: f64 = 0.01;
+/// Where only tps tells, a step that fails by chance should not cost twice as much again.
+const BLIND_STEP_MAX: Nanos = Nanos::millis(400);
 /// A backend plans a prepared statement anew for its first five executions.
 const TRANSACTIONS_PER_CLIENT: u64 = 10;
-/// After this long, faults that have stopped falling belong to the workload, and slow
-/// transactions are not waited for.
+/// After this long, slow transactions are not waited for.
 const PATIENCE: Nanos = Nanos::millis(1500);
-/// Backends that cannot be seen get at least this long, and then until tps stops rising.
-const BLIND_MIN: Nanos = Nanos::millis(350);
 
 /// One side's warm-up.
 #[derive(Debug, Default)]
@@ -29,7 +24,7 @@ pub struct Warmth {
     /// The last step, which is the best guess at what is to come.
     pub last: Option<Measurement>,
     pub counts: Counts,
-    cost: Option<BackendCost>,
+    span: WarmupSpan,
     pub is_settled: bool,
 }
 
@@ -39,6 +34,7 @@ pub fn warm(
     sides: &[usize],
     clients: u32,
     warmup: Warmup,
+    progress: &ExperimentProgress,
 ) -> Result<Vec<Warmth>, ExperimentError> {
     let mut all: Vec<_> = sides.iter().map(|_| Warmth::default()).collect();
     let (mut spent, mut step) = (Nanos::ZERO, FIRST_STEP);
@@ -48,42 +44,37 @@ pub fn warm(
         for (&side, warmth) in sides.iter().zip(&mut all) {
             let before = executor.usage(side);
             let measurement = executor.drive(side, Turn::warming(step))?;
-            let cost = backend_cost(before, executor.usage(side), &measurement);
-            warmth.take_in(measurement, cost, spent, clients);
+            let used = executor.usage(side).zip(before).map(|(after, before)| after - before);
+            warmth.take_in(measurement, used, spent, clients);
         }
         if matches!(warmup, Warmup::Auto(_)) && all.iter().all(|warmth| warmth.is_settled) {
             break;
         }
+        progress.warming(spent);
         step += step;
+        if all.iter().all(|warmth| warmth.span.faults.is_none())
+            && matches!(warmup, Warmup::Auto(_))
+        {
+            step = step.min(BLIND_STEP_MAX);
+        }
     }
     Ok(all)
 }
 
 impl Warmth {
-    fn take_in(
-        &mut self,
-        step: Measurement,
-        cost: Option<BackendCost>,
-        spent: Nanos,
-        clients: u32,
-    ) {
-        self.counts.merge(&all_counts(&step));
-        let is_late = spent >= PATIENCE;
-        let is_steady = match (cost, self.cost) {
-            (Some(cost), _) if fault_share(&cost) <= FAULT_SHARE_SETTLED => true,
-            (Some(cost), Some(before)) => {
-                let is_constant = cost.page_faults >= 0.9 * before.page_faults;
-                is_late && (is_constant || fault_share(&cost) <= FAULT_SHARE_BEARABLE)
-            }
-            (Some(_), None) => false,
-            (None, _) => {
-                let before = self.last.as_ref().map_or(0.0, Measurement::tps);
-                spent >= BLIND_MIN && step.tps() <= 1.03 * before
-            }
+    fn take_in(&mut self, step: Measurement, used: Option<Usage>, spent: Nanos, clients: u32) {
+        let counts = all_counts(&step);
+        self.counts.merge(&counts);
+        let span = WarmupSpan {
+            seconds: step.until_drained.as_secs_f64(),
+            transactions: (counts.succeeded + counts.failed) as f64,
+            faults: used.map(|used| used.page_faults as f64),
+            cpu_s: used.map(|used| used.cpu.as_secs_f64()),
         };
         let is_planned = self.counts.ended() >= TRANSACTIONS_PER_CLIENT * u64::from(clients);
-        self.is_settled |= is_steady && (is_planned || is_late);
-        (self.last, self.cost) = (Some(step), cost);
+        self.is_settled |=
+            has_settled(&self.span, &span, spent) && (is_planned || spent >= PATIENCE);
+        (self.last, self.span) = (Some(step), span);
     }
 }
 
@@ -100,9 +91,4 @@ pub fn backend_cost(
         context_switches: used.context_switches as f64 / transactions,
         page_faults: used.page_faults as f64 / transactions,
     })
-}
-
-/// An estimate of the share of the backends' CPU time that went to page faults.
-pub fn fault_share(cost: &BackendCost) -> f64 {
-    cost.page_faults * FAULT_NS / cost.cpu_ns.max(1.0)
 }

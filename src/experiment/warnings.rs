@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::warm::fault_share;
+use crate::analysis::WarmupSpan;
 use crate::engine::Measurement;
 use crate::plan::Warmup;
-use crate::record::{Run, Side, Variant, Warning, WarningCode};
+use crate::record::{BackendCost, Run, Side, Variant, Warning, WarningCode};
 
 /// Beyond this share of the backends' CPU time, page faults could move a result.
 const FAULT_SHARE_MAX: f64 = 0.02;
@@ -32,6 +32,7 @@ impl Warnings {
     pub fn add_side(&mut self, place: &str, side: &Side) {
         self.add_run(place, &side.run);
         self.0.retain(|(warning, _)| !IN_THE_INTERVAL.contains(&warning.code));
+        two_levels(side).into_iter().for_each(|warning| self.add(place, warning));
         let mut costs: Vec<_> = side.rounds.iter().filter_map(|round| round.backend).collect();
         costs.sort_by(|a, b| fault_share(a).total_cmp(&fault_share(b)));
         let median = costs.get(costs.len() / 2);
@@ -45,7 +46,7 @@ impl Warnings {
         }
     }
 
-    fn add(&mut self, place: &str, warning: Warning) {
+    pub fn add(&mut self, place: &str, warning: Warning) {
         match self.0.iter_mut().find(|(known, _)| known.code == warning.code) {
             Some((_, places)) => places.push(place.into()),
             None => self.0.push((warning, vec![place.into()])),
@@ -62,6 +63,32 @@ impl Warnings {
             Warning { code, text: format!("{}{others}: {text}", places[0]) }
         })
     }
+}
+
+fn fault_share(cost: &BackendCost) -> f64 {
+    let (faults, cpu_s) = (Some(cost.page_faults), Some(cost.cpu_ns / 1e9));
+    WarmupSpan { faults, cpu_s, ..WarmupSpan::default() }.fault_share().unwrap_or(0.0)
+}
+
+/// Where at least two rounds lie on each side of a gap that is far wider than either group.
+fn two_levels(side: &Side) -> Option<Warning> {
+    const GAP_MIN: f64 = 0.15;
+    let mut tps: Vec<_> = side.rounds.iter().map(|round| round.tps).collect();
+    tps.sort_by(f64::total_cmp);
+    let gap = |cut: &usize| tps[*cut] - tps[cut - 1];
+    let cut = (2..tps.len().saturating_sub(1)).max_by(|a, b| gap(a).total_cmp(&gap(b)))?;
+    let groups = [&tps[..cut], &tps[cut..]];
+    let [low, high] = groups.map(|group| group.iter().sum::<f64>() / group.len() as f64);
+    let is_apart = groups.iter().all(|group| gap(&cut) > 1.5 * (group[group.len() - 1] - group[0]));
+    (is_apart && gap(&cut) > GAP_MIN * low).then(|| {
+        let text = format!(
+            "the rounds fall into two levels, {cut} near {low:.0} tps and {} near {high:.0}, and \
+             their mean describes neither; if the scheduler placed processes differently, \
+             --cores with --pin-backends holds them still",
+            tps.len() - cut
+        );
+        Warning::new(WarningCode::RoundLevels, text)
+    })
 }
 
 /// For the total of a side's slices.

@@ -1,9 +1,11 @@
 //! The records of `compare` and `prove`.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ClientBound, Point, Run, Warning};
+use super::{ClientBound, Counts, Point, Requirement, Run, Summary, Warning};
 use crate::time::Nanos;
 
 /// Variants measured against the first of them.
@@ -12,10 +14,16 @@ pub struct Compare {
     pub method: Method,
     /// In the order given. A name that repeats has several builds.
     pub variants: Vec<Variant>,
-    /// The finished points.
+    /// The finished points, and the finished rounds of one that was cut short.
     pub points: Vec<ComparePoint>,
     /// Why the comparison ended early, if it did.
     pub stopped: Option<String>,
+    /// The options that all variants share, without any password.
+    #[serde(default)]
+    pub options: String,
+    /// The conditions of `--require`, for each later variant at each point.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requirements: Vec<Requirement>,
     pub warnings: Vec<Warning>,
 }
 
@@ -28,6 +36,16 @@ pub struct Prove {
     pub conclusion: Conclusion,
     /// What would probably settle an inconclusive result.
     pub to_settle: Option<Effort>,
+    /// The most that a client which cost nothing would gain, as a fraction of the normal client's
+    /// tps; null if the measurements set no bound.
+    #[serde(default)]
+    pub gain_at_most: Option<f64>,
+    /// Where the normal client sleeps and could spin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spinning: Option<Spinning>,
+    /// Why it ended early, if it did.
+    #[serde(default)]
+    pub stopped: Option<String>,
     /// The normal client's tps on the null server; null if the scripts cannot run there.
     pub ceiling_tps: Option<f64>,
     /// The CPU time that was wasted per transaction.
@@ -37,6 +55,15 @@ pub struct Prove {
     pub normal: Side,
     pub handicapped: Side,
     pub warnings: Vec<Warning>,
+}
+
+/// The same client, polling without sleep.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spinning {
+    /// What that did to tps.
+    #[serde(flatten)]
+    pub tps: Estimate,
+    pub side: Side,
 }
 
 /// How the sides took turns, and how the result was judged.
@@ -55,6 +82,10 @@ pub struct Method {
     /// Of the order of turns. A point's scripts have the seed in its run's plan, plus the round's
     /// number.
     pub seed: u64,
+    /// Whether a point could end as soon as its answer was certain. A tenth of the 5% risk then
+    /// goes to those early ends.
+    #[serde(default)]
+    pub stop_early: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +109,8 @@ pub enum Renewal {
     Command,
     /// Every server is started anew.
     Restart,
+    /// Nothing: the rounds are successive parts of one load, in which only the client changes.
+    Nothing,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -98,6 +131,12 @@ pub struct ComparePoint {
     pub comparisons: Vec<Comparison>,
     /// The measured length of one turn, whether slice or block.
     pub slice_ns: Nanos,
+    /// Whether a fault or a signal cut it short. Its comparisons then conclude nothing.
+    #[serde(default)]
+    pub incomplete: bool,
+    /// Whether `--stop-early` ended it, with intervals that hold whenever one stops.
+    #[serde(default)]
+    pub stopped_early: bool,
     /// One for each of `variants`.
     pub sides: Vec<Side>,
 }
@@ -119,9 +158,22 @@ impl Side {
 }
 
 /// One side's figures in one round.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Round {
     pub tps: f64,
+    /// The share by which `tps` may be off, where its turns held too few transactions for the
+    /// scatter between rounds to show that.
+    pub tps_doubt: f64,
+    pub transactions: Counts,
+    pub latency_ns: Summary,
+    /// With `--connect`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connect_ns: Option<Summary>,
+    /// What the server did per transaction, by the names of a comparison's `causes`. Not every
+    /// round has them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub per_transaction: BTreeMap<String, f64>,
     pub p50_ns: Option<Nanos>,
     pub p99_ns: Option<Nanos>,
     /// Null unless the backends are processes of this machine.
@@ -160,6 +212,40 @@ pub struct Comparison {
     pub client_bound: ClientBound,
     /// With `partly`: up to this share of a change in the server does not show in tps.
     pub dilution: Option<f64>,
+    /// Whether both sides kept the schedule of `--rate`. Then tps and `conclusion` say nothing of
+    /// the server, and the latencies do.
+    #[serde(default)]
+    pub rate_bound: bool,
+    /// `faster` is a lower latency.
+    #[serde(default)]
+    pub p50_conclusion: Option<Conclusion>,
+    #[serde(default)]
+    pub p99_conclusion: Option<Conclusion>,
+    /// With `--connect`: the change in the time that connecting took.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connect_p50: Option<Estimate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connect_p99: Option<Estimate>,
+    /// The figures that moved, the most telling first.
+    #[serde(default)]
+    pub causes: Vec<MovedFigure>,
+}
+
+/// A figure per transaction in which two variants differ.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MovedFigure {
+    /// `backend_cpu_ns`, `wait_ns:` and a wait event, or a column of PostgreSQL's statistics.
+    pub figure: String,
+    pub baseline: f64,
+    pub variant: f64,
+    /// The interval of the difference. All of a comparison's hold together with 97.5% confidence.
+    pub low: f64,
+    pub high: f64,
+}
+
+impl MovedFigure {
+    pub const BACKEND_CPU: &str = "backend_cpu_ns";
+    pub const WAIT_PREFIX: &str = "wait_ns:";
 }
 
 /// A change as a fraction of the baseline (0.03 is +3%), with its 95% interval.

@@ -1,5 +1,6 @@
 //! The loads at which an experiment measures.
 
+use arrayvec::ArrayString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,17 @@ pub struct Point {
     pub pipeline: u32,
     /// Transactions scheduled per second; null for a closed loop.
     pub rate: Option<f64>,
+    /// Connections that are held beside the clients.
+    #[serde(default)]
+    pub idle: u32,
+    /// The variables of `--each`, such as `rows=10,skew=1.2`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub each: Option<EachValues>,
 }
+
+/// Held in place, so that a point stays `Copy`. No value holds a comma.
+pub type EachValues = ArrayString<120>;
 
 /// An option that an experiment varies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -38,16 +49,30 @@ impl Axis {
 
 impl Point {
     pub fn of(load: &Load) -> Self {
-        Self { clients: load.clients.get(), pipeline: load.pipeline.get(), rate: load.rate }
+        Self {
+            clients: load.clients.get(),
+            pipeline: load.pipeline.get(),
+            rate: load.rate,
+            idle: load.idle,
+            each: None,
+        }
     }
 
-    /// The load that was run, at the depth that the scripts allowed.
+    /// The load that was run, at the depth that the scripts allowed. A run does not know which of
+    /// its variables came from `--each`.
     pub fn of_run(run: &Run) -> Self {
         Self {
             pipeline: run.plan.layout.depth.get(),
             clients: run.plan.load.clients.get(),
             rate: run.plan.load.rate,
+            idle: run.plan.load.idle,
+            each: None,
         }
+    }
+
+    /// Each variable of `--each`, with its value.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.each.iter().flat_map(|all| all.split(',')).filter_map(|one| one.split_once('='))
     }
 
     /// `None` is the rate of a closed loop.
@@ -67,6 +92,10 @@ impl std::fmt::Display for Point {
         if self.pipeline > 1 {
             write!(f, " --pipeline {}", self.pipeline)?;
         }
-        self.rate.map_or(Ok(()), |rate| write!(f, " -R {rate}"))
+        self.rate.map_or(Ok(()), |rate| write!(f, " -R {rate}"))?;
+        if self.idle > 0 {
+            write!(f, " --idle {}", self.idle)?;
+        }
+        self.variables().try_for_each(|(name, value)| write!(f, " -D {name}={value}"))
     }
 }

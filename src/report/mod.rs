@@ -18,6 +18,5 @@ pub mod table;
 pub mod units;
 pub mod verdict;
 
-pub use experiment::render;
 pub use formats::{present, present_summary};
 pub use styled::{Emphasis, Styled, harmless};

@@ -14,6 +14,7 @@ mod runner;
 mod server;
 mod start;
 mod waiting;
+mod write_up;
 
 pub use database::Database;
 pub use resolve::Resolved;
@@ -21,6 +22,7 @@ pub use runner::Runner;
 pub use server::{Room, Server};
 pub use start::Start;
 pub use waiting::Leeway;
+pub use write_up::WriteUp;
 
 use crate::connect::{ConnectError, SessionError};
 use crate::engine::EngineError;

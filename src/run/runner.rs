@@ -1,15 +1,12 @@
 //! A connected engine, and all that its records need to say about it.
 
 use super::idle::IdleConnections;
-use super::{Database, Leeway, Resolved, Server, SetupError};
+use super::{Database, Leeway, Resolved, Server, SetupError, WriteUp};
 use crate::caller::{Caller, Event};
 use crate::engine::log::LogFeed;
 use crate::engine::{Behaviour, Engine, EngineError, Measurement, Spec, Waiting, Watcher, Window};
 use crate::plan::{Layout, Length, Load, Warmup};
-use crate::record::{
-    self, Activity, ClientFigures, LoopFigures, ResolvedPlan, Run, ScriptText, ServerFacts,
-};
-use crate::record::{Verdict, Warning, WarningCode};
+use crate::record::{self, ResolvedPlan, Run, ScriptText, ServerFacts, Warning, WarningCode};
 
 /// Dropping it disconnects the clients.
 #[derive(Debug)]
@@ -112,55 +109,17 @@ impl Runner {
     }
 
     pub fn record(&self, measurement: Measurement) -> Run {
-        let (counts, policies) = (measurement.transactions, self.plan.load.policies());
-        let elapsed = if policies.tps_includes_drain {
-            measurement.until_drained
-        } else {
-            measurement.window
-        };
-        let tps = measurement.edges.unwrap_or_default().tps(counts.in_tps(policies), elapsed);
-        Run {
-            transactions: counts,
-            warmup: measurement.warmup,
-            started_at: measurement.window_opened_since_epoch.as_secs_f64(),
-            elapsed_s: elapsed.as_secs_f64(),
-            tps,
-            edges: measurement.edges,
-            client: self.client_figures(&measurement, tps),
-            latency_ns: measurement.latency,
-            verdict: Verdict::default(),
-            warnings: [self.warnings.clone(), measurement.warnings].concat(),
-            ending: measurement.ending,
-            server: self.server.clone(),
-            observation: Default::default(),
-            server_stats: None,
-            profile: None,
-            requirements: Vec::new(),
-            plan: self.plan.clone(),
-            initial_connection_s: self.engine.connecting_time().as_secs_f64(),
-            breakdown: measurement.breakdown,
-            rows: measurement.rows,
-            outages: measurement.outages,
-            series: measurement.series,
-            parts: Vec::new(),
-        }
+        self.write_up().record(measurement)
     }
 
-    fn client_figures(&self, measurement: &Measurement, tps: f64) -> ClientFigures {
-        let open_loop = measurement.breakdown.open_loop.as_ref();
-        let on_the_wire = open_loop.map_or(&measurement.latency, |parts| &parts.service_ns);
-        // Little's law.
-        let in_flight = tps * on_the_wire.moments().mean().unwrap_or(0.0) / 1e9;
-        let depth = f64::from(self.plan.layout.depth.get());
-        let loops = self.engine.loops().zip(&measurement.loops).map(|(facts, &activity)| {
-            LoopFigures { cpu: facts.cpu, busy: activity.busy(), clients: facts.clients, activity }
-        });
-        ClientFigures {
-            cpu_ns_per_transaction: measurement.ns_per_transaction(|activity| activity.cpu_ns),
-            work_ns_per_transaction: measurement.ns_per_transaction(Activity::work_ns),
-            wait: Some(self.waiting.kind()),
-            mean_depth: (in_flight / f64::from(self.plan.load.clients.get())).min(depth),
-            loops: loops.collect(),
+    pub fn write_up(&self) -> WriteUp {
+        WriteUp {
+            plan: self.plan.clone(),
+            server: self.server.clone(),
+            warnings: self.warnings.clone(),
+            loops: self.engine.loops().cloned().collect(),
+            wait: self.waiting.kind(),
+            connecting: self.engine.connecting_time(),
         }
     }
 }

@@ -11,7 +11,20 @@ const RISK: f64 = 0.05;
 /// An interval that is expected to just settle the matter does so half the time. One that is
 /// this much narrower does so four times in five: (1.96 + 0.84) / 1.96.
 const POWER_FACTOR: f64 = 1.43;
+/// With `--stop-early`, the part of it that goes to all the early looks together.
+const EARLY_RISK: f64 = 0.005;
 const UNITS_MAX: u32 = 10_000;
+
+/// When an interval is taken, which sets its width.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Look {
+    /// Once, after the planned rounds.
+    Only,
+    /// After any round.
+    Early,
+    /// After the planned rounds, when there were early looks.
+    Last,
+}
 
 /// The logarithm of a ratio, estimated from independent units.
 ///
@@ -71,7 +84,20 @@ impl Contrast {
 
     /// The interval is widened so that this many of them hold together.
     pub fn estimate(&self, comparisons: u32) -> Estimate {
-        let reach = reach(self.standard_error, self.freedom, comparisons);
+        self.estimate_at(Look::Only, comparisons, 0.0)
+    }
+
+    /// `doubt` is a share by which the values may all be off alike.
+    pub fn estimate_at(&self, look: Look, comparisons: u32, doubt: f64) -> Estimate {
+        let fixed =
+            |risk: f64| student::critical_value(1.0 - risk / f64::from(comparisons), self.freedom);
+        let errors = match look {
+            Look::Only => fixed(RISK),
+            Look::Last => fixed(RISK - EARLY_RISK),
+            Look::Early => anytime_critical_value(EARLY_RISK / f64::from(comparisons), self.units),
+        };
+        let chance = if errors.is_finite() { self.standard_error * errors } else { errors };
+        let reach = chance - (-doubt.min(0.999)).ln_1p();
         Estimate {
             change: self.mean.exp_m1(),
             low: (self.mean - reach).exp_m1(),
@@ -82,7 +108,12 @@ impl Contrast {
 
     /// The units after which the interval would probably exclude zero or fit into the margin.
     pub fn units_to_settle(&self, margin: f64, comparisons: u32) -> Option<u32> {
-        let wanted = self.mean.abs().max(margin.ln_1p() - self.mean.abs()) / POWER_FACTOR;
+        self.units_to_reach(self.mean.abs().max(margin.ln_1p() - self.mean.abs()), comparisons)
+    }
+
+    /// The units after which the interval would probably reach no further than this logarithm.
+    pub fn units_to_reach(&self, distance: f64, comparisons: u32) -> Option<u32> {
+        let wanted = distance / POWER_FACTOR;
         let reach_with = |units: u32| {
             let (samples, freedom) = match self.unit {
                 Unit::Round => (f64::from(units), units - 1),
@@ -99,6 +130,15 @@ impl Contrast {
 /// Half the width of an interval, with Bonferroni's correction.
 fn reach(standard_error: f64, freedom: u32, comparisons: u32) -> f64 {
     standard_error * student::critical_value(1.0 - RISK / f64::from(comparisons), freedom)
+}
+
+/// In standard errors, for an interval that holds after every round at once (Lindon et al.,
+/// arXiv 2210.08589). It is infinite for the first few.
+fn anytime_critical_value(risk: f64, rounds: u32) -> f64 {
+    let n = f64::from(rounds);
+    let r = 1.0 / (1.0 + n);
+    let p = (r * risk * risk).powf(1.0 / n);
+    if p > r { ((n - 1.0) * (1.0 - p) / (p - r)).sqrt() } else { f64::INFINITY }
 }
 
 pub fn conclude(tps: &Estimate, margin: f64) -> Conclusion {

@@ -87,3 +87,23 @@ fn one_round_or_a_zero_gives_no_estimate() {
     assert_eq!(Contrast::between(&[vec![1.0, 0.0]], &[vec![2.0, 2.0]]), None);
     assert_eq!(Contrast::between(&[], &[vec![2.0, 2.0]]), None);
 }
+
+#[test]
+fn looking_after_every_pair_of_rounds_names_few_false_winners() {
+    const TRIALS: usize = 2000;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut names_a_winner = || {
+        let mut side = || {
+            Vec::from_iter((0..32).map(|_| (0.02 * (0..6).map(|_| rng.f64()).sum::<f64>()).exp()))
+        };
+        let (a, b) = (side(), side());
+        (8..=32).step_by(2).any(|rounds| {
+            let contrast = Contrast::between(&[a[..rounds].into()], &[b[..rounds].into()]).unwrap();
+            let change =
+                contrast.estimate_at(if rounds < 32 { Look::Early } else { Look::Last }, 1, 0.0);
+            change.low > 0.0 || change.high < 0.0
+        })
+    };
+    let winners = (0..TRIALS).filter(|_| names_a_winner()).count();
+    assert!((TRIALS / 40..=TRIALS / 20).contains(&winners), "{winners}");
+}

@@ -12,8 +12,8 @@ use crate::cli::options::RunOptions;
 const FOR_ONE_RUN: &str = "aggregate-interval compat debug exit-on-abort failures-detailed \
     histogram-log log log-prefix progress progress-timestamp report-per-command require-headroom \
     sampling-rate transactions";
-const FOR_ALL_VARIANTS: &str = "during html json label no-observe profile random-seed require \
-    time title warmup";
+const FOR_ALL_VARIANTS: &str = "during html json label no-observe profile profile-prefix \
+    profile-time random-seed require time title warmup";
 
 #[derive(Debug, Clone)]
 pub struct Given {
@@ -112,7 +112,14 @@ impl Overlay {
                     [&shared.bench.$group.$list[..], &own.bench.$group.$list].concat();)+
             };
         }
-        add_up!(workload.define, server.set);
+        add_up!(
+            workload.define,
+            server.set,
+            setup.setup,
+            setup.on_connect,
+            data.data,
+            data.data_query
+        );
         Ok(merged)
     }
 }

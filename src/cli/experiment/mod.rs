@@ -7,12 +7,13 @@ mod spelling;
 mod tests;
 mod variants;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use self::given::Given;
+use self::points::Each;
 use super::options::RunOptions;
-use super::values;
+use super::values::{self, Rates};
 use crate::experiment::{ComparePlan, Experiment, Precision, ProvePlan, SweepPlan};
 use crate::job::ExperimentPlan;
 use crate::plan::{Destination, Format, Length, RunPlan, ServerPlan};
@@ -21,13 +22,15 @@ use crate::time::Nanos;
 use crate::units;
 
 const ROUNDS_MAX: u32 = 10_000;
+const SEARCH_STEP_TIME: Nanos = Nanos::secs(5);
 const COMPARE_TIME: Nanos = Nanos::secs(60);
 
 const SWEEP_EXAMPLES: &str = "\
 Examples:
   rawbench sweep -S -c 1,2,4,8,16 mydb          tps and latency at each client count
   rawbench sweep -S --pipeline auto mydb        search for the load that saturates the server
-  rawbench sweep -c 32 -R 1000,2000,4000 mydb   latency against rate";
+  rawbench sweep -c 32 -R 1000,2000,4000 mydb   latency against rate
+  rawbench sweep -S -R auto --require 'p99<5ms'   the highest rate within a latency limit";
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:
@@ -44,6 +47,9 @@ Examples:
 #[command(mut_args(|arg| reword(arg, "10", SWEEP_LISTS)))]
 #[command(mut_arg("pipeline", |arg| arg.value_parser(points::depths_or_auto)))]
 pub struct SweepOptions {
+    /// A point for each value of a script's variable
+    #[arg(long, value_name = "NAME=V1,V2", value_parser = points::each)]
+    each: Vec<Each>,
     #[command(flatten)]
     shared: SharedOptions,
 }
@@ -56,6 +62,12 @@ pub struct CompareOptions {
     /// adds a build
     #[arg(long, value_name = "NAME=OPTIONS")]
     variant: Vec<String>,
+    /// A point for each value of a script's variable
+    #[arg(long, value_name = "NAME=V1,V2", value_parser = points::each)]
+    each: Vec<Each>,
+    /// End a point as soon as its conclusion, or every condition of --require, is certain
+    #[arg(long)]
+    stop_early: bool,
     /// slices or blocks [default: blocks for scripts that may write, and with -R]
     #[arg(long, value_parser = method, conflicts_with = "exclusive")]
     method: Option<Alternation>,
@@ -79,7 +91,7 @@ pub struct CompareOptions {
 #[command(after_help = PROVE_EXAMPLES, next_help_heading = "Experiment")]
 #[command(mut_args(|arg| reword(arg, "10", &[])))]
 pub struct ProveOptions {
-    /// Independent repetitions that -T is divided into [default: by -T]
+    /// Parts that -T is divided into, for the interval [default: 20]
     #[arg(long, value_name = "N", value_parser = rounds)]
     rounds: Option<u32>,
     /// A change within this share counts as none
@@ -91,7 +103,7 @@ pub struct ProveOptions {
 
 #[derive(Debug, Clone, Args)]
 struct SharedOptions {
-    /// text, markdown or csv [default: text]
+    /// text, wide, markdown or csv [default: text]
     #[arg(long, help_heading = "Output")]
     format: Option<Format>,
     #[command(flatten)]
@@ -103,12 +115,14 @@ type Lists = &'static [(&'static str, &'static str)];
 const SWEEP_LISTS: Lists = &[
     ("client", "Client counts, such as 1,2,4,8 [default: search, unless another list is given]"),
     ("pipeline", "Pipeline depths, or auto to search [default: 1]"),
-    ("rate", "Rates, in transactions a second [default: a closed loop]"),
+    ("rate", "Rates, or auto to find the highest that meets --require [default: a closed loop]"),
+    ("idle", "Numbers of idle connections"),
 ];
 const COMPARE_LISTS: Lists = &[
     ("client", "Client counts, such as 1,8,64 [default: 1]"),
     ("pipeline", "Pipeline depths [default: 1]"),
     ("rate", "Rates, in transactions a second [default: a closed loop]"),
+    ("idle", "Numbers of idle connections"),
 ];
 
 /// The help of the options whose meaning or default is not a run's.
@@ -152,18 +166,37 @@ impl SharedOptions {
 
     fn plan(&self, run: &RunPlan, experiment: Experiment) -> Result<ExperimentPlan> {
         let json = run.output.json.clone();
+        let presentation = run.presentation.clone();
         ensure!(
-            self.format.is_none() || json != Some(Destination::Stdout),
-            "--format and `--json -` both want standard output; give --json a file"
+            self.format.is_none()
+                || ![&json, &presentation.html].contains(&&Some(Destination::Stdout)),
+            "--format and `--json -` or `--html -` both want standard output; give those a file"
         );
-        Ok(ExperimentPlan { experiment, format: self.format.unwrap_or_default(), json })
+        Ok(ExperimentPlan {
+            experiment,
+            format: self.format.unwrap_or_default(),
+            json,
+            presentation,
+        })
     }
 }
 
 impl SweepOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
-        let (options, spelling) = (self.shared.options("sweep")?, &self.shared.given.spelling);
-        let (load, grid) = (&options.bench.load, points::grid(&options.bench.load)?);
+        let (mut options, spelling) = (self.shared.options("sweep")?, &self.shared.given.spelling);
+        ensure!(
+            !options.bench.profile.profile,
+            "--profile takes one run, or the variants of compare"
+        );
+        let search_rate = options.bench.load.rate.take_if(|rates| *rates == Rates::Auto).is_some();
+        if search_rate {
+            options.bench.load.time.get_or_insert(SEARCH_STEP_TIME);
+        }
+        let (load, grid) = (&options.bench.load, points::grid(&options.bench.load, &self.each)?);
+        ensure!(
+            !search_rate || spelling.has(&["require"]) && grid.points().len() == 1,
+            "-R auto needs a condition such as --require 'p99<5ms', and no other list"
+        );
         let search_depth = load.pipeline.as_ref().is_some_and(|list| list.0.is_empty());
         let search_clients = load.client.is_none() && grid.points().len() == 1;
         ensure!(
@@ -172,10 +205,18 @@ impl SweepOptions {
              and a list of rates"
         );
         let run = points::plan_without_lists(options)?;
+        run.require.check_for_run()?;
         let warmup = if spelling.has(&["warmup"]) { "" } else { " --warmup auto" };
-        let shown = spelling.without(&["client", "pipeline", "rate", "json", "html"]);
+        let shown = spelling.without(&["client", "pipeline", "rate", "idle", "json", "html"]);
         let options = format!("{shown}{warmup}").trim_start().into();
-        let sweep = SweepPlan { run: run.clone(), grid, search_clients, search_depth, options };
+        let sweep = SweepPlan {
+            run: run.clone(),
+            grid,
+            search_clients,
+            search_depth,
+            search_rate,
+            options,
+        };
         self.shared.plan(&run, Experiment::Sweep(sweep))
     }
 }
@@ -183,24 +224,32 @@ impl SweepOptions {
 impl CompareOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
         let options = self.shared.options("compare")?;
-        let grid = points::grid(&options.bench.load)?;
+        let grid = points::grid(&options.bench.load, &self.each)?;
         let mut sides = variants::plan(&options, &grid, &self.variant)?;
         if options.bench.load.time.is_none() {
             sides.iter_mut().for_each(|side| side.run.length = Length::Time(COMPARE_TIME));
         }
         let has_external = sides.iter().any(|it| matches!(it.run.server, ServerPlan::External(_)));
+        let sets_up_in_turn = sides.iter().any(|it| it.run.setup.files != sides[0].run.setup.files);
         ensure!(
-            !self.exclusive || self.before_round.is_some() || !has_external,
+            !self.exclusive || self.before_round.is_some() || !has_external || sets_up_in_turn,
             "--exclusive cannot stop an external server; add --before-round with a command that \
              starts the one for $RAWBENCH_VARIANT, or use --method blocks"
         );
         let run = sides[0].run.clone();
+        run.require.check_for_compare()?;
+        let shown = [
+            "client", "pipeline", "rate", "idle", "time", "json", "html", "title", "label",
+            "require",
+        ];
         let compare = ComparePlan {
             sides,
             grid,
             alternation: self.method.or(self.exclusive.then_some(Alternation::Exclusive)),
             precision: Precision { rounds: self.rounds, margin: self.margin },
             before_round: self.before_round.clone(),
+            stop_early: self.stop_early,
+            options: self.shared.given.spelling.without(&shown).to_string(),
         };
         self.shared.plan(&run, Experiment::Compare(compare))
     }
@@ -209,6 +258,12 @@ impl CompareOptions {
 impl ProveOptions {
     pub fn plan(&self) -> Result<ExperimentPlan> {
         let run = self.shared.options("prove")?.plan()?;
+        if let Some(option) =
+            self.shared.given.spelling.find(|name| ["require", "profile"].contains(&name))
+        {
+            bail!("{option} cannot be used with prove");
+        }
+        ensure!(run.load.stages.is_empty(), "stages in -R are for one run");
         let precision = Precision { rounds: self.rounds, margin: self.margin };
         self.shared.plan(&run, Experiment::Prove(ProvePlan { run: run.clone(), precision }))
     }

@@ -2,12 +2,13 @@
 
 use std::num::NonZeroU32;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::cli::options::{LoadOptions, RunOptions};
 use crate::cli::values::{self, List, Rates};
 use crate::experiment::{Grid, OwnLoad};
 use crate::plan::RunPlan;
+use crate::record::EachValues;
 
 const POINTS_MAX: usize = 10_000;
 
@@ -21,6 +22,7 @@ struct Lists {
     clients: Vec<u32>,
     pipelines: Vec<u32>,
     rates: Vec<f64>,
+    idles: Vec<u32>,
 }
 
 impl Lists {
@@ -31,6 +33,7 @@ impl Lists {
         Ok(Self {
             clients: ascending(counts(&load.client), "-c")?,
             pipelines: ascending(counts(&load.pipeline), "--pipeline")?,
+            idles: ascending(load.idle.clone().map(|list| list.0).unwrap_or_default(), "--idle")?,
             rates: ascending(rates(load)?, "-R")?,
         })
     }
@@ -54,11 +57,57 @@ fn ascending<T: Copy + Into<f64>>(mut values: Vec<T>, flag: &str) -> Result<Vec<
     Ok(values)
 }
 
-pub fn grid(load: &LoadOptions) -> Result<Grid> {
-    let Lists { clients, pipelines, rates } = Lists::of(load)?;
+/// A variable of `--each`, and its values.
+#[derive(Debug, Clone)]
+pub struct Each(String, Vec<String>);
+
+pub fn each(text: &str) -> Result<Each, &'static str> {
+    let (name, values) = text.split_once('=').unwrap_or_default();
+    let values: Vec<_> = values.split(',').map(|value| value.trim().to_owned()).collect();
+    let is_whole =
+        !name.is_empty() && !name.contains(',') && values.iter().all(|it| !it.is_empty());
+    is_whole
+        .then(|| Each(name.trim().into(), values))
+        .ok_or("must be NAME=VALUE,VALUE, such as rows=10,100")
+}
+
+/// Every combination of the variables' values.
+fn combinations(variables: &[Each]) -> Result<Vec<EachValues>> {
+    let count = variables.iter().fold(1_usize, |count, it| count.saturating_mul(it.1.len()));
+    ensure!(count <= POINTS_MAX, "--each makes {count} points; the most is {POINTS_MAX}");
+    let mut all = Vec::new();
+    for Each(name, values) in variables {
+        let earlier = if all.is_empty() { vec![String::new()] } else { all };
+        let extend = |before: &String| {
+            values.iter().map(|value| format!("{before},{name}={value}")).collect::<Vec<_>>()
+        };
+        all = earlier.iter().flat_map(extend).collect();
+    }
+    let short = |text: &String| EachValues::from(&text[1..]).ok();
+    all.iter().map(short).collect::<Option<_>>().context(
+        "the values of --each are too long to name a point; use a variant with -D for each",
+    )
+}
+
+pub fn grid(load: &LoadOptions, variables: &[Each]) -> Result<Grid> {
+    let Lists { clients, pipelines, rates, idles } = Lists::of(load)?;
     let or_one = |values: Vec<u32>| if values.is_empty() { vec![1] } else { values };
-    let grid = Grid { clients: or_one(clients), pipelines: or_one(pipelines), rates };
-    let points = grid.clients.len() * grid.pipelines.len() * grid.rates.len().max(1);
+    let grid = Grid {
+        clients: or_one(clients),
+        pipelines: or_one(pipelines),
+        rates,
+        idles: if idles.is_empty() { vec![0] } else { idles },
+        each: combinations(variables)?,
+    };
+    let lengths = [
+        grid.clients.len(),
+        grid.pipelines.len(),
+        grid.idles.len(),
+        grid.rates.len(),
+        grid.each.len(),
+    ];
+    let points =
+        lengths.into_iter().fold(1_usize, |points, length| points.saturating_mul(length.max(1)));
     ensure!(points <= POINTS_MAX, "the lists make {points} points; the most is {POINTS_MAX}");
     Ok(grid)
 }
@@ -74,6 +123,7 @@ pub fn own_load(load: &LoadOptions, grid: &Grid) -> Result<OwnLoad> {
     Ok(OwnLoad {
         clients: own(&lists.clients, "-c", grid.clients.len())?,
         pipeline: own(&lists.pipelines, "--pipeline", grid.pipelines.len())?,
+        idle: own(&lists.idles, "--idle", grid.idles.len())?,
         rate: own(&lists.rates, "-R", grid.rates.len())?,
     })
 }
@@ -81,6 +131,6 @@ pub fn own_load(load: &LoadOptions, grid: &Grid) -> Result<OwnLoad> {
 /// Each point fills in what the lists hold.
 pub fn plan_without_lists(mut options: RunOptions) -> Result<RunPlan> {
     let load = &mut options.bench.load;
-    (load.client, load.pipeline, load.rate) = (None, None, None);
+    (load.client, load.pipeline, load.rate, load.idle) = (None, None, None, None);
     options.plan()
 }

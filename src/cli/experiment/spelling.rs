@@ -5,10 +5,8 @@ use std::fmt;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
-use crate::connect::without_passwords;
-
-/// What marks a server setting or a statement that may hold a password.
-const SECRETS: [&str; 4] = ["password", "passphrase", "conninfo", "://"];
+use crate::cli::presentation::quoted;
+use crate::record::without_secrets;
 
 /// It displays quoted for a shell, and holds no passwords.
 #[derive(Debug, Clone)]
@@ -64,23 +62,13 @@ impl SpeltOption {
         let (name, short) = (arg.get_long().unwrap_or("dbname"), arg.get_short());
         let long = arg.get_long().map(|long| format!("--{long}"));
         let flag = short.map(|short| format!("-{short}")).or(long);
-        let words = match (flag, value.map(|value| public(name, value))) {
+        let words = match (flag, value.map(without_secrets)) {
             (Some(flag), Some(value)) if arg.is_require_equals_set() => {
                 vec![format!("{flag}={value}")]
             }
             (flag, value) => flag.into_iter().chain(value).collect(),
         };
         Self { name: name.into(), short, words }
-    }
-}
-
-fn public(option: &str, value: &str) -> String {
-    let is_secret = |text: &str| SECRETS.iter().any(|mark| text.to_lowercase().contains(mark));
-    match (option, value.split_once('=')) {
-        ("dbname" | "host", _) => without_passwords(value),
-        ("set" | "data-query", Some((name, _))) if is_secret(value) => format!("{name}=(hidden)"),
-        ("on-connect", _) if is_secret(value) => "(hidden)".into(),
-        _ => value.into(),
     }
 }
 
@@ -97,13 +85,5 @@ impl fmt::Display for SpeltOption {
             Some(short) => write!(f, "-{short} (--{})", self.name),
             None => write!(f, "--{}", self.name),
         }
-    }
-}
-
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=+,./:@%".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }

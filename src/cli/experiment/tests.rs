@@ -42,7 +42,7 @@ fn a_variant_may_wait_in_its_own_way() {
 
 #[test]
 fn a_variant_may_have_a_depth_of_its_own() {
-    let point = Point { clients: 4, pipeline: 1, rate: None };
+    let point = Point { clients: 4, pipeline: 1, rate: None, idle: 0, each: None };
     let loads = sides("-c 1,4 --variant a= --variant 'b=--pipeline 8'").map(|it| it.at(point).load);
     assert_eq!(loads.each_ref().map(Point::of), [point, Point { pipeline: 8, ..point }]);
 }

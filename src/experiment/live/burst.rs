@@ -1,10 +1,11 @@
-//! A query that has a new backend map pgbench's tables at once.
+//! A query that has a new backend map the scripts' tables at once.
 //!
 //! Each backend faults shared memory into page tables of its own. Random reads take five visits
 //! per page to reach nearly all of them, and each is a round trip; one pass in order takes none.
 
 use crate::connect::Session;
 use crate::run::Resolved;
+use crate::server::warm::{self, StoredTable};
 
 const TABLE: &str = "pgbench_accounts";
 /// At the default fill factor and page size.
@@ -18,15 +19,28 @@ const ROWS_PER_STATEMENT: u64 = ROWS_PER_PAGE << 15;
 const HAS_KEY: &str = "\
     select 1 from pg_catalog.pg_index where indisprimary \
     and indrelid = pg_catalog.to_regclass('pgbench_accounts')";
+const BUFFERS: &str = "select setting from pg_catalog.pg_settings where name = 'shared_buffers'";
 const SIZES: &str = "\
     select (select pg_catalog.max(aid) from pgbench_accounts), \
            setting::bigint * pg_catalog.current_setting('block_size')::bigint \
     from pg_catalog.pg_settings where name = 'shared_buffers'";
 
+/// `None` where the tables do not fit the server's buffers.
+pub fn query(session: &mut Session, resolved: &Resolved) -> Option<String> {
+    if resolved.workload.uses_pgbench_tables() {
+        return for_accounts(session, resolved);
+    }
+    let buffers: u64 = session.query(BUFFERS).ok()?.pop()?.pop()??.parse().ok()?;
+    let tables = warm::tables_of(session, &resolved.workload).ok()?;
+    let pages: u64 = tables.iter().map(|table| table.pages).sum();
+    let statements = tables.iter().flat_map(StoredTable::visits).collect::<Vec<_>>();
+    (1..=buffers).contains(&pages).then(|| statements.join(";"))
+}
+
 /// `None` unless the scripts use the table. Of one that is larger than the server's buffers, only
 /// as much is read as fits; that takes the place of what they held, which does no harm where
 /// they hold most of the table or the built-in scripts read all parts of it alike.
-pub fn query(session: &mut Session, resolved: &Resolved) -> Option<String> {
+fn for_accounts(session: &mut Session, resolved: &Resolved) -> Option<String> {
     let mut scripts = resolved.plan.scripts.iter();
     scripts.find(|script| String::from_utf8_lossy(&script.text).contains(TABLE))?;
     session.query(HAS_KEY).ok()?.pop()?;

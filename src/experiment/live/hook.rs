@@ -40,12 +40,3 @@ impl BeforeRound {
         }
     }
 }
-
-pub fn run(
-    line: &str,
-    round: u32,
-    variant: Option<&str>,
-    caller: &Caller,
-) -> Result<(), ExperimentError> {
-    BeforeRound::default().run(line, round, variant, None, caller)
-}

@@ -1,23 +1,32 @@
 //! The executor that runs real load on real servers.
 
 mod burst;
+mod clients;
+mod fallback;
 mod hook;
 mod limits;
 mod side_server;
 
 use std::collections::BTreeMap;
 
+use self::clients::ClientSet;
+use self::fallback::SharedFallback;
+use self::hook::BeforeRound;
 use self::side_server::SideServer;
-use super::executor::Turn;
+use super::executor::{ClientMode, Turn};
 use super::{Executor, ExperimentError, SidePlan};
 use crate::analysis;
 use crate::caller::Caller;
-use crate::engine::{EngineError, Measurement, Watcher};
+use crate::engine::{EngineError, Measurement, Pacing, Waiting, Watcher, Window};
 use crate::observe::Observer;
-use crate::plan::{Length, ObservePlan, Warmup};
-use crate::record::{Alternation, Observation, Point, Run, Usage, WarningCode};
-use crate::run::{Leeway, Resolved, Room, Runner, Server, SetupError};
+use crate::plan::{Length, ObservePlan};
+use crate::profile::{Profiler, Sampled};
+use crate::record::{Alternation, Observation, Point, Run, Usage, Warning, WarningCode};
+use crate::run::{Leeway, Resolved, Room, Runner, Server, SetupError, WriteUp};
 use crate::time::Nanos;
+
+/// A step of a capacity search has this many intervals, so that a hopeless one can end early.
+const INTERVALS_PER_STEP: u64 = 20;
 
 #[derive(Debug, Clone)]
 pub struct Rules {
@@ -25,8 +34,8 @@ pub struct Rules {
     /// Whether the servers that rawbench started are stopped whenever their clients disconnect.
     pub restart: bool,
     pub before_round: Option<String>,
-    /// How many sets of clients are connected to each server at once.
-    pub client_sets: u32,
+    /// Whether `--during` waits for a turn of its own.
+    pub holds_during: bool,
 }
 
 impl Rules {
@@ -34,16 +43,14 @@ impl Rules {
         alternation: Alternation::Slices,
         restart: false,
         before_round: None,
-        client_sets: 1,
+        holds_during: false,
     };
 }
 
 pub struct LiveExecutor {
-    /// By the side that owns them. They come first so that they close before the servers stop.
-    client_sets: BTreeMap<usize, ClientSet>,
     sides: Vec<LiveSide>,
-    servers: Vec<SideServer>,
     rules: Rules,
+    before_round: BeforeRound,
     /// Every server is first tried with this many clients.
     largest: Point,
     /// The points that have been begun.
@@ -55,16 +62,14 @@ pub struct LiveExecutor {
 }
 
 struct LiveSide {
-    server: usize,
-    /// The side whose connections it uses: nearly always itself.
-    client_set: usize,
+    /// They come first so that they close before the server stops.
+    clients: Option<ClientSet>,
+    server: SideServer,
+    /// Whether another side's set-up undoes its own, which must then run before each turn.
+    repeats_setup: bool,
+    /// Of the current point.
     observation: Observation,
-}
-
-/// Connected clients.
-struct ClientSet {
-    observer: Option<Observer>,
-    runner: Runner,
+    write_up: Option<WriteUp>,
 }
 
 impl LiveExecutor {
@@ -97,46 +102,45 @@ impl LiveExecutor {
         caller: &Caller,
     ) -> Result<Self, ExperimentError> {
         let room = resolved.iter().map(Room::of).fold(Room::default(), Room::union);
-        let room = Room { clients: room.clients.saturating_mul(rules.client_sets), ..room };
-        let server = |(plan, resolved): (&SidePlan, _)| {
+        let side = |(plan, resolved): (&SidePlan, &Resolved)| {
             let server = Server::create(resolved, room, caller).map_err(blame(plan))?;
-            Ok::<_, ExperimentError>(SideServer::new(plan.clone(), server))
+            Ok::<_, ExperimentError>(LiveSide {
+                clients: None,
+                server: SideServer::new(plan.clone(), resolved.clone(), server),
+                repeats_setup: false,
+                observation: Observation::default(),
+                write_up: None,
+            })
         };
-        let servers: Vec<_> = plans.iter().zip(resolved).map(server).collect::<Result<_, _>>()?;
+        let mut sides: Vec<_> = plans.iter().zip(resolved).map(side).collect::<Result<_, _>>()?;
+        share_setups(&mut sides, rules.alternation)?;
+        Server::size_alike(sides.iter_mut().map(|side| &mut side.server.server))?;
         if rules.alternation == Alternation::Slices {
-            limits::check_coexistence(servers.iter().map(|server| &server.server), room.clients)?;
+            limits::check_coexistence(sides.iter().map(|side| &side.server.server), room.clients)?;
         }
-        let side = |index| LiveSide {
-            server: index,
-            client_set: index,
-            observation: Observation::default(),
-        };
-        let (client_sets, sides) = (BTreeMap::new(), (0..servers.len()).map(side).collect());
+        let (before_round, caller) = (BeforeRound::default(), caller.clone());
         Ok(Self {
-            client_sets,
             sides,
-            servers,
             rules,
+            before_round,
             largest,
             points: 0,
             round: 0,
             has_own_cores: true,
-            caller: caller.clone(),
+            caller,
         })
     }
 
-    /// Adds a side that puts the first one's load on the first one's server.
-    pub fn add_twin(&mut self) {
-        let client_set = if self.rules.client_sets == 1 { 0 } else { self.sides.len() };
-        self.sides.push(LiveSide { server: 0, client_set, observation: Observation::default() });
-    }
-
     pub fn configure_flags(&self, side: usize) -> Option<String> {
-        self.servers[self.sides[side].server].configure_flags.clone()
+        self.sides[side].server.configure_flags.clone()
     }
 
-    fn with_own_clients(&self, sides: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        sides.into_iter().filter(|&side| self.sides[side].client_set == side).collect()
+    pub fn shared_fallbacks(&self) -> Vec<Warning> {
+        self.fallback().warnings().collect()
+    }
+
+    fn fallback(&self) -> SharedFallback {
+        SharedFallback::of(self.sides.iter().map(|side| (&side.server.plan, &side.server.known)))
     }
 
     /// Has each side make as many connections as it ever will. No setting tells how many fit:
@@ -144,36 +148,60 @@ impl LiveExecutor {
     fn survey(&mut self, sides: &[usize]) -> Result<(), ExperimentError> {
         let (mut held, point) = (Vec::new(), self.largest);
         for &side in sides {
-            let server = &mut self.servers[self.sides[side].server];
-            let runner = server.resolve(point, 0).and_then(|it| server.connect(&it));
             let beside = if held.is_empty() { "" } else { " beside the other sides' connections" };
             let explain = |error| match error {
-                SetupError::Engine(cause @ EngineError::Refused { .. }) => {
+                ExperimentError::Setup(SetupError::Engine(cause @ EngineError::Refused { .. })) => {
                     ExperimentError::Slots { point, beside, cause }
                 }
-                other => other.into(),
+                other => other,
             };
-            let runner = runner.map_err(explain).map_err(blame(&server.plan))?;
-            let plan = ObservePlan { during: None, ..server.plan.run.observe.clone() };
-            let observer = Observer::start(&runner, &server.server, &plan);
-            self.has_own_cores &=
-                server.plan.run.load.wait.is_some() || observer.loops_have_own_cores(&runner);
-            observer.finish();
-            held.push(runner);
+            held.push(
+                self.try_out(side)
+                    .map_err(explain)
+                    .map_err(blame(&self.sides[side].server.plan))?,
+            );
             if self.rules.alternation != Alternation::Slices {
                 held.clear();
                 self.close()?;
             }
         }
         drop(held);
+        self.fallback().warnings().for_each(|warning| self.caller.warn(warning));
         self.close()
+    }
+
+    /// Connects the largest point, and learns what shows only then.
+    fn try_out(&mut self, side: usize) -> Result<Runner, ExperimentError> {
+        self.sides[side].wake()?;
+        let (fallback, server) = (self.fallback(), &mut self.sides[side].server);
+        let mut runner = server.connect(&server.resolve(self.largest, 0, &fallback)?)?;
+        let plan = &server.plan.run;
+        let observer = Observer::start(
+            &runner,
+            &server.server,
+            &ObservePlan { during: None, ..plan.observe.clone() },
+        );
+        let is_alone = observer.loops_have_own_cores(&runner);
+        // With one side, a choice of its own is no reason to pretend.
+        self.has_own_cores &= is_alone || plan.load.wait.is_some() && !server.plan.name.is_empty();
+        server.profiler =
+            Profiler::check(&plan.profile, &mut runner, observer.backends(), &self.caller)?;
+        observer.finish();
+        Ok(runner)
     }
 
     fn run_hook(&mut self, side: Option<usize>) -> Result<(), ExperimentError> {
         let Some(command) = &self.rules.before_round else { return Ok(()) };
-        self.servers.iter_mut().for_each(|server| server.is_cold = true);
-        let variant = side.map(|side| self.servers[self.sides[side].server].plan.name.as_str());
-        hook::run(command, self.round, variant, &self.caller)
+        self.sides.iter_mut().for_each(|side| side.server.is_cold = true);
+        let server = &self.sides[side.unwrap_or(0)].server;
+        let variant = side.map(|_| server.plan.name.as_str());
+        self.before_round.run(
+            command,
+            self.round,
+            variant,
+            Some(&server.server.connector),
+            &self.caller,
+        )
     }
 
     /// Whether the command runs before each side's turn, so that it can swap the servers.
@@ -186,20 +214,17 @@ impl LiveExecutor {
         self.points.saturating_sub(1) << 32
     }
 
-    /// What suits every side, so that `--wait auto` is no part of their difference.
-    fn leeway(&self, point: Point) -> Result<Leeway, SetupError> {
-        self.servers.iter().try_fold(Leeway::FULL, |all, server| {
-            let Resolved { plan, layout, .. } = server.resolve(point, 0)?;
-            Ok(all.and(Leeway::of(&plan.load, &layout, self.has_own_cores)))
-        })
-    }
-
     fn connect(&mut self, side: usize, point: Point) -> Result<Runner, SetupError> {
-        let leeway = self.leeway(point)?;
-        let seed_offset = self.point_seed_offset() + u64::from(self.round);
-        let server = &mut self.servers[self.sides[side].server];
-        let resolved = server.resolve(point, seed_offset)?;
-        server.wake(&resolved)?;
+        self.sides[side].wake()?;
+        let (fallback, seed_offset) =
+            (self.fallback(), self.point_seed_offset() + u64::from(self.round));
+        // What suits every side, so that `--wait auto` is no part of their difference.
+        let leeway = self.sides.iter().try_fold(Leeway::FULL, |all, side| {
+            let Resolved { plan, layout, .. } = side.server.resolve(point, 0, &fallback)?;
+            Ok::<_, SetupError>(all.and(Leeway::of(&plan.load, &layout, self.has_own_cores)))
+        })?;
+        let server = &mut self.sides[side].server;
+        let resolved = server.resolve(point, seed_offset, &fallback)?;
         server.tidy(&resolved, self.rules.alternation != Alternation::Slices)?;
         let mut runner = server.connect(&resolved)?;
         runner.choose_waiting(leeway);
@@ -207,105 +232,233 @@ impl LiveExecutor {
         Ok(runner)
     }
 
-    fn client_set(&mut self, side: usize) -> &mut ClientSet {
-        self.client_sets
-            .get_mut(&self.sides[side].client_set)
-            .expect("the schedule has opened the side")
+    fn clients(&mut self, side: usize) -> Result<&mut ClientSet, ExperimentError> {
+        self.caller.check_interrupt()?;
+        Ok(self.sides[side].clients.as_mut().expect("the schedule has opened the side"))
     }
 
-    fn end_observation(&mut self, side: usize) {
-        if let Some(observer) =
-            self.client_sets.get_mut(&side).and_then(|client_set| client_set.observer.take())
-        {
-            self.sides[side].observation.merge(&observer.finish());
+    /// Makes an error of a turn that a fault or a signal cut short.
+    fn check(&self, side: usize, measurement: &Measurement) -> Result<(), ExperimentError> {
+        self.caller.check_interrupt()?;
+        let server = &self.sides[side].server;
+        Err(blame(&server.plan)(match measurement.ending {
+            ending if ending.drain_timed_out => ExperimentError::DrainTimedOut(server.diagnose()),
+            ending if ending.is_faulty() => ExperimentError::Aborted(ending.aborted_clients),
+            _ => return Ok(()),
+        }))
+    }
+}
+
+impl LiveSide {
+    fn wake(&mut self) -> Result<(), SetupError> {
+        if self.repeats_setup {
+            self.server.server.set_up_next(&self.server.plan.run.setup.files);
+            self.server.is_cold = true;
+        }
+        self.server.wake().map(drop)
+    }
+
+    fn observe(&mut self, round: u32, holds_during: bool) {
+        let Some(clients) = self.clients.as_mut().filter(|it| it.observer.is_none()) else {
+            return;
+        };
+        let SideServer { plan, server, .. } = &self.server;
+        let variables =
+            [("RAWBENCH_VARIANT", plan.name.clone()), ("RAWBENCH_ROUND", (round + 1).to_string())];
+        let during_env = variables.map(|(name, value)| (name.into(), value)).into();
+        let observer = Observer::start(
+            &clients.runner,
+            server,
+            &ObservePlan { during_env, ..plan.run.observe.clone() },
+        );
+        clients.observer.insert(observer).hold_during(holds_during);
+    }
+
+    fn end_observation(&mut self) {
+        if let Some(observer) = self.clients.as_mut().and_then(|clients| clients.observer.take()) {
+            self.observation.merge(&observer.finish());
         }
     }
 }
 
 impl Executor for LiveExecutor {
     fn begin_round(&mut self, round: u32) -> Result<(), ExperimentError> {
-        self.points += u64::from(round == 0);
+        if round == 0 {
+            self.points += 1;
+            self.sides.iter_mut().for_each(|side| side.observation = Observation::default());
+        }
         self.round = round;
         if self.hooks_each_side() {
             return Ok(());
         }
         self.run_hook(None)?;
-        match self.servers.iter().all(SideServer::is_known) {
+        match self.sides.iter().all(|side| side.server.is_known()) {
             true => Ok(()),
-            false => self.survey(&self.with_own_clients(0..self.sides.len())),
+            false => self.survey(&Vec::from_iter(0..self.sides.len())),
         }
     }
 
     fn open(&mut self, sides: &[usize], point: Point) -> Result<(), ExperimentError> {
-        let sides = self.with_own_clients(sides.iter().copied());
-        for &side in &sides {
-            let server = self.sides[side].server;
+        for &side in sides {
             if self.hooks_each_side() {
                 self.run_hook(Some(side))?;
-                if !self.servers[server].is_known() {
+                if !self.sides[side].server.is_known() {
                     self.survey(&[side])?;
                 }
             }
-            let runner = self.connect(side, point).map_err(blame(&self.servers[server].plan))?;
-            self.client_sets.insert(side, ClientSet { observer: None, runner });
+            let runner = self.connect(side, point).map_err(blame(&self.sides[side].server.plan))?;
+            self.sides[side].write_up = Some(runner.write_up());
+            self.sides[side].clients = Some(ClientSet { observer: None, runner });
         }
         // Observers connect last, so that none takes a client's slot.
-        for side in sides {
-            let (server, client_set) =
-                (&self.servers[self.sides[side].server], self.client_sets.get_mut(&side));
-            if let Some(ClientSet { observer, runner }) = client_set {
-                *observer = Some(Observer::start(runner, &server.server, &server.plan.run.observe));
-            }
-        }
+        sides
+            .iter()
+            .for_each(|&side| self.sides[side].observe(self.round, self.rules.holds_during));
         Ok(())
     }
 
     fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError> {
-        self.caller.check_interrupt()?;
-        let lead_in = match turn.lead_in {
-            Nanos::ZERO => Warmup::None,
-            length => Warmup::Fixed(length),
+        let clients = self.clients(side)?;
+        let measurement = clients.measure(clients.window(turn), turn.counts, None)?;
+        self.check(side, &measurement).map(|()| measurement)
+    }
+
+    fn drive_and_count(
+        &mut self,
+        side: usize,
+        turn: Turn,
+    ) -> Result<(Measurement, BTreeMap<String, f64>), ExperimentError> {
+        let counted = self.clients(side)?.measure_and_count(turn)?;
+        self.check(side, &counted.0).map(|()| counted)
+    }
+
+    fn step(
+        &mut self,
+        turn: Turn,
+        rate: Option<f64>,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Run, ExperimentError> {
+        self.sides[0].observe(self.round, self.rules.holds_during);
+        let clients = self.clients(0)?;
+        let (pacing, tick) = (
+            Some(rate.map_or(Pacing::Closed, Pacing::Rate)),
+            Nanos(turn.length.0 / INTERVALS_PER_STEP),
+        );
+        let measurement = clients.measure(
+            Window { pacing, tick, ..clients.window(turn) },
+            true,
+            Some(watcher),
+        )?;
+        self.check(0, &measurement)?;
+        let mut run = self.record(0, measurement);
+        self.sides[0].observation = Observation::default();
+        run.plan.load.rate = rate;
+        if rate.is_none() {
+            (run.breakdown.lag_ns, run.breakdown.open_loop) = (None, None);
+        }
+        analysis::assess(&mut run);
+        Ok(run)
+    }
+
+    fn switch(
+        &mut self,
+        slice: Nanos,
+        modes: &[ClientMode],
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), ExperimentError> {
+        let clients = self.clients(0)?;
+        let measurement =
+            clients.measure(clients.switching_window(slice, modes), false, Some(watcher))?;
+        self.check(0, &measurement)
+    }
+
+    fn could_spin(&self) -> bool {
+        let waiting =
+            self.sides[0].clients.as_ref().map(|it| it.window(Turn::default()).behaviour.waiting);
+        self.has_own_cores && waiting != Some(Waiting::Spin)
+    }
+
+    fn examine(
+        &mut self,
+        side: usize,
+        length: Nanos,
+        label: &str,
+    ) -> Result<Option<Sampled>, ExperimentError> {
+        if self.sides[side].server.plan.run.observe.during.is_some() {
+            self.clients(side)?
+                .observer
+                .iter_mut()
+                .for_each(|observer| observer.hold_during(false));
+            self.drive(side, Turn::measured(length))?;
+        }
+        let LiveSide { clients: Some(clients), server, .. } = &mut self.sides[side] else {
+            return Ok(None);
         };
-        let is_watched = turn.counts && self.sides[side].client_set == side;
-        let ClientSet { observer, runner } = self.client_set(side);
-        let observer = observer.as_mut().filter(|_| is_watched);
-        let mut watchers: Vec<_> = observer.map(|it| it as &mut dyn Watcher).into_iter().collect();
-        let mut window = runner.window(lead_in, Length::Time(turn.length));
-        window.behaviour.handicap = turn.handicap;
-        let measurement = runner.measure(window, &mut watchers)?;
+        let observer = clients.observer.take();
+        let backends = observer.as_ref().and_then(Observer::backends).cloned();
+        if let Some(failure) = observer.and_then(|observer| observer.finish().during_failure) {
+            let text = format!("the command of --during {failure}");
+            self.caller.warn(Warning::new(WarningCode::DuringFailed, text));
+        }
+        let sample =
+            |profiler: &Profiler| profiler.sample(&mut clients.runner, backends.as_ref(), label);
+        let sampled = server.profiler.as_ref().map(sample).transpose();
         self.caller.check_interrupt()?;
-        let fault = match measurement.ending {
-            ending if !ending.is_faulty() => return Ok(measurement),
-            ending if ending.drain_timed_out => ExperimentError::DrainTimedOut,
-            ending => ExperimentError::Aborted(ending.aborted_clients),
-        };
-        Err(blame(&self.servers[self.sides[side].server].plan)(fault))
+        Ok(sampled?)
     }
 
     fn usage(&self, side: usize) -> Option<Usage> {
-        self.client_sets.get(&self.sides[side].client_set)?.observer.as_ref()?.backends()?.sample()
+        self.sides[side].clients.as_ref()?.observer.as_ref()?.backends()?.sample()
+    }
+
+    fn diagnose(&mut self, side: usize) -> Option<String> {
+        self.sides[side].server.diagnose()
     }
 
     fn record(&mut self, side: usize, total: Measurement) -> Run {
-        self.end_observation(side);
+        let (seed_offset, side) = (self.point_seed_offset(), &mut self.sides[side]);
+        side.end_observation();
         let length = Length::Time(total.window);
-        let mut run = self.client_set(side).runner.record(total);
-        run.observation = std::mem::take(&mut self.sides[side].observation);
+        let mut run = side.write_up.as_ref().expect("the side has been opened").record(total);
+        run.observation = side.observation.clone();
         run.plan.length = length;
-        let seed = self.servers[self.sides[side].server].plan.run.load.seed;
-        run.plan.load.seed = seed.wrapping_add(self.point_seed_offset());
+        run.plan.load.seed = side.server.plan.run.load.seed.wrapping_add(seed_offset);
         analysis::assess(&mut run);
         run
     }
 
     fn close(&mut self) -> Result<(), ExperimentError> {
-        (0..self.sides.len()).for_each(|side| self.end_observation(side));
-        self.client_sets.clear();
-        for server in self.servers.iter_mut().filter(|_| self.rules.restart) {
+        for side in &mut self.sides {
+            side.end_observation();
+            side.clients = None;
+        }
+        for LiveSide { server, .. } in self.sides.iter_mut().filter(|_| self.rules.restart) {
             server.rest().map_err(blame(&server.plan))?;
         }
         Ok(())
     }
+}
+
+/// On one database, equal set-ups run once, and others before each turn.
+fn share_setups(sides: &mut [LiveSide], alternation: Alternation) -> Result<(), ExperimentError> {
+    for later in 1..sides.len() {
+        let (before, [side, ..]) = sides.split_at_mut(later) else { continue };
+        for earlier in before
+            .iter_mut()
+            .filter(|it| it.server.server.shares_database_with(&side.server.server))
+            .collect::<Vec<_>>()
+        {
+            let [one, other] = [&earlier.server.plan, &side.server.plan];
+            if one.run.setup.files == other.run.setup.files {
+                side.server.server.set_up_next(&[]);
+            } else if alternation == Alternation::Exclusive {
+                (earlier.repeats_setup, side.repeats_setup) = (true, true);
+            } else {
+                return Err(ExperimentError::SharedDatabase(one.name.clone(), other.name.clone()));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Names the variant in an error.

@@ -3,22 +3,28 @@
 use std::time::{Duration, Instant};
 
 use super::burst;
+use super::fallback::SharedFallback;
 use crate::connect::Session;
 use crate::engine::EngineError;
 use crate::experiment::SidePlan;
 use crate::interrupt::CHECK_PERIOD;
 use crate::plan::{Vacuum, Warmup};
+use crate::profile::Profiler;
 use crate::record::Point;
 use crate::run::{Database, Resolved, Runner, Server, SetupError};
 use crate::time::Nanos;
 
 /// How long a full server is given for the backends of closed connections to exit.
 const SLOT_PATIENCE: Duration = Duration::from_millis(500);
+const DIAGNOSIS_PATIENCE: Duration = Duration::from_secs(2);
 const BURST_PATIENCE: Nanos = Nanos::secs(900);
 
 pub struct SideServer {
     pub plan: SidePlan,
     pub server: Server,
+    /// The side's scripts at the largest point, with what the server has said of them.
+    pub known: Resolved,
+    pub profiler: Option<Profiler>,
     pub configure_flags: Option<String>,
     /// `None` until the first visit.
     database: Option<Database>,
@@ -29,11 +35,13 @@ pub struct SideServer {
 }
 
 impl SideServer {
-    pub fn new(plan: SidePlan, server: Server) -> Self {
+    pub fn new(plan: SidePlan, known: Resolved, server: Server) -> Self {
         let (configure_flags, database, burst) = (None, None, None);
         Self {
             plan,
             server,
+            known,
+            profiler: None,
             configure_flags,
             database,
             burst,
@@ -47,19 +55,25 @@ impl SideServer {
     }
 
     /// The sides of a round draw the same random numbers, and each round draws others.
-    pub fn resolve(&self, point: Point, seed_offset: u64) -> Result<Resolved, SetupError> {
+    pub fn resolve(
+        &self,
+        point: Point,
+        seed_offset: u64,
+        fallback: &SharedFallback,
+    ) -> Result<Resolved, SetupError> {
         let mut plan = self.plan.at(point);
         plan.load.seed = plan.load.seed.wrapping_add(seed_offset);
-        Resolved::new(plan)
+        fallback.apply(&mut plan, &self.plan, &self.known);
+        self.known.at(plan)
     }
 
     /// Starts the server if need be, and learns about it on the first visit.
-    pub fn wake(&mut self, resolved: &Resolved) -> Result<Database, SetupError> {
+    pub fn wake(&mut self) -> Result<Database, SetupError> {
         self.server.resume()?;
         if let Some(database) = &self.database {
             return Ok(database.clone());
         }
-        let mut session = self.server.connector.session()?;
+        let (mut session, resolved) = (self.server.connector.session()?, &self.known);
         let database = Database::inspect(&mut session, &self.server, resolved)?;
         if !database.facts.is_null() {
             self.configure_flags = configure_flags(&mut session);
@@ -67,6 +81,7 @@ impl SideServer {
                 self.burst = burst::query(&mut session, resolved);
             }
         }
+        self.known = self.known.clone().ask_server(&mut session, &self.server.connector)?;
         Ok(self.database.insert(database).clone())
     }
 
@@ -93,7 +108,7 @@ impl SideServer {
     }
 
     pub fn connect(&mut self, resolved: &Resolved) -> Result<Runner, SetupError> {
-        let (database, started) = (self.wake(resolved)?, Instant::now());
+        let (database, started) = (self.wake()?, Instant::now());
         loop {
             match Runner::connect(resolved, &self.server, &database, Vec::new()) {
                 Err(SetupError::Engine(EngineError::Refused { .. }))
@@ -110,6 +125,25 @@ impl SideServer {
         self.burst
             .as_ref()
             .map_or(Ok(()), |sql| runner.engine.execute_everywhere(sql, BURST_PATIENCE))
+    }
+
+    /// Why transactions may not be ending: the server is gone, or another session holds a lock.
+    pub fn diagnose(&self) -> Option<String> {
+        const LOCK_HOLDER: &str = "\
+            select l.pid, l.mode, l.relation::pg_catalog.regclass \
+            from pg_catalog.pg_locks l join pg_catalog.pg_stat_activity a using (pid) \
+            where l.granted and l.locktype = 'relation' and l.mode <> 'AccessShareLock' \
+              and a.datname = pg_catalog.current_database() and a.application_name <> 'rawbench' \
+              and l.mode <> 'ShareUpdateExclusiveLock' \
+            order by l.mode like 'Row%', a.xact_start limit 1";
+        let mut session = match self.server.connector.session() {
+            Ok(session) => session,
+            Err(error) => return Some(error.to_string()),
+        };
+        session.set_timeout(Some(DIAGNOSIS_PATIENCE));
+        let row = session.query(LOCK_HOLDER).ok()?.pop()?;
+        let [Some(pid), Some(mode), Some(table)] = &row[..] else { return None };
+        Some(format!("another session (pid {pid}) holds a lock, {mode} on {table}"))
     }
 
     /// Stops a server that rawbench started.

@@ -1,9 +1,12 @@
+use std::collections::BTreeMap;
+
 use super::super::progress::ExperimentProgress;
-use super::super::{Experiment, compare, prove};
-use super::stand_in::{CLIENT_CPU, DrivenTurn, StandIn};
+use super::super::{Experiment, compare};
+use super::stand_in::{DrivenTurn, StandIn};
 use super::{assert_says, parse, report};
+use crate::analysis::comparisons;
 use crate::record::WarningCode;
-use crate::record::{Alternation, ClientBound, Compare, Conclusion, Point, Record, Unit};
+use crate::record::{Alternation, ClientBound, Compare, Conclusion, Record, Unit};
 use crate::time::Nanos;
 
 const TWO: &str = "--variant a= --variant b= --random-seed 1";
@@ -12,7 +15,7 @@ const TWO: &str = "--variant a= --variant b= --random-seed 1";
 fn run(options: &str, stand_in: &mut StandIn) -> Compare {
     let Experiment::Compare(plan) = parse(&format!("compare {options}")) else { unreachable!() };
     let schedule = compare::schedule(&plan, !options.contains("-S"));
-    compare::measure(stand_in, &schedule, &plan.grid.points(), &mut ExperimentProgress::default()).0
+    compare::measure(stand_in, &plan, &schedule, &mut ExperimentProgress::default()).0
 }
 
 fn text(compare: Compare) -> String {
@@ -183,18 +186,132 @@ fn the_interval_covers_the_truth_through_drift_bursts_and_offsets() {
 }
 
 #[test]
-fn prove_doubles_the_clients_cpu_time() {
-    let proof = |server: Nanos| {
-        let Experiment::Prove(plan) = parse("prove -S -T 2") else { unreachable!() };
-        let mut stand_in = StandIn::new(|turn| {
-            1.0 / (server + CLIENT_CPU + turn.turn.handicap.per_transaction).as_secs_f64()
-        });
-        let (schedule, point) = (prove::schedule(&plan), Point::of(&plan.run.load));
-        prove::measure(&mut stand_in, &schedule, point, &mut ExperimentProgress::default()).unwrap()
+fn a_late_interruption_keeps_the_finished_rounds_and_concludes_nothing() {
+    for (options, round) in [("-S -T 4", 3), ("-N -T 4", 3), ("-S -T 4", 1)] {
+        let mut stand_in = steady([1e5, 2e5]);
+        stand_in.interrupt_at_round = Some(round);
+        let compare = run(&format!("{options} --rounds 6 {TWO}"), &mut stand_in);
+        let [point] = &compare.points[..] else { panic!("{compare:?}") };
+        assert!(point.incomplete && point.sides.iter().all(|it| it.rounds.len() == round as usize));
+        assert!(point.comparisons.iter().all(|one| one.conclusion == Conclusion::Inconclusive));
+        assert_eq!(point.sides[1].run.tps.round(), 2e5);
+    }
+}
+
+#[test]
+fn under_a_rate_the_latencies_get_conclusions() {
+    let mut stand_in = steady([100.0; 2]);
+    stand_in.latency = Some(Nanos::millis(1));
+    let mut compare = run(&format!("-S -R 100 {TWO}"), &mut stand_in);
+    let point = &mut compare.points[0];
+    point.sides[1].rounds.iter_mut().for_each(|round| round.p50_ns = Some(Nanos::micros(1390)));
+    let one = &comparisons(point, &compare.method)[0];
+    assert!(one.rate_bound);
+    assert_eq!(
+        [one.p50_conclusion, one.p99_conclusion],
+        [Conclusion::Slower, Conclusion::Same].map(Some)
+    );
+}
+
+#[test]
+fn an_interval_claims_no_more_than_the_windows_resolve() {
+    let mut compare = run(&format!("-N {TWO}"), &mut steady([100.0, 103.0]));
+    let point = &mut compare.points[0];
+    point
+        .sides
+        .iter_mut()
+        .flat_map(|side| &mut side.rounds)
+        .for_each(|round| round.tps_doubt = 0.1);
+    let one = &comparisons(point, &compare.method)[0];
+    assert!(
+        one.tps.low < -0.15 && one.tps.high > 0.25 && one.conclusion == Conclusion::Inconclusive
+    );
+}
+
+#[test]
+fn rounds_in_two_levels_are_warned_of() {
+    let codes = |tps: fn(u32) -> f64| {
+        let compare =
+            run(&format!("-N --rounds 8 {TWO}"), &mut StandIn::new(|turn| tps(turn.round)));
+        Vec::from_iter(compare.warnings.into_iter().map(|warning| warning.code))
     };
-    let bound = proof(Nanos::ZERO);
-    assert_eq!((bound.conclusion, bound.handicap_ns), (Conclusion::Slower, CLIENT_CPU));
-    assert!((bound.tps.change + 0.5).abs() < 1e-3, "{:?}", bound.tps);
-    assert_says(&report(Record::Prove(bound.into())), "less than twofold headroom");
-    assert_says(&report(Record::Prove(proof(Nanos::micros(400)).into())), "is not the limit");
+    assert_eq!(
+        codes(|round| [860.0, 1500.0, 870.0][round as usize % 3]),
+        [WarningCode::RoundLevels]
+    );
+    assert_eq!(codes(|round| 860.0 + 90.0 * f64::from(round)), []);
+}
+
+#[test]
+fn each_value_and_idle_count_makes_a_point() {
+    let compare =
+        run(&format!("-S -T 1 --each rows=10,100 --idle 0,50 {TWO}"), &mut steady([1e5; 2]));
+    let points: Vec<_> = compare.points.iter().map(|it| it.point.to_string()).collect();
+    assert_eq!(
+        points,
+        [
+            "-c 1 -D rows=10",
+            "-c 1 --idle 50 -D rows=10",
+            "-c 1 -D rows=100",
+            "-c 1 --idle 50 -D rows=100"
+        ]
+    );
+}
+
+/// Rounds that scatter by 2% around a change, the same for every turn of a round.
+fn scattered(seed: u64, change: f64) -> StandIn<'static> {
+    StandIn::new(move |turn| {
+        let mut rng =
+            fastrand::Rng::with_seed(seed << 16 | u64::from(turn.round) << 1 | turn.side as u64);
+        let noise = 0.02 * ((0..12).map(|_| rng.f64()).sum::<f64>() - 6.0);
+        1e5 * (1.0 + change * turn.side as f64) * noise.exp()
+    })
+}
+
+#[test]
+fn stopping_early_settles_a_tenth_in_a_third_of_the_time() {
+    let compare =
+        run(&format!("-S --stop-early --warmup 0 --method blocks {TWO}"), &mut scattered(1, 0.1));
+    let point = &compare.points[0];
+    assert!(point.stopped_early && point.comparisons[0].conclusion == Conclusion::Faster);
+    assert!(
+        compare.method.rounds >= 32
+            && 3 * point.sides[0].rounds.len() <= compare.method.rounds as usize + 4
+    );
+    let short = run(&format!("-S --stop-early --rounds 6 {TWO}"), &mut scattered(1, 0.1));
+    assert_eq!(short.warnings[0].code, WarningCode::TooFewRounds);
+}
+
+#[test]
+fn equal_variants_list_no_cause_and_a_planted_one_comes_first() {
+    fn figures(turn: &DrivenTurn, spill: f64) -> BTreeMap<String, f64> {
+        let mut rng = fastrand::Rng::with_seed(
+            (turn.point.clients as u64) << 20 | u64::from(turn.round) << 1 | turn.side as u64,
+        );
+        let spill = spill * turn.side as f64;
+        let means = [
+            ("backend_cpu_ns", 3e4 + spill),
+            ("wait_ns:Client:ClientRead", 9e4 + 3.0 * spill),
+            ("wait_ns:IO:WalSync", 2e4),
+            ("blks_hit", 4.0),
+            ("temp_bytes", spill),
+        ];
+        means.map(|(name, mean)| (name.into(), mean * (0.8 + 0.2 * (rng.f64() + rng.f64())))).into()
+    }
+    let clients: Vec<_> = (1..=40).map(|count| count.to_string()).collect();
+    let listing = clients.iter().filter(|clients| {
+        let mut stand_in = steady([1e5; 2]);
+        stand_in.figures = |turn| figures(turn, 0.0);
+        !run(&format!("-N --warmup 0 -c {clients} {TWO}"), &mut stand_in).points[0].comparisons[0]
+            .causes
+            .is_empty()
+    });
+    assert!(listing.count() <= 2);
+
+    let mut stand_in = steady([1e5; 2]);
+    stand_in.figures = |turn| figures(turn, 5e4);
+    let compare = run(&format!("-S -T 6 {TWO}"), &mut stand_in);
+    let names: Vec<_> =
+        compare.points[0].comparisons[0].causes.iter().map(|it| &it.figure).collect();
+    assert_eq!(names, ["temp_bytes", "backend_cpu_ns", "wait_ns:Client:ClientRead"]);
 }

@@ -1,14 +1,15 @@
 //! The schedules, against a stand-in for servers and engines.
 
 mod compare;
+mod prove;
 mod stand_in;
 mod sweep;
 
 use super::Experiment;
 use crate::job::Job;
 use crate::plan::Format;
-use crate::record::{Record, ResultFile};
-use crate::report::render;
+use crate::record::{Provenance, Record, ResultFile};
+use crate::report::present;
 
 fn parse(line: &str) -> Experiment {
     let words = shlex::split(&format!("rawbench {line}")).unwrap();
@@ -20,6 +21,8 @@ fn parse(line: &str) -> Experiment {
 
 /// The report of a record that has been through a file, with single spaces between its words.
 fn report(record: Record) -> String {
+    let render =
+        |record: &Record, format| present(record, &Provenance::default(), format).to_string();
     let json = serde_json::to_string(&ResultFile::from(record.clone())).unwrap();
     let text = render(&serde_json::from_str::<ResultFile>(&json).unwrap().record, Format::Text);
     assert_eq!(text, render(&record, Format::Text));

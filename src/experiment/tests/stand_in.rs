@@ -1,15 +1,17 @@
 //! An executor that returns known numbers, in no time.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::super::executor::Turn;
+use super::super::executor::{ClientMode, Turn};
 use super::super::live::{LiveExecutor, Rules};
 use super::super::{Executor, Experiment, ExperimentError, SidePlan};
 use super::parse;
 use crate::caller::Caller;
-use crate::engine::{EngineError, Measurement};
+use crate::engine::{EngineError, Measurement, Watcher};
 use crate::interrupt::Interrupted;
-use crate::record::{Activity, Distribution, Point, Run, Usage, Verdict};
+use crate::profile::Sampled;
+use crate::record::{Activity, Distribution, Interval, Phase, Point, Run, Usage, Verdict};
 use crate::time::Nanos;
 
 pub const CLIENT_CPU: Nanos = Nanos::micros(10);
@@ -21,6 +23,7 @@ pub struct DrivenTurn {
     pub point: Point,
     pub round: u32,
     pub turn: Turn,
+    pub client: ClientMode,
     /// On the stand-in's own clock.
     pub start: Nanos,
 }
@@ -34,9 +37,15 @@ pub struct StandIn<'a> {
     pub verdict: Verdict,
     pub slots: u32,
     pub interrupt_at_clients: Option<u32>,
+    pub interrupt_at_round: Option<u32>,
+    pub could_spin: bool,
+    /// What the server does per transaction.
+    pub figures: fn(&DrivenTurn) -> BTreeMap<String, f64>,
     pub turns: Vec<DrivenTurn>,
     pub opened: Vec<Vec<usize>>,
     point: Option<Point>,
+    last_point: Option<Point>,
+    client: ClientMode,
     round: u32,
     now: Nanos,
     /// By side, since it was opened: the transactions, and the time under load.
@@ -71,6 +80,11 @@ impl<'a> StandIn<'a> {
             turns: Vec::new(),
             opened: Vec::new(),
             point: None,
+            last_point: None,
+            client: ClientMode::Normal,
+            interrupt_at_round: None,
+            could_spin: false,
+            figures: |_| BTreeMap::new(),
             round: 0,
             now: Nanos::ZERO,
             work: Default::default(),
@@ -94,6 +108,7 @@ impl Executor for StandIn<'_> {
             let (connected, wanted) = (self.slots as usize, point.clients);
             return Err(EngineError::Refused { connected, wanted, cause: "full".into() }.into());
         }
+        self.last_point = Some(point);
         self.opened.push(sides.into());
         (self.point, self.work) = (Some(point), Default::default());
         Ok(())
@@ -102,10 +117,19 @@ impl Executor for StandIn<'_> {
     fn drive(&mut self, side: usize, turn: Turn) -> Result<Measurement, ExperimentError> {
         let point = self.point.unwrap();
         assert!(self.opened.last().unwrap().contains(&side));
-        if self.interrupt_at_clients == Some(point.clients) {
+        if self.interrupt_at_clients == Some(point.clients)
+            || self.interrupt_at_round == Some(self.round)
+        {
             return Err(Interrupted::Sigint.into());
         }
-        let driven = DrivenTurn { side, point, round: self.round, turn, start: self.now };
+        let driven = DrivenTurn {
+            side,
+            point,
+            round: self.round,
+            turn,
+            client: self.client,
+            start: self.now,
+        };
         let transactions = ((self.tps)(&driven) * turn.length.as_secs_f64()).round() as u64;
         self.turns.push(driven);
         self.now += turn.lead_in + turn.length;
@@ -116,9 +140,71 @@ impl Executor for StandIn<'_> {
         (measurement.window, measurement.until_drained) = (turn.length, turn.length + self.drain);
         measurement.transactions.succeeded = transactions;
         self.latency.into_iter().for_each(|latency| measurement.latency.record(latency));
-        let cpu_ns = Nanos((CLIENT_CPU + turn.handicap.per_transaction).0 * transactions);
+        let cpu_ns = Nanos(CLIENT_CPU.0 * transactions);
         measurement.loops.push(Activity { cpu_ns, transactions, ..Activity::default() });
         Ok(measurement)
+    }
+
+    fn drive_and_count(
+        &mut self,
+        side: usize,
+        turn: Turn,
+    ) -> Result<(Measurement, BTreeMap<String, f64>), ExperimentError> {
+        let measurement = self.drive(side, turn)?;
+        Ok((measurement, (self.figures)(self.turns.last().unwrap())))
+    }
+
+    fn step(
+        &mut self,
+        turn: Turn,
+        rate: Option<f64>,
+        _: &mut dyn Watcher,
+    ) -> Result<Run, ExperimentError> {
+        self.point = self.point.map(|point| Point { rate, ..point });
+        self.last_point = self.point;
+        let measurement = self.drive(0, turn)?;
+        Ok(self.record(0, measurement))
+    }
+
+    fn switch(
+        &mut self,
+        slice: Nanos,
+        clients: &[ClientMode],
+        watcher: &mut dyn Watcher,
+    ) -> Result<(), ExperimentError> {
+        for &client in clients.iter().flat_map(|client| [client; 4]) {
+            let (start_ns, length_ns) = (self.now, Nanos(slice.0 / 4));
+            self.client = client;
+            let Measurement { transactions, loops, latency, .. } =
+                self.drive(0, Turn::warming(length_ns))?;
+            let mut interval = Interval {
+                phase: Phase::Measure,
+                start_ns,
+                length_ns,
+                transactions,
+                loops,
+                ..Interval::default()
+            };
+            watcher.on_interval(&mut interval, &latency);
+        }
+        Ok(())
+    }
+
+    fn could_spin(&self) -> bool {
+        self.could_spin
+    }
+
+    fn examine(
+        &mut self,
+        side: usize,
+        length: Nanos,
+        _: &str,
+    ) -> Result<Option<Sampled>, ExperimentError> {
+        self.drive(side, Turn::warming(length)).map(|_| None)
+    }
+
+    fn diagnose(&mut self, _: usize) -> Option<String> {
+        None
     }
 
     /// One backend, always busy.
@@ -129,7 +215,7 @@ impl Executor for StandIn<'_> {
     }
 
     fn record(&mut self, _side: usize, total: Measurement) -> Run {
-        let (point, mut plan) = (self.point.unwrap(), SAMPLE.0.plan.clone());
+        let (point, mut plan) = (self.last_point.unwrap(), SAMPLE.0.plan.clone());
         plan.load.clients = point.clients.try_into().unwrap();
         (plan.layout.depth, plan.load.rate) = (point.pipeline.try_into().unwrap(), point.rate);
         Run {

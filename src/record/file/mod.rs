@@ -52,7 +52,8 @@ impl Record {
         match self {
             Self::Sweep(sweep) => sweep.stopped.as_deref(),
             Self::Compare(compare) => compare.stopped.as_deref(),
-            Self::Run(_) | Self::Prove(_) => None,
+            Self::Prove(prove) => prove.stopped.as_deref(),
+            Self::Run(_) => None,
         }
     }
 

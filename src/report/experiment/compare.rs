@@ -179,6 +179,7 @@ fn conditions(compare: &Compare, first: &ComparePoint) -> String {
     text += &turn_taking(method, &turns, &time, &range(rounds, |count| count.to_string()));
     text += match method.renewal {
         Renewal::Restart => ", each on restarted servers.",
+        Renewal::Nothing => ".",
         Renewal::Command => ", each after --before-round and on new connections.",
         Renewal::Reconnect => {
             ", each on new connections. Without restarts, whatever differs between two running \

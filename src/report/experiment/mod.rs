@@ -4,23 +4,9 @@ mod compare;
 mod prove;
 mod sweep;
 
-use super::summary::RunSummary;
 use super::table::{Block, Cell, Row, Table};
-use crate::plan::Format;
 use crate::record::{Estimate, Point, Record, Run, Warning};
 use crate::time::Nanos;
-
-/// All that is printed about a record.
-pub fn render(record: &Record, format: Format) -> String {
-    let joined =
-        |show: fn(&Block) -> String| blocks(record).iter().map(show).collect::<Vec<_>>().join("\n");
-    match (record, format) {
-        (Record::Run(run), Format::Text) => RunSummary(run).to_string(),
-        (_, Format::Markdown) => joined(Block::to_markdown),
-        (_, Format::Csv) => data(record).to_csv(),
-        _ => joined(Block::to_text),
-    }
-}
 
 /// The report for people, whatever its format.
 pub fn blocks(record: &Record) -> Vec<Block> {
@@ -68,8 +54,16 @@ fn point_cells(point: &Point, points: &[Point]) -> Row {
         true,
         points.iter().any(|point| point.pipeline > 1),
         points.iter().any(|point| point.rate.is_some()),
+        points.iter().any(|point| point.idle > 0),
+        points.iter().any(|point| point.each.is_some()),
     ];
-    point_data(point).into_iter().zip(wanted).filter(|cell| cell.1).map(|cell| cell.0).collect()
+    let cells = [point_data(point), point_extras(point)].concat();
+    cells.into_iter().zip(wanted).filter(|cell| cell.1).map(|cell| cell.0).collect()
+}
+
+/// In CSV these come last, so that the older columns keep their places.
+fn point_extras(point: &Point) -> Row {
+    vec![("idle", Cell::figure(point.idle)), ("each", Cell::text(point.each.unwrap_or_default()))]
 }
 
 /// The scripts, and what else makes one tps comparable with another.

@@ -1,0 +1,216 @@
+//! `rawbench prove`: the normal client against one that works twice as hard, and one that spins.
+//!
+//! Only the client changes, so nothing is drained, reconnected or warmed between them: they take
+//! turns inside one load, and whatever sets one backend apart from another cancels.
+
+mod handicap;
+mod slices;
+
+use self::handicap::Work;
+use self::slices::{SliceSorter, SortedSide};
+use super::executor::{ClientMode, Turn};
+use super::live::{LiveExecutor, Rules};
+use super::method::ROUNDS_MIN;
+use super::order::TurnOrder;
+use super::plan::measured_time;
+use super::progress::ExperimentProgress;
+use super::warnings::{self, Warnings};
+use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan, warm};
+use crate::analysis::comparisons;
+use crate::caller::Caller;
+use crate::engine::Measurement;
+use crate::plan::{ObservePlan, ProfilePlan, RunPlan, ServerPlan, SetupPlan, Wait};
+use crate::record::{
+    Alternation, ClientBound, ComparePoint, Conclusion, Estimate, Method, Point, Prove,
+};
+use crate::record::{Record, Renewal, Side, Spinning, Warning, WarningCode};
+use crate::script::Rng;
+use crate::time::Nanos;
+
+const NAMES: [&str; 3] = ["the normal client", "the handicapped client", "the spinning client"];
+const CEILING_TIME: Nanos = Nanos::secs(1);
+const ROUNDS: u32 = 20;
+/// Shorter slices cancel more noise, but each interval costs the controlling thread CPU time. This
+/// length does not keep step with the 100 ms period of a CPU quota.
+const SLICE: Nanos = Nanos::millis(92);
+const SLICE_MIN: Nanos = Nanos::millis(20);
+/// So that the quarter which is left out holds what was in flight at the switch.
+const SLICE_LATENCIES: f64 = 4.0;
+
+pub fn run(plan: &ProvePlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
+    let (point, side) = (Point::of(&plan.run.load), [SidePlan::lone(plan.run.clone())]);
+    let resolved = LiveExecutor::resolve(&side, point, false, caller)?;
+    let mut progress = ExperimentProgress::announce(Some(1), measured_time(&plan.run), caller);
+    let mut executor = LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, caller)?;
+    let (mut prove, error) = measure(&mut executor, plan, &mut progress)?;
+    drop(executor);
+    if error.is_none() {
+        let scale = prove.normal.run.plan.layout.scale;
+        prove.ceiling_tps = ceiling(&plan.run, scale, caller).ok().filter(|&tps| tps > 0.0);
+    }
+    Ok(ExperimentOutcome { record: Some(Record::Prove(prove.into())), error })
+}
+
+/// With an error too, if that came after two rounds or more.
+pub(super) fn measure(
+    executor: &mut impl Executor,
+    plan: &ProvePlan,
+    progress: &mut ExperimentProgress,
+) -> Result<(Prove, Option<ExperimentError>), ExperimentError> {
+    let (point, time) = (Point::of(&plan.run.load), measured_time(&plan.run));
+    progress.round(point, 0, 1);
+    executor.begin_round(0)?;
+    executor.open(&[0], point)?;
+    let warmths = warm::warm(executor, &[0], point.clients, plan.run.warmup, progress)?;
+    // An ordinary window gives the verdict, and the work that the handicap repeats.
+    let ordinary = executor
+        .drive(0, Turn::measured(time.scaled(0.15).clamp(Nanos::millis(200), Nanos::secs(5))))?;
+    let mut work = Work::default();
+    work.add(&ordinary);
+    let mut modes = vec![ClientMode::Normal, ClientMode::Handicapped(work.handicap())];
+    modes.extend((executor.could_spin() && point.rate.is_none()).then_some(ClientMode::Spinning));
+    let (slice, rounds, turns) = divide(plan, &ordinary, modes.len());
+    let judged = executor.record(0, ordinary);
+
+    let (mut orders, sides) =
+        (TurnOrder::new(Rng::seeded(plan.run.load.seed)), Vec::from_iter(0..modes.len()));
+    let order: Vec<_> = (0..rounds * turns).flat_map(|_| orders.draw(&sides)).collect();
+    let clients: Vec<_> = order.iter().map(|&side| modes[side]).collect();
+    progress.line(format_args!(
+        "expect about {:.0} s more",
+        (slice.scaled(order.len() as f64) + CEILING_TIME).as_secs_f64()
+    ));
+    let mut sorter = SliceSorter::new(slice, order, rounds, modes.len(), point.rate);
+    let error = executor.switch(slice, &clients, &mut sorter).err();
+
+    let side = |(name, sorted): (&str, SortedSide)| {
+        let mut run = executor.record(0, sorted.total.get());
+        (run.verdict, run.observation) = (judged.verdict.clone(), judged.observation.clone());
+        run.warnings.clone_from(&judged.warnings);
+        Side { variant: name.into(), rounds: sorted.rounds, run }
+    };
+    let sides = NAMES.into_iter().zip(sorter.sides).map(side).collect();
+    let method = Method {
+        alternation: Alternation::Slices,
+        renewal: Renewal::Nothing,
+        rounds,
+        time_ns: time,
+        margin: plan.precision.margin,
+        comparisons: 1,
+        seed: plan.run.load.seed,
+        stop_early: false,
+    };
+    let incomplete = error.is_some();
+    let measured = ComparePoint {
+        point,
+        comparisons: Vec::new(),
+        slice_ns: slice,
+        incomplete,
+        stopped_early: false,
+        sides,
+    };
+    let (mut compared, mut sides) =
+        (comparisons(&measured, &method).into_iter(), measured.sides.into_iter());
+    let (Some(comparison), Some(normal), Some(handicapped)) =
+        (compared.next(), sides.next(), sides.next())
+    else {
+        return Err(error.unwrap_or_else(|| ExperimentError::Idle {
+            name: NAMES[0].into(),
+            cause: executor.diagnose(0),
+        }));
+    };
+    let spinning = compared.next().zip(sides.next()).map(|(it, mut side)| {
+        side.run.client.wait = Some(Wait::Spin);
+        Spinning { tps: it.tps, side }
+    });
+    let mut warnings = Warnings::default();
+    warnings.add_side(&format!("at {point}"), &normal);
+    let mut prove = Prove {
+        tps: comparison.tps,
+        conclusion: comparison.conclusion,
+        to_settle: comparison.to_settle,
+        gain_at_most: gain_at_most(&comparison.tps, spinning.as_ref()).filter(|_| !incomplete),
+        spinning,
+        stopped: error.as_ref().map(ToString::to_string),
+        ceiling_tps: None,
+        handicap_ns: work.per_transaction(),
+        method,
+        slice_ns: slice,
+        normal,
+        handicapped,
+        warnings: warnings.finish().collect(),
+    };
+    prove.warnings.extend(disagreement(&prove));
+    prove.warnings.extend(warnings::capped(plan.run.warmup).filter(|_| !warmths[0].is_settled));
+    executor.close()?;
+    Ok((prove, error))
+}
+
+/// The length of a slice, the rounds, and each side's slices in a round. Slow transactions can
+/// make that more than the time that was asked for.
+fn divide(plan: &ProvePlan, ordinary: &Measurement, sides: usize) -> (Nanos, u32, u32) {
+    let per_side = Nanos(measured_time(&plan.run).0 / sides as u64);
+    let on_the_wire =
+        ordinary.breakdown.open_loop.as_ref().map_or(&ordinary.latency, |it| &it.service_ns);
+    let moments = on_the_wire.moments();
+    // The usual latency of a moment, not of a transaction, which shows stalls too.
+    let weighted = Nanos(moments.sum_squares.checked_div(moments.sum).unwrap_or(0) as u64);
+    let latency = Nanos(moments.mean().unwrap_or(0.0) as u64).max(weighted.min(SLICE));
+    let wanted = plan.precision.rounds.unwrap_or(ROUNDS);
+    // Two slices to a round balance its order.
+    let fitting = Nanos(per_side.0 / u64::from(2 * wanted)).clamp(SLICE_MIN, SLICE);
+    let slice = Nanos(fitting.max(latency.scaled(SLICE_LATENCIES)).0 & !3);
+    let slices = (per_side.0 / slice.0).min(u32::MAX.into()) as u32;
+    let rounds = plan.precision.rounds.unwrap_or(slices.clamp(ROUNDS_MIN, ROUNDS) & !1);
+    (slice, rounds, ((slices + rounds / 2) / rounds).max(1))
+}
+
+/// If doubling the client's work raises the time per transaction by a share s, and that time is
+/// convex in the work, a free client gains s / (1 - s) at most. That misses what the server pays
+/// to wake it, which the spinning client shows.
+fn gain_at_most(handicapped: &Estimate, spinning: Option<&Spinning>) -> Option<f64> {
+    let s = (1.0 / (1.0 + handicapped.low) - 1.0).max(0.0);
+    let awake = spinning.map_or(0.0, |spinning| spinning.tps.high.max(0.0));
+    (s < 1.0).then(|| (1.0 + awake) / (1.0 - s) - 1.0).filter(|gain| gain.is_finite())
+}
+
+fn disagreement(prove: &Prove) -> Option<Warning> {
+    let verdict = &prove.normal.run.verdict;
+    let bound = verdict.client_cost_at_most.map(|cost| cost / (1.0 - cost));
+    let spinning = prove.spinning.as_ref().map(|it| it.tps.low);
+    let finding = match (verdict.client_bound, spinning.zip(bound), prove.gain_at_most) {
+        (_, Some((gain, bound)), _) if gain > bound => format!(
+            "a spinning client gained at least {:.1}%, where the verdict allows {:.1}%",
+            100.0 * gain,
+            100.0 * bound
+        ),
+        (ClientBound::Yes, _, Some(gain)) if prove.conclusion == Conclusion::Same => format!(
+            "the verdict is yes, but a client that cost nothing would gain {:.1}% at most",
+            100.0 * gain
+        ),
+        (ClientBound::No, ..) if prove.tps.high < -prove.method.margin => {
+            "the verdict is no, but the client has less than twofold headroom".into()
+        }
+        _ => return None,
+    };
+    let text = format!("the experiment and the verdict disagree: {finding}; trust the experiment");
+    Some(Warning::new(WarningCode::BoundDisagrees, text))
+}
+
+/// The tps of the same clients and scripts on the null server, in a closed loop.
+fn ceiling(plan: &RunPlan, scale: u32, caller: &Caller) -> Result<f64, ExperimentError> {
+    let point = Point { rate: None, idle: 0, ..Point::of(&plan.load) };
+    let side = [SidePlan::lone(RunPlan {
+        server: ServerPlan::Null,
+        observe: ObservePlan::default(),
+        setup: SetupPlan::default(),
+        profile: ProfilePlan::default(),
+        scale: Some(scale),
+        ..plan.clone()
+    })];
+    let resolved = LiveExecutor::resolve(&side, point, false, caller)?;
+    let mut executor = LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, caller)?;
+    executor.begin_round(0)?;
+    executor.open(&[0], point)?;
+    Ok(executor.drive(0, Turn::measured(CEILING_TIME))?.tps())
+}
