@@ -71,6 +71,15 @@ impl Backends {
         self.processes().map(Process::usage).collect()
     }
 
+    /// The use of CPUs by some of them, always the same, and their number. That is enough for
+    /// shares of their time, and cheap enough for every second.
+    pub(super) fn sample_some(&self) -> Option<(Usage, usize)> {
+        const READ_MAX: usize = 32;
+        let some = self.processes().step_by(self.each.len().div_ceil(READ_MAX));
+        let each: Vec<_> = some.map(Process::scheduling).collect::<Option<_>>()?;
+        Some((each.iter().copied().reduce(Add::add)?, each.len()))
+    }
+
     /// Cheaper than a whole sample.
     pub(super) fn page_faults(&self) -> Option<u64> {
         self.processes().map(Process::page_faults).sum()

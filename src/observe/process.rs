@@ -82,13 +82,18 @@ impl Process {
         Some(self.stat()?.page_faults)
     }
 
+    /// Its usage without the page faults, for a third of the cost.
+    pub fn scheduling(&self) -> Option<Usage> {
+        let Schedstat { cpu, run_queue, turns } =
+            Schedstat::parse(&read_line(self.pid, "schedstat")?)?;
+        Some(Usage { cpu, run_queue: Some(run_queue), context_switches: turns, page_faults: 0 })
+    }
+
     /// Since it began.
     pub fn usage(&self) -> Option<Usage> {
         let Stat { page_faults, cpu_ticks, .. } = self.stat()?;
-        let schedule = read_line(self.pid, "schedstat").and_then(|text| Schedstat::parse(&text));
-        if let Some(Schedstat { cpu, run_queue, turns }) = schedule {
-            let run_queue = Some(run_queue);
-            return Some(Usage { cpu, run_queue, context_switches: turns, page_faults });
+        if let Some(usage) = self.scheduling() {
+            return Some(Usage { page_faults, ..usage });
         }
         let status = self.status()?;
         Some(Usage {
