@@ -26,13 +26,15 @@ const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 const OBSERVING_SHARE_MAX: f64 = 0.01;
 /// Three clients take turns this often, which cancels the machine's noise.
 const TURNS_PER_SECOND: u32 = 12;
-const CONNECTING: Nanos = Nanos::millis(1000);
+const CONNECTING: Nanos = Nanos::millis(700);
+/// Turns begin this long before the window, so that every turn in it follows another.
+const LEAD_IN: Nanos = Nanos::millis(500);
 
 struct Options<'a> {
     filter: &'a str,
     repeats: usize,
     save: Option<&'a str>,
-    turns_s: u32,
+    turns_s: u64,
 }
 
 impl Options<'_> {
@@ -95,17 +97,18 @@ struct Gain {
 /// Runs the row's client beside a free one for each other way to wait, with all but one stopped.
 fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
     const OTHER_WAITS: [&str; 2] = ["spin", "batch"];
-    let opening_s = (time::since_epoch() + CONNECTING).as_secs_f64();
-    let (seconds, opening) = (options.turns_s.to_string(), opening_s.to_string());
+    let (start_at, window) = (time::since_epoch() + CONNECTING, Nanos::secs(options.turns_s));
+    let [seconds, lead_in, opening] =
+        [window, LEAD_IN, start_at + LEAD_IN].map(|time| time.as_secs_f64().to_string());
     let start = |client: &Client, wait, lock_row: usize| {
         let row = format!("row={lock_row}");
         let program = client.program(&[]).args(["--no-observe", "--wait", wait, "-D", &row]);
-        program.args(["-T", &seconds, "--start-at", &opening]).json().spawn()
+        program.args(["-T", &seconds, "--warmup", &lead_in, "--start-at", &opening]).json().spawn()
     };
     let mut clients = vec![start(&row.client, own_wait, 1)];
     clients.extend((2..).zip(OTHER_WAITS).map(|(index, wait)| start(&row.free, wait, index)));
-    thread::sleep((Nanos::from_secs_f64(opening_s) - time::since_epoch()).into());
-    take_turns(&mut clients, row, options.turns_s);
+    thread::sleep((start_at - time::since_epoch()).into());
+    take_turns(&mut clients, row, (LEAD_IN + window).into());
     let runs: Vec<_> = clients.into_iter().map(counts_by_second).collect();
     let gains = OTHER_WAITS.into_iter().zip(&runs[1..]).map(|(wait, theirs)| {
         let ours = &runs[0];
@@ -121,7 +124,7 @@ fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
 }
 
 /// The rivals run only in the first client's turns.
-fn take_turns(clients: &mut [Running], row: &Arrangement, seconds: u32) {
+fn take_turns(clients: &mut [Running], row: &Arrangement, length: Duration) {
     let signal = |clients: &mut [Running], index: usize, signal| {
         clients[index].signal(signal);
         for rival in row.rivals.iter().filter(|_| index == 0) {
@@ -132,7 +135,7 @@ fn take_turns(clients: &mut [Running], row: &Arrangement, seconds: u32) {
     let all = 0..clients.len();
     all.clone().for_each(|index| signal(clients, index, Signal::SIGSTOP));
     let (began, turn) = (Instant::now(), Duration::from_secs(1) / TURNS_PER_SECOND);
-    for (count, index) in (1..=seconds * TURNS_PER_SECOND).zip(all.clone().cycle()) {
+    for (count, index) in (1..=length.div_duration_f64(turn) as u32).zip(all.clone().cycle()) {
         signal(clients, index, Signal::SIGCONT);
         thread::sleep((turn * count).saturating_sub(began.elapsed()));
         signal(clients, index, Signal::SIGSTOP);

@@ -169,7 +169,7 @@ pub const SITUATIONS: &[Situation] = &[
     Situation {
         name: "new-connections",
         answers: &[Partly, No],
-        cause: "",
+        cause: "the server",
         arrange: |testbed| Ok(testbed.client("-S -c 4 -C").alone()),
     },
     Situation {

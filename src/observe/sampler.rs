@@ -249,6 +249,8 @@ impl<'a> Sampler<'a> {
             counters.flush_own(&mut self.questions, false)?;
         }
         let snapshot = self.snapshot(with_tables)?;
+        let snapshot =
+            Snapshot { usage: self.backends.as_ref().and_then(Backends::sample_some), ..snapshot };
         if let Some(history) = &mut self.shared.findings().history {
             history.push(snapshot);
         }
@@ -268,7 +270,8 @@ impl<'a> Sampler<'a> {
         if let Some(counters) = &self.counters {
             counters.flush_own(&mut self.questions, true)?;
         }
-        Ok(Snapshot { is_flushed, ..self.snapshot(true)? })
+        let usage = self.backends.as_ref().and_then(|it| Some((it.sample()?, self.pids.len())));
+        Ok(Snapshot { is_flushed, usage, ..self.snapshot(true)? })
     }
 
     /// Whether they all did in time. Those of `-C` are not known, and only get a moment.
@@ -289,12 +292,10 @@ impl<'a> Sampler<'a> {
     fn snapshot(&mut self, with_tables: bool) -> Result<Snapshot, ViewError> {
         let counters = self.counters.as_ref().map(|it| it.read(&mut self.questions, with_tables));
         let counters = counters.transpose()?.unwrap_or_default();
-        let usage = self.backends.as_ref().and_then(|it| Some((it.sample()?, self.pids.len())));
         let waits = self.shared.findings().waits.clone();
         Ok(Snapshot {
             counters,
             waits,
-            usage,
             sampled: self.shared.time_in_windows().into(),
             ..Snapshot::blank()
         })

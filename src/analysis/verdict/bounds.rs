@@ -59,7 +59,7 @@ impl Bounds {
             server_cpu: server
                 .cpu_share
                 .filter(|_| !run.server.is_null())
-                .map(|it| 1.0 - it + waking),
+                .map(|it| 1.0 - useful(it) + waking),
             by_loops: besides.filter(|_| sees_all).map(|more| held.min(delay.any_held) + more),
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
             by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
@@ -72,6 +72,14 @@ impl Bounds {
         let all = [self.schedule, self.server_cpu, self.by_loops, self.by_waits];
         all.into_iter().flatten().fold(1.0, f64::min).max(0.0)
     }
+}
+
+/// Of the share of its CPU time that a server used, what it would also need if it were kept busy.
+/// One that mostly idles pays for falling asleep and for cold caches with each transaction: at 12%
+/// busy, a transaction took it 1.6 times as long.
+fn useful(cpu_share: f64) -> f64 {
+    const OVERHEAD_WHEN_IDLE: f64 = 2.0 / 3.0;
+    cpu_share * (1.0 - OVERHEAD_WHEN_IDLE * (1.0 - cpu_share).powi(2))
 }
 
 /// The CPU, and the share of its time.

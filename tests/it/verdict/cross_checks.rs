@@ -23,6 +23,12 @@ fn the_bound_covers_what_a_spinning_client_gains_on_a_sleeping_one() {
 }
 
 #[test]
+fn the_bound_allows_for_a_server_that_works_faster_when_kept_busy() {
+    let cost = assessed("eight-busy-processes", |_| {}).verdict.client_cost_at_most.unwrap();
+    assert!(1.0 / (1.0 - cost) > 14.0, "{cost}");
+}
+
+#[test]
 fn wait_events_that_other_clocks_contradict_are_left_out() {
     assert_verdict(&assessed("set-heavy", without_wait_events), Yes, "conflicts");
     let remote = |run: &mut Run| [without_wait_events, made_remote].iter().for_each(|it| it(run));
