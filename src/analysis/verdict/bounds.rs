@@ -75,11 +75,10 @@ impl Bounds {
 }
 
 /// Of the share of its CPU time that a server used, what it would also need if it were kept busy.
-/// One that mostly idles pays for falling asleep and for cold caches with each transaction: at 12%
-/// busy, a transaction took it 1.6 times as long.
+/// One that mostly idles pays for falling asleep and for cold caches with each transaction: at 12 to
+/// 22% busy, a transaction took it up to 1.8 times as long.
 fn useful(cpu_share: f64) -> f64 {
-    const OVERHEAD_WHEN_IDLE: f64 = 2.0 / 3.0;
-    cpu_share * (1.0 - OVERHEAD_WHEN_IDLE * (1.0 - cpu_share).powi(2))
+    cpu_share * (1.0 - (1.0 - cpu_share).powi(2))
 }
 
 /// The CPU, and the share of its time.
