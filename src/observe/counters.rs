@@ -10,58 +10,58 @@ use super::questions::{Questions, Repeated, ViewError};
 use crate::record::ServerCounts;
 
 /// A query for one row, and the versions that have it. Columns are matched by name.
-struct Source {
+struct StatsSource {
     name: &'static str,
     versions: Range<u32>,
     sql: &'static str,
 }
 
 const ANY: u32 = u32::MAX;
-const SOURCES: &[Source] = &[
-    Source {
+const SOURCES: &[StatsSource] = &[
+    StatsSource {
         name: "pg_stat_database",
         versions: 100000..ANY,
         sql: "select * from pg_catalog.pg_stat_database \
               where datname = current_database() and current_setting('track_counts')::bool",
     },
-    Source { name: "pg_stat_wal", versions: 140000..ANY, sql: "table pg_catalog.pg_stat_wal" },
-    Source {
+    StatsSource { name: "pg_stat_wal", versions: 140000..ANY, sql: "table pg_catalog.pg_stat_wal" },
+    StatsSource {
         name: "pg_stat_io",
         versions: 160000..ANY,
         sql: "select sum(reads) as reads, sum(writes) as writes, sum(extends) as extends, \
                   sum(fsyncs) as fsyncs, sum(evictions) as evictions \
               from pg_catalog.pg_stat_io where object <> 'wal'",
     },
-    Source {
+    StatsSource {
         name: "pg_stat_io for WAL",
         versions: 180000..ANY,
         sql: "select sum(writes) as wal_write, sum(fsyncs) as wal_sync \
               from pg_catalog.pg_stat_io where object = 'wal'",
     },
-    Source {
+    StatsSource {
         name: "pg_stat_bgwriter",
         versions: 100000..ANY,
         sql: "table pg_catalog.pg_stat_bgwriter",
     },
-    Source {
+    StatsSource {
         name: "pg_stat_checkpointer",
         versions: 170000..ANY,
         sql: "table pg_catalog.pg_stat_checkpointer",
     },
-    Source {
+    StatsSource {
         name: "the WAL's position",
         versions: 100000..ANY,
         sql: "select pg_current_wal_insert_lsn() - '0/0' as wal_position \
               where not pg_is_in_recovery()",
     },
-    Source {
+    StatsSource {
         name: "the last checkpoint",
         versions: 100000..ANY,
         sql: "select checkpoint_lsn - '0/0' as checkpoint_position, \
                   extract(epoch from clock_timestamp() - checkpoint_time) as checkpoint_age_s \
               from pg_control_checkpoint()",
     },
-    Source {
+    StatsSource {
         name: "pg_stat_replication",
         versions: 100000..ANY,
         sql: "select count(*) - count(state) as hidden_replicas, \
@@ -72,7 +72,7 @@ const SOURCES: &[Source] = &[
 ];
 
 /// Its cost grows with the number of tables, so it is read only at the edges of a run.
-const TABLES: Source = Source {
+const TABLES: StatsSource = StatsSource {
     name: "the tables' statistics",
     versions: 100000..ANY,
     sql: "select coalesce(sum(pg_stat_get_tuples_updated(oid)), 0) as n_tup_upd, \
@@ -83,7 +83,7 @@ const TABLES: Source = Source {
 
 /// From version 15 the views are read piece by piece, and a backend may report in between. The
 /// commits, which come first, are read once more at the end to show that.
-const COMMITS_AGAIN: Source = Source {
+const COMMITS_AGAIN: StatsSource = StatsSource {
     name: "pg_stat_database",
     versions: 150000..ANY,
     sql: "select pg_stat_get_db_xact_commit(oid) as commits_again from pg_catalog.pg_database \
@@ -176,7 +176,7 @@ impl CounterReader {
         let tables = probe(questions, TABLES.name, &as_json(&[&TABLES]))?.then_some(&TABLES);
         let has_commits = sources.iter().any(|source| source.name == COMMITS_AGAIN.name);
         let again = Some(&COMMITS_AGAIN).filter(|it| has_commits && it.versions.contains(&version));
-        let statement = |tables: Option<&Source>| {
+        let statement = |tables: Option<&StatsSource>| {
             as_json(&sources.iter().copied().chain(tables).chain(again).collect::<Vec<_>>())
         };
         let flush = match version {
@@ -223,7 +223,7 @@ impl CounterReader {
 }
 
 /// One value: an array with an object for each source, or a null if that has no row.
-fn as_json(sources: &[&Source]) -> String {
+fn as_json(sources: &[&StatsSource]) -> String {
     let each = sources.iter().map(|it| format!("(select row_to_json(r) from ({}) as r)", it.sql));
     format!("select json_build_array({})", each.collect::<Vec<_>>().join(", "))
 }

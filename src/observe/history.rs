@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::events::EventLog;
-use super::snapshot::Snapshot;
+use super::snapshot::ServerSnapshot;
 use crate::record::{ServerCounts, ServerEventKind, ServerStats, ServerStep};
 
 /// With more snapshots than this, every second one is dropped and steps are twice as long.
@@ -12,13 +12,13 @@ const SNAPSHOTS_MAX: usize = 2048;
 const TRANSACTIONS_MIN: u64 = 300;
 
 #[derive(Debug, Clone)]
-pub struct History {
+pub struct RunHistory {
     /// From before the load.
-    first: Snapshot,
+    first: ServerSnapshot,
     /// From the window's opening to its close.
-    during: Vec<Snapshot>,
+    during: Vec<ServerSnapshot>,
     /// From after the drain.
-    last: Option<Snapshot>,
+    last: Option<ServerSnapshot>,
     events: EventLog,
     /// Doubles with each thinning.
     stride: u32,
@@ -33,8 +33,8 @@ pub struct Extent {
     pub closed: Instant,
 }
 
-impl History {
-    pub fn new(first: Snapshot) -> Self {
+impl RunHistory {
+    pub fn new(first: ServerSnapshot) -> Self {
         Self { first, during: Vec::new(), last: None, events: EventLog::default(), stride: 1 }
     }
 
@@ -47,7 +47,7 @@ impl History {
         self.events.handle_sample(self.seconds(at), seen);
     }
 
-    pub fn push(&mut self, snapshot: Snapshot) {
+    pub fn push(&mut self, snapshot: ServerSnapshot) {
         self.note_checkpoint(&snapshot);
         self.during.push(snapshot);
         if self.during.len() > SNAPSHOTS_MAX {
@@ -56,7 +56,7 @@ impl History {
         }
     }
 
-    pub fn end(&mut self, snapshot: Snapshot) {
+    pub fn end(&mut self, snapshot: ServerSnapshot) {
         self.note_checkpoint(&snapshot);
         self.last = Some(snapshot);
     }
@@ -65,7 +65,7 @@ impl History {
         moment.saturating_duration_since(self.first.at).as_secs_f64()
     }
 
-    fn note_checkpoint(&mut self, snapshot: &Snapshot) {
+    fn note_checkpoint(&mut self, snapshot: &ServerSnapshot) {
         let previous = self.during.last().unwrap_or(&self.first);
         if let Some(((known, _), (position, age_s))) =
             previous.counters.checkpoint.zip(snapshot.counters.checkpoint)
@@ -78,7 +78,7 @@ impl History {
 
     pub fn stats(&self, extent: Extent) -> ServerStats {
         let (opened, closed) = (self.seconds(extent.opened), self.seconds(extent.closed));
-        let step = |pair: &[Snapshot]| ServerStep {
+        let step = |pair: &[ServerSnapshot]| ServerStep {
             start_s: (self.seconds(pair[0].at) - opened).max(0.0),
             end_s: self.seconds(pair[1].at).min(closed) - opened,
             ..step_between(&pair[0], &pair[1])
@@ -94,7 +94,7 @@ impl History {
         }
     }
 
-    fn totals(&self, last: &Snapshot, extent: Extent) -> ServerCounts {
+    fn totals(&self, last: &ServerSnapshot, extent: Extent) -> ServerCounts {
         if extent.in_warmup == 0 {
             return last.since(&self.first).counts;
         }
@@ -107,8 +107,8 @@ impl History {
     /// The load does not pause at the window's opening, so backends cannot be made to report then.
     /// But each reports its commits along with its other counts, and so a snapshot tells how far
     /// into the load its counts reach. The warm-up's end lies between two that are a second apart.
-    fn at_warmups_end(&self, last: &Snapshot, extent: Extent) -> ServerCounts {
-        let reach = |snapshot: &Snapshot| {
+    fn at_warmups_end(&self, last: &ServerSnapshot, extent: Extent) -> ServerCounts {
+        let reach = |snapshot: &ServerSnapshot| {
             let ended =
                 ["xact_commit", "xact_rollback"].map(|it| snapshot.counters.by_backends.get(it));
             ended.into_iter().flatten().map(|count| count as f64).sum::<f64>()
@@ -129,7 +129,7 @@ impl History {
         ServerCounts(last.counters.by_backends.0.keys().filter_map(value_of).collect())
     }
 
-    fn doubt(&self, last: &Snapshot, extent: Extent) -> Option<&'static str> {
+    fn doubt(&self, last: &ServerSnapshot, extent: Extent) -> Option<&'static str> {
         let has_commits = last.counters.by_backends.get("xact_commit").is_some();
         if !(self.first.is_flushed && last.is_flushed) {
             Some("backends hold counts back for some seconds, and could not be made to report them")
@@ -141,7 +141,7 @@ impl History {
     }
 }
 
-fn step_between(earlier: &Snapshot, later: &Snapshot) -> ServerStep {
+fn step_between(earlier: &ServerSnapshot, later: &ServerSnapshot) -> ServerStep {
     let work = later.since(earlier);
     let seconds = (later.at - earlier.at).as_secs_f64().max(1e-3);
     let rate = |count: Option<u64>| Some(count? as f64 / seconds);
@@ -162,17 +162,17 @@ mod tests {
 
     /// Counts that reach this many transactions into a load whose first 500 each read ten blocks,
     /// and the rest one. Each commits twice.
-    fn snapshot(transactions: u64) -> Snapshot {
+    fn snapshot(transactions: u64) -> ServerSnapshot {
         let reads = transactions + 9 * transactions.min(500);
         let counts = [("xact_commit".into(), 70 + 2 * transactions), ("blks_read".into(), reads)];
-        let mut snapshot = Snapshot { is_flushed: true, ..Snapshot::blank() };
+        let mut snapshot = ServerSnapshot { is_flushed: true, ..ServerSnapshot::blank() };
         snapshot.counters.by_backends = ServerCounts(counts.into());
         snapshot
     }
 
     #[test]
     fn what_backends_held_back_of_the_warm_up_is_not_the_windows() {
-        let mut history = History::new(snapshot(0));
+        let mut history = RunHistory::new(snapshot(0));
         [1300, 2400, 3300].into_iter().for_each(|reach| history.push(snapshot(reach)));
         history.end(snapshot(4000));
         let (opened, closed) = (Instant::now(), Instant::now());
@@ -184,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_long_run_keeps_a_bounded_number_of_snapshots() {
-        let mut history = History::new(snapshot(0));
+        let mut history = RunHistory::new(snapshot(0));
         (0..5000).for_each(|reach| history.push(snapshot(reach)));
         assert!(history.during.len() <= SNAPSHOTS_MAX && history.stride() > 1);
     }

@@ -25,8 +25,8 @@ use self::backends::PinError;
 use self::during::During;
 use self::history::Extent;
 use self::kernel::KernelMonitor;
-use self::sampler::{Findings, Flushed};
-pub use self::snapshot::{ServerWork, Snapshot};
+use self::sampler::{Flushed, ViewFindings};
+pub use self::snapshot::{ServerSnapshot, ServerWork};
 use self::view::View;
 use crate::analysis;
 use crate::engine::{EngineError, Watcher};
@@ -56,7 +56,7 @@ pub struct Observer {
     /// When the latest window opened and closed.
     window: (Instant, Instant),
     /// From after the run's drain.
-    last_snapshot: Option<Snapshot>,
+    last_snapshot: Option<ServerSnapshot>,
 }
 
 impl Observer {
@@ -128,13 +128,13 @@ impl Observer {
     /// Between windows: makes the runner's backends report their counts, and reads everything.
     /// That takes a few milliseconds, or half a second before PostgreSQL 15. It fails only if a client's
     /// connection does, after which the runner is fit only to be dropped.
-    pub fn snapshot(&self, runner: &mut Runner) -> Result<Snapshot, EngineError> {
+    pub fn snapshot(&self, runner: &mut Runner) -> Result<ServerSnapshot, EngineError> {
         let usage = || self.backends().and_then(|it| Some((it.sample()?, it.pids().len())));
         let seen = self.flushed_snapshot(runner)?;
-        Ok(seen.unwrap_or_else(|| Snapshot { usage: usage(), ..Snapshot::blank() }))
+        Ok(seen.unwrap_or_else(|| ServerSnapshot { usage: usage(), ..ServerSnapshot::blank() }))
     }
 
-    fn flushed_snapshot(&self, runner: &mut Runner) -> Result<Option<Snapshot>, EngineError> {
+    fn flushed_snapshot(&self, runner: &mut Runner) -> Result<Option<ServerSnapshot>, EngineError> {
         let Some(view) = &self.view else { return Ok(None) };
         let backends = match view.flush() {
             _ if runner.plan().load.connect_per_transaction => Flushed::OnExit,
@@ -207,7 +207,7 @@ impl Observer {
         observation.during_failure = self.during.take().and_then(During::finish);
     }
 
-    fn take_in(&mut self, findings: Findings) {
+    fn take_in(&mut self, findings: ViewFindings) {
         let observation = &mut self.observation;
         let missing = match findings.waits {
             Some(_) => "wait events were not sampled to the end",

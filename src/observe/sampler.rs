@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use super::backends::Backends;
 use super::counters::{CounterReader, Flush};
-use super::history::History;
+use super::history::RunHistory;
 use super::questions::{Questions, Repeated, ViewError};
-use super::snapshot::Snapshot;
+use super::snapshot::ServerSnapshot;
 use crate::connect::Connector;
 use crate::record::{ServerBuild, Waits};
 use crate::script::Rng;
@@ -30,13 +30,13 @@ pub enum Request {
     /// Adds these processes' use of CPUs to each snapshot.
     Follow(Backends),
     SampleClosely(bool),
-    /// The window of a run with a [`History`] has opened or closed.
+    /// The window of a run with a [`RunHistory`] has opened or closed.
     Window {
         is_open: bool,
     },
     Snapshot {
         backends: Flushed,
-        reply: Sender<Snapshot>,
+        reply: Sender<ServerSnapshot>,
     },
 }
 
@@ -53,7 +53,7 @@ pub enum Flushed {
 }
 
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct ViewFindings {
     /// Whether the first questions have all been answered.
     pub is_ready: bool,
     pub build: Option<ServerBuild>,
@@ -63,7 +63,7 @@ pub struct Findings {
     /// What makes a backend of the load report its counts, if anything does.
     pub flush: Option<Flush>,
     /// Kept up from when it is put here.
-    pub history: Option<History>,
+    pub history: Option<RunHistory>,
     pub commits: u64,
     /// What of the wait events cannot be seen.
     pub wait_notes: Vec<String>,
@@ -77,7 +77,7 @@ pub struct Findings {
 #[derive(Debug, Default)]
 pub struct SamplerState {
     windows: Mutex<WindowClock>,
-    findings: Mutex<Findings>,
+    findings: Mutex<ViewFindings>,
 }
 
 #[derive(Debug, Default)]
@@ -88,7 +88,7 @@ struct WindowClock {
 }
 
 impl SamplerState {
-    pub fn findings(&self) -> MutexGuard<'_, Findings> {
+    pub fn findings(&self) -> MutexGuard<'_, ViewFindings> {
         self.findings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -249,15 +249,17 @@ impl<'a> Sampler<'a> {
             counters.flush_own(&mut self.questions, false)?;
         }
         let snapshot = self.snapshot(with_tables)?;
-        let snapshot =
-            Snapshot { usage: self.backends.as_ref().and_then(Backends::sample_some), ..snapshot };
+        let snapshot = ServerSnapshot {
+            usage: self.backends.as_ref().and_then(Backends::sample_some),
+            ..snapshot
+        };
         if let Some(history) = &mut self.shared.findings().history {
             history.push(snapshot);
         }
         Ok(())
     }
 
-    fn settled_snapshot(&mut self, backends: Flushed) -> Result<Snapshot, ViewError> {
+    fn settled_snapshot(&mut self, backends: Flushed) -> Result<ServerSnapshot, ViewError> {
         let is_flushed = match backends {
             _ if self.questions.is_pooled => false,
             Flushed::OnExit => self.await_exits()?,
@@ -271,7 +273,7 @@ impl<'a> Sampler<'a> {
             counters.flush_own(&mut self.questions, true)?;
         }
         let usage = self.backends.as_ref().and_then(|it| Some((it.sample()?, self.pids.len())));
-        Ok(Snapshot { is_flushed, usage, ..self.snapshot(true)? })
+        Ok(ServerSnapshot { is_flushed, usage, ..self.snapshot(true)? })
     }
 
     /// Whether they all did in time. Those of `-C` are not known, and only get a moment.
@@ -289,15 +291,15 @@ impl<'a> Sampler<'a> {
         Ok(true)
     }
 
-    fn snapshot(&mut self, with_tables: bool) -> Result<Snapshot, ViewError> {
+    fn snapshot(&mut self, with_tables: bool) -> Result<ServerSnapshot, ViewError> {
         let counters = self.counters.as_ref().map(|it| it.read(&mut self.questions, with_tables));
         let counters = counters.transpose()?.unwrap_or_default();
         let waits = self.shared.findings().waits.clone();
-        Ok(Snapshot {
+        Ok(ServerSnapshot {
             counters,
             waits,
             sampled: self.shared.time_in_windows().into(),
-            ..Snapshot::blank()
+            ..ServerSnapshot::blank()
         })
     }
 }

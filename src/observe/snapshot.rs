@@ -8,7 +8,7 @@ use crate::time::Nanos;
 
 /// Every figure is a running total.
 #[derive(Debug, Clone)]
-pub struct Snapshot {
+pub struct ServerSnapshot {
     pub(super) at: Instant,
     pub(super) counters: Counters,
     /// Whether the load's backends had reported all their counts.
@@ -33,7 +33,7 @@ pub struct ServerWork {
     pub backends: Option<Usage>,
 }
 
-impl Snapshot {
+impl ServerSnapshot {
     pub(super) fn blank() -> Self {
         Self {
             at: Instant::now(),

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::backends::Backends;
 use super::counters::Flush;
-use super::history::History;
+use super::history::RunHistory;
 use super::questions::ViewError;
-use super::sampler::{Findings, Flushed, Request, Sampler, SamplerState};
-use super::snapshot::Snapshot;
+use super::sampler::{Flushed, Request, Sampler, SamplerState, ViewFindings};
+use super::snapshot::ServerSnapshot;
 use crate::connect::Connector;
 
 /// How long the load's start waits for the first answers, and anybody for a snapshot.
@@ -73,7 +73,7 @@ impl View {
     }
 
     /// `None` if the connection is gone or does not answer in time.
-    pub fn snapshot(&self, backends: Flushed) -> Option<Snapshot> {
+    pub fn snapshot(&self, backends: Flushed) -> Option<ServerSnapshot> {
         if !self.shared.findings().is_ready {
             return None;
         }
@@ -83,8 +83,8 @@ impl View {
     }
 
     /// From now on the next window's course is kept.
-    pub fn keep_history(&self, first: Snapshot) {
-        self.shared.findings().history = Some(History::new(first));
+    pub fn keep_history(&self, first: ServerSnapshot) {
+        self.shared.findings().history = Some(RunHistory::new(first));
     }
 
     /// A thread that has ended has left the reason in the findings.
@@ -92,7 +92,7 @@ impl View {
         let _ = self.requests.send(request);
     }
 
-    pub fn finish(self) -> Findings {
+    pub fn finish(self) -> ViewFindings {
         drop(self.requests);
         while self.progress.recv_timeout(END_PATIENCE).is_ok() {}
         let mut findings = std::mem::take(&mut *self.shared.findings());

@@ -3,7 +3,7 @@
 use super::loops::LoopDelay;
 use super::server::{ServerEvidence, wilson};
 use super::sharing::Sharing;
-use super::span::Span;
+use super::span::JudgedSpan;
 use super::{Gap, uses_command, waking};
 use crate::record::{Run, Waits};
 
@@ -31,7 +31,7 @@ pub struct Bounds {
 impl Bounds {
     pub fn of(
         run: &Run,
-        span: Span,
+        span: JudgedSpan,
         delay: &LoopDelay,
         sharing: &Sharing,
         server: &ServerEvidence,
@@ -59,7 +59,7 @@ impl Bounds {
             server_cpu: server
                 .cpu_share
                 .filter(|_| !run.server.is_null())
-                .map(|it| 1.0 - useful(it) + waking),
+                .map(|it| 1.0 - it + waking),
             by_loops: besides.filter(|_| sees_all).map(|more| held.min(delay.any_held) + more),
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
             by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
@@ -69,16 +69,17 @@ impl Bounds {
     }
 
     pub fn lowest(&self) -> f64 {
-        let all = [self.schedule, self.server_cpu, self.by_loops, self.by_waits];
-        all.into_iter().flatten().fold(1.0, f64::min).max(0.0)
+        let by_time = [self.server_cpu, self.by_loops, self.by_waits];
+        let lost = by_time.into_iter().flatten().fold(1.0, f64::min).max(0.0);
+        (1.0 - useful(1.0 - lost)).min(self.schedule.unwrap_or(1.0))
     }
 }
 
-/// Of the share of its CPU time that a server used, what it would also need if it were kept busy.
+/// Of the share of its time in which a server worked, what it would also need if it were kept busy.
 /// One that mostly idles pays for falling asleep and for cold caches with each transaction: at 12 to
 /// 22% busy, a transaction took it up to 1.8 times as long.
-fn useful(cpu_share: f64) -> f64 {
-    cpu_share * (1.0 - (1.0 - cpu_share).powi(2))
+fn useful(share: f64) -> f64 {
+    share * (1.0 - (1.0 - share).powi(2))
 }
 
 /// The CPU, and the share of its time.

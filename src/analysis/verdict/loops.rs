@@ -2,7 +2,7 @@
 
 use super::SATURATED;
 use super::sharing::Sharing;
-use super::span::Span;
+use super::span::JudgedSpan;
 use crate::record::{Activity, Distribution, LoopFigures, Run};
 
 /// Without a run-queue clock, the ends of this many intervals must show how promptly loops wake.
@@ -34,7 +34,7 @@ pub struct LoopDelay {
 }
 
 impl LoopDelay {
-    pub fn of(run: &Run, span: Span, sharing: &Sharing) -> Self {
+    pub fn of(run: &Run, span: JudgedSpan, sharing: &Sharing) -> Self {
         let totals: Vec<_> = run.client.loops.iter().map(|figures| figures.activity).collect();
         let mut steps: Vec<Vec<_>> =
             span.steps().map(|interval| interval.kept_loops().collect()).collect();

@@ -21,7 +21,7 @@ use self::loops::LoopDelay;
 pub use self::server::server_cpu_is_full;
 use self::server::{Conflict, ServerEvidence};
 use self::sharing::Sharing;
-use self::span::Span;
+use self::span::JudgedSpan;
 pub use self::span::kept_schedule;
 use crate::record::{ClientBound, Run, Verdict};
 
@@ -70,7 +70,7 @@ enum Gap {
 /// All that the rules derive from a record.
 struct Evidence<'r> {
     run: &'r Run,
-    span: Span<'r>,
+    span: JudgedSpan<'r>,
     delay: LoopDelay,
     sharing: Sharing,
     server: ServerEvidence<'r>,
@@ -80,7 +80,7 @@ struct Evidence<'r> {
 
 /// Of several stages, the worst stands for all.
 pub fn judge(run: &Run) -> Verdict {
-    let each = Span::all_of(run).into_iter().map(|span| {
+    let each = JudgedSpan::all_of(run).into_iter().map(|span| {
         let evidence = Evidence::of(run, span);
         (verdict_on(&evidence), span.missed_schedule().unwrap_or(0.0))
     });
@@ -110,7 +110,7 @@ fn verdict_on(evidence: &Evidence) -> Verdict {
 }
 
 impl<'r> Evidence<'r> {
-    fn of(run: &'r Run, span: Span<'r>) -> Self {
+    fn of(run: &'r Run, span: JudgedSpan<'r>) -> Self {
         let (sharing, server) = (Sharing::of(run), ServerEvidence::of(run));
         let delay = LoopDelay::of(run, span, &sharing);
         let bounds = Bounds::of(run, span, &delay, &sharing, &server);

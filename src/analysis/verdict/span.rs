@@ -7,13 +7,13 @@ use crate::record::{Interval, Phase, Run, StageFigures};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Span<'r> {
+pub struct JudgedSpan<'r> {
     run: &'r Run,
     /// With its number, from 1.
     stage: Option<(usize, &'r StageFigures)>,
 }
 
-impl<'r> Span<'r> {
+impl<'r> JudgedSpan<'r> {
     /// The stages that were reached, or else the whole window.
     pub fn all_of(run: &'r Run) -> Vec<Self> {
         let stages = (1..).zip(&run.breakdown.stages);
@@ -85,5 +85,7 @@ fn missed_in_window(run: &Run) -> Option<f64> {
 }
 
 pub fn kept_schedule(run: &Run) -> bool {
-    Span::all_of(run).iter().all(|span| span.missed_schedule().is_some_and(|it| it < NEGLIGIBLE))
+    JudgedSpan::all_of(run)
+        .iter()
+        .all(|span| span.missed_schedule().is_some_and(|it| it < NEGLIGIBLE))
 }

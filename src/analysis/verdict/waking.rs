@@ -33,6 +33,6 @@ pub fn cost(run: &Run, server: &ServerEvidence) -> f64 {
 fn cpus_spent(activity: &Activity) -> f64 {
     // A nap ends by itself, and a sleep that a backend ended is followed by a read.
     let wakings = activity.wakeups.saturating_sub(activity.naps).min(activity.reads);
-    let each = Nanos(activity.work_ns().0 / activity.writes.max(1)).min(WAKING_MAX);
+    let each = Nanos(activity.work_ns().0 / activity.writes.max(wakings).max(1)).min(WAKING_MAX);
     each.share_of(activity.wall_ns) * wakings as f64
 }

@@ -92,7 +92,7 @@ fn a_warmup_ends_when_throughput_and_faults_have_settled() {
     assert_eq!(seconds_needed(|_| 50_000, |_| None), Some(4));
     assert_eq!(seconds_needed(|second| 5000 * (second + 1).min(10), |_| None), Some(13));
     assert_eq!(seconds_needed(|_| 50_000, |second| Some((256_000_u64 >> second) as f64)), Some(10));
-    assert_eq!(seconds_needed(|_| 50_000, |_| Some(90_000.0)), Some(8));
+    assert_eq!(seconds_needed(|_| 50_000, |_| Some(90_000.0)), Some(4));
     assert_eq!(seconds_needed(|_| 0, |_| None), None);
 }
 
