@@ -179,7 +179,7 @@ impl<'a> Chart<'a> {
             out.trusted(if drawn.len() == 1 { "h0" } else { "" });
         }
         html!(out, "'/></svg>");
-        let has_dots = line.points.len() <= DOTS_MAX && !line.is_reference;
+        let has_dots = line.known().count() <= DOTS_MAX && !line.is_reference;
         for (x, y) in line.known().filter(|_| has_dots) {
             let (left, top) = self.percent(x, y);
             html!(out, "<circle cx='{:.2}%' cy='{:.2}%' r='2.5'>", left, top);

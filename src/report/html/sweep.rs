@@ -5,13 +5,22 @@ use super::markup::{Html, html};
 use super::run;
 use super::scale::Scale;
 use super::widgets::{self, Tone};
-use crate::record::{Axis, ClientBound, Curve, Point, Run, Sweep, SweepPoint};
+use crate::record::{
+    Axis, Capacity, CapacityStep, ClientBound, Curve, Point, Run, Sweep, SweepPoint,
+};
 use crate::report::units;
 
 pub fn write(out: &mut Html, sweep: &Sweep) {
-    write_peak(out, sweep);
+    match &sweep.capacity {
+        Some(capacity) => write_capacity(out, capacity),
+        None => write_peak(out, sweep),
+    }
+    widgets::conditions(out, &sweep.requirements);
     widgets::cautions(out, sweep.stopped.as_deref(), &sweep.warnings);
     html!(out, "<div class='charts'>");
+    if let Some(capacity) = &sweep.capacity {
+        search_chart(capacity, sweep).write(out);
+    }
     for axis in Axis::ALL {
         let curves: Vec<_> = sweep.curves.iter().filter(|curve| curve.axis == axis).collect();
         let family = Family { sweep, axis, curves };
@@ -26,6 +35,31 @@ pub fn write_points(out: &mut Html, sweep: &Sweep) {
     for SweepPoint { point, run } in &sweep.points {
         run::write_folded(out, &point.to_string(), run);
     }
+}
+
+fn write_capacity(out: &mut Html, capacity: &Capacity) {
+    let (tone, headline) = match capacity.rate {
+        Some(rate) => (Tone::Good, format!("Capacity: {} tps", units::grouped(rate))),
+        None => (Tone::Bad, "No rate that was tried meets the conditions".into()),
+    };
+    let peak = format!("Without a rate, it reached {} tps.", units::grouped(capacity.peak_tps));
+    widgets::callout(out, tone, &headline, &Vec::from_iter(capacity.limit.iter().chain([&peak])));
+}
+
+/// A dot for each try, since a rate may be tried twice.
+fn search_chart(capacity: &Capacity, sweep: &Sweep) -> Chart<'static> {
+    let dots = |name, has_passed| {
+        let steps = capacity.steps.iter().filter(|step| step.failure.is_none() == has_passed);
+        let dot = |step: &CapacityStep| {
+            let p99 = sweep.points.get(step.point).and_then(|it| it.run.latency_ns.quantile(0.99));
+            [(step.rate, p99.map(|span| span.0 as f64)), (step.rate, None)]
+        };
+        Line::new(name, steps.flat_map(dot))
+    };
+    let lines = vec![dots("passed", true), dots("failed", false)];
+    let x = Scale::linear(capacity.steps.iter().map(|step| step.rate), units::amount);
+    let y = Scale::logarithmic(heights(&lines), units::span);
+    Chart::new("The search", "Latency p99 at each rate that was tried", x, y, lines)
 }
 
 fn write_peak(out: &mut Html, sweep: &Sweep) {
