@@ -126,10 +126,6 @@ impl Sink {
     pub fn write_text(&self, text: &str) -> Result<()> {
         self.write(|out| out.write_all(text.as_bytes()))
     }
-
-    pub fn write_record(&self, record: Record) -> Result<()> {
-        self.write(|out| ResultFile::from(record).write(out))
-    }
 }
 
 /// Tells one file from another, whatever paths lead to them.

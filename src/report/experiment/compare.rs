@@ -1,22 +1,43 @@
-use super::{closing, estimate_data, interval, percent, point_cells, point_data};
-use super::{server, share, span, tps, workload};
+use super::wide::{Percentile, millis};
+use super::{by_variant, causes, client, closing, estimate_data, interval, percent};
+use super::{point_cells, point_data, point_extras, server, share, span, tps, workload};
 use crate::analysis::kept_schedule;
 use crate::record::{Alternation, ClientBound, Compare, ComparePoint, Comparison, Conclusion};
 use crate::record::{Effort, Estimate, Method, Point, Renewal, Side, Unit, Variant};
 use crate::report::table::{Block, Cell, Row, Table};
+use crate::report::{profile, require};
 use crate::time::Nanos;
 
 pub fn blocks(compare: &Compare) -> Vec<Block> {
+    around(compare, [throughput(compare), costs(compare)].map(Block::Table).into())
+}
+
+/// The whole report, with these as its main tables.
+pub fn around(compare: &Compare, tables: Vec<Block>) -> Vec<Block> {
     let mut blocks = Vec::new();
     if let Some(first) = compare.points.first() {
         let variants = compare.variants.iter().zip(&first.sides).map(variant_line);
         blocks.push(Block::Verbatim(variants.collect()));
-        blocks.extend([throughput(compare), costs(compare)].map(Block::Table));
+        blocks.extend(tables);
+        for point in &compare.points {
+            let moved = |one| causes::blocks(one, &place(point, one));
+            blocks.extend(point.comparisons.iter().flat_map(moved));
+            blocks.extend(profile::compare_blocks(&point.sides));
+        }
         blocks.extend(notes(compare).into_iter().map(Block::Paragraph));
         blocks.push(Block::Paragraph(conditions(compare, first)));
     }
     blocks.extend(closing(compare.stopped.as_deref(), &compare.warnings));
+    blocks.extend(require::blocks(&compare.requirements));
     blocks
+}
+
+/// Tells a comparison from the others.
+fn place(point: &ComparePoint, one: &Comparison) -> String {
+    match point.comparisons.len() {
+        1 => format!("at {}", point.point),
+        _ => format!("for {} at {}", one.variant, point.point),
+    }
 }
 
 fn variant_line((variant, side): (&Variant, &Side)) -> String {
@@ -29,66 +50,76 @@ fn comparisons(compare: &Compare) -> impl Iterator<Item = (&ComparePoint, &Compa
 }
 
 fn points(compare: &Compare) -> Vec<Point> {
-    let sides = compare.points.iter().flat_map(|point| &point.sides);
-    sides.map(|side| Point::of_run(&side.run)).collect()
+    let loads =
+        |point| by_variant::names(compare).into_iter().map(move |name| load_of(name, point));
+    compare.points.iter().flat_map(loads).collect()
 }
 
 /// A variant may have a load of its own.
 fn load_of(variant: &str, point: &ComparePoint) -> Point {
     let side = point.sides.iter().find(|side| side.variant == variant);
-    side.map_or(point.point, |side| Point::of_run(&side.run))
+    side.map_or(point.point, |side| Point { each: point.point.each, ..Point::of_run(&side.run) })
 }
 
-/// Whether both sides kept the schedule of `-R`, so that their tps is only the rate.
+/// Whether both sides kept the schedule of `-R`, so that their tps is only the rate. Older files
+/// do not say.
 fn is_rate_bound(point: &ComparePoint, one: &Comparison) -> bool {
     let mut sides =
         point.sides.iter().filter(|side| [&one.baseline, &one.variant].contains(&&side.variant));
-    sides.all(|side| kept_schedule(&side.run))
+    one.rate_bound || sides.all(|side| kept_schedule(&side.run))
 }
 
 /// A row for the baseline, and one for each other variant.
 fn throughput(compare: &Compare) -> Table {
     let points = points(compare);
-    let row = |point: &ComparePoint, name: &str, its_tps: f64, comparison: Option<&Comparison>| {
-        let conclusion = comparison.map(|comparison| match comparison.client_bound {
-            ClientBound::Yes => format!("{} (client-bound)", comparison.conclusion),
-            _ if is_rate_bound(point, comparison) => {
-                format!("{} (rate-bound)", comparison.conclusion)
+    let row = |(point, name): (&ComparePoint, &str)| {
+        let comparison = point.comparisons.iter().find(|one| one.variant == name);
+        let conclusion = match comparison {
+            _ if point.incomplete => "incomplete".into(),
+            Some(one) if one.client_bound == ClientBound::Yes => {
+                format!("{} (client-bound)", one.conclusion)
             }
-            _ => comparison.conclusion.to_string(),
-        });
+            Some(one) if is_rate_bound(point, one) => format!("{} (rate-bound)", one.conclusion),
+            Some(one) => one.conclusion.to_string(),
+            None => String::new(),
+        };
         let cells = vec![
             ("variant", Cell::text(name)),
-            ("tps", Cell::figure(tps(its_tps))),
+            ("tps", Cell::optional(by_variant::mean(point, name, |it| Some(it.tps)).map(tps))),
             ("change", Cell::optional(comparison.map(|one| percent(one.tps.change)))),
             ("95% interval", Cell::optional(comparison.map(|one| interval(&one.tps)))),
-            ("conclusion", Cell::text(conclusion.unwrap_or_default())),
+            ("conclusion", Cell::text(conclusion)),
         ];
         [point_cells(&load_of(name, point), &points), cells].concat()
     };
-    let mut rows = Vec::new();
-    for point @ ComparePoint { comparisons, .. } in &compare.points {
-        rows.extend(comparisons.first().map(|c| row(point, &c.baseline, c.baseline_tps, None)));
-        rows.extend(comparisons.iter().map(|c| row(point, &c.variant, c.variant_tps, Some(c))));
-    }
-    rows.into_iter().collect()
+    variants_at_points(compare).map(row).collect()
+}
+
+fn variants_at_points(compare: &Compare) -> impl Iterator<Item = (&ComparePoint, &str)> {
+    let named = |point| by_variant::names(compare).into_iter().map(move |name| (point, name));
+    compare.points.iter().flat_map(named)
 }
 
 fn costs(compare: &Compare) -> Table {
     let points = points(compare);
     let is_local = comparisons(compare).any(|(_, one)| one.backend_cpu.is_some());
-    let change = |estimate: Option<Estimate>| Cell::optional(estimate.map(|it| percent(it.change)));
-    let row = |(point, one): (&ComparePoint, &Comparison)| {
-        let mut row = point_cells(&load_of(&one.variant, point), &points);
-        row.push(("variant", Cell::text(&one.variant)));
-        row.extend([("p50", change(one.p50)), ("p99", change(one.p99))]);
+    let row = |(point, name): (&ComparePoint, &str)| {
+        let one = point.comparisons.iter().find(|one| one.variant == name);
+        let change = |of: fn(&Comparison) -> Option<Estimate>| {
+            Cell::optional(one.and_then(of).map(|it| percent(it.change)))
+        };
+        let absolute = |of: Percentile| Cell::optional(millis(point, name, of));
+        let mut row = point_cells(&load_of(name, point), &points);
+        row.push(("variant", Cell::text(name)));
+        row.extend([("p50 ms", absolute(|it| it.p50_ns)), ("p50", change(|it| it.p50))]);
+        row.extend([("p99 ms", absolute(|it| it.p99_ns)), ("p99", change(|it| it.p99))]);
         if is_local {
-            row.push(("backend CPU/tx", change(one.backend_cpu)));
-            row.push(("switches/tx", change(one.context_switches)));
+            row.push(("backend CPU/tx", change(|it| it.backend_cpu)));
+            row.push(("switches/tx", change(|it| it.context_switches)));
         }
         row
     };
-    comparisons(compare).map(row).collect()
+    variants_at_points(compare).map(row).collect()
 }
 
 pub fn data(compare: &Compare) -> Table {
@@ -108,7 +139,31 @@ pub fn data(compare: &Compare) -> Table {
             ("context_switches_change", change(one.context_switches)),
             ("client_bound", Cell::text(one.client_bound)),
         ];
-        [point_data(&load_of(&one.variant, point)), sides, estimate_data(&one.tps), rest].concat()
+        let ns = |name, of: Percentile| {
+            Cell::optional(by_variant::mean(point, name, |round| Some(of(round)?.0 as f64)))
+        };
+        let options = |name: &String| {
+            let variant = compare.variants.iter().find(|variant| variant.name == *name);
+            Cell::text(variant.map_or("", |variant| &variant.options))
+        };
+        let side = point.sides.iter().find(|side| side.variant == one.variant);
+        let more = vec![
+            ("baseline_p50_ns", ns(&one.baseline, |it| it.p50_ns)),
+            ("variant_p50_ns", ns(&one.variant, |it| it.p50_ns)),
+            ("baseline_p99_ns", ns(&one.baseline, |it| it.p99_ns)),
+            ("variant_p99_ns", ns(&one.variant, |it| it.p99_ns)),
+            ("connect_p50_change", change(one.connect_p50)),
+            ("connect_p99_change", change(one.connect_p99)),
+            ("rate_bound", Cell::text(is_rate_bound(point, one))),
+            ("incomplete", Cell::text(point.incomplete)),
+            ("shared_options", Cell::text(&compare.options)),
+            ("baseline_options", options(&one.baseline)),
+            ("variant_options", options(&one.variant)),
+            ("client", Cell::text(side.map(|side| client(&side.run)).unwrap_or_default())),
+        ];
+        let load = load_of(&one.variant, point);
+        [point_data(&load), sides, estimate_data(&one.tps), rest, more, point_extras(&load)]
+            .concat()
     };
     comparisons(compare).map(row).collect()
 }
@@ -116,20 +171,24 @@ pub fn data(compare: &Compare) -> Table {
 fn notes(compare: &Compare) -> Vec<String> {
     let (mut notes, mut diluted, mut bound) = (Vec::new(), Vec::new(), Vec::new());
     for (point, one) in comparisons(compare) {
-        let place = match point.comparisons.len() {
-            1 => format!("at {}", point.point),
-            _ => format!("for {} at {}", one.variant, point.point),
-        };
-        if one.conclusion == Conclusion::Inconclusive {
+        let place = place(point, one);
+        let with_interval = |it: Estimate| format!("{} ({})", percent(it.change), interval(&it));
+        if one.conclusion == Conclusion::Inconclusive && !point.incomplete {
             let remedy = remedy(one.to_settle, one.unit, Side::measured_time(&point.sides));
             notes.push(format!("Inconclusive {place}: {remedy}."));
         }
         if let (true, Some(p50), Some(p99)) = (is_rate_bound(point, one), one.p50, one.p99) {
             let [p50, p99] =
-                [p50, p99].map(|it| format!("{} ({})", percent(it.change), interval(&it)));
+                [(p50, one.p50_conclusion), (p99, one.p99_conclusion)].map(|(it, is)| {
+                    with_interval(it) + &is.map(|is| format!(" {is}")).unwrap_or_default()
+                });
             notes.push(format!(
                 "The rate sets tps {place}, so judge by latency: p50 {p50}, p99 {p99}."
             ));
+        }
+        if let (Some(p50), Some(p99)) = (one.connect_p50, one.connect_p99) {
+            let [p50, p99] = [p50, p99].map(with_interval);
+            notes.push(format!("Time to connect {place}: p50 {p50}, p99 {p99}."));
         }
         match (one.client_bound, one.dilution) {
             (ClientBound::Yes, _) => bound.push(place),
@@ -137,6 +196,11 @@ fn notes(compare: &Compare) -> Vec<String> {
             _ => {}
         }
     }
+    let early = compare.points.iter().filter(|point| point.stopped_early);
+    notes.extend(early.map(|at| {
+        let rounds = at.sides.first().map_or(0, |side| side.rounds.len());
+        format!("The answer at {} was certain after {rounds} rounds, so it ended there.", at.point)
+    }));
     if !bound.is_empty() {
         notes.push(format!(
             "The client was the limit {}, so tps cannot show a server's gain there. Give it more \
@@ -172,6 +236,14 @@ fn conditions(compare: &Compare, first: &ComparePoint) -> String {
         let is_shared = first.sides.iter().all(|side| workload(&side.run) == workload(run));
         let whose = if is_shared { String::new() } else { format!(" of {variant}") };
         text += &format!("Workload{whose}: {}. ", workload(run));
+        let is_shared = first.sides.iter().all(|side| client(&side.run) == client(run));
+        for side in first.sides.iter().take(if is_shared { 1 } else { usize::MAX }) {
+            let whose = if is_shared { String::new() } else { format!(" of {}", side.variant) };
+            text += &format!("Client{whose}: {}. ", client(&side.run));
+        }
+    }
+    if !compare.options.is_empty() {
+        text += &format!("All variants: {}. ", compare.options);
     }
     let turns = range(points.iter().map(|point| point.slice_ns), span);
     let rounds = points.iter().flat_map(|point| &point.sides).map(|side| side.rounds.len());

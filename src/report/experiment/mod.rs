@@ -1,8 +1,11 @@
 //! The reports of sweep, compare and prove, and any record as a table.
 
+pub mod by_variant;
+pub mod causes;
 mod compare;
 mod prove;
 mod sweep;
+mod wide;
 
 use super::table::{Block, Cell, Row, Table};
 use crate::record::{Estimate, Point, Record, Run, Warning};
@@ -20,7 +23,10 @@ pub fn blocks(record: &Record) -> Vec<Block> {
 
 /// The report for a mail. Only a comparison has a table of its own for that.
 pub fn wide(record: &Record) -> Vec<Block> {
-    blocks(record)
+    match record {
+        Record::Compare(compare) => compare::around(compare, wide::blocks(compare)),
+        _ => blocks(record),
+    }
 }
 
 /// The figures for programs: unrounded, and with the same columns whatever was varied.
@@ -71,6 +77,20 @@ fn workload(run: &Run) -> String {
     let (scripts, layout) = (&run.plan.scripts, &run.plan.layout);
     let names: Vec<_> = scripts.iter().map(|script| script.name.as_str()).collect();
     format!("{}, scale {}, {} mode", names.join(" + "), layout.scale, layout.query_mode)
+}
+
+/// How the client ran, as the options that would ask for it.
+fn client(run: &Run) -> String {
+    let cpus: Option<Vec<_>> =
+        run.client.loops.iter().map(|it| Some(it.cpu?.to_string())).collect();
+    let mut options = vec![match cpus.filter(|cpus| !cpus.is_empty()) {
+        Some(cpus) => format!("--cpus {}", cpus.join(",")),
+        None => "unpinned loops".into(),
+    }];
+    options.extend(run.client.wait.map(|wait| format!("--wait {wait}")));
+    let placement = run.observation.placement.iter().filter(|it| it.obstacle.is_none());
+    options.extend(placement.map(|it| format!("--pin-backends {}", it.asked)));
+    options.join(", ")
 }
 
 fn server(run: &Run) -> String {

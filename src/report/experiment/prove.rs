@@ -1,29 +1,43 @@
 use super::compare::{remedy, turn_taking};
-use super::{closing, estimate_data, interval, percent, point_data};
+use super::{client, closing, estimate_data, interval, percent, point_data};
 use super::{server, share, span, tps, workload};
-use crate::record::{Conclusion, Point, Prove, Run, Side, Unit};
+use crate::record::{Conclusion, Estimate, Point, Prove, Renewal, Run, Side, Unit};
 use crate::report::table::{Block, Cell, Row, Table};
 use crate::time::Nanos;
 
 pub fn blocks(prove: &Prove) -> Vec<Block> {
     let run = &prove.normal.run;
-    let row = |client: &str, run: &Run, change: Option<&Prove>| {
-        let cpu = run.client.cpu_ns_per_transaction.map(|ns| format!("{:.1} us", ns / 1e3));
-        vec![
-            ("client", Cell::text(client)),
-            ("CPU/tx", Cell::optional(cpu)),
-            ("tps", Cell::figure(tps(run.tps))),
-            ("change", Cell::optional(change.map(|prove| percent(prove.tps.change)))),
-            ("95% interval", Cell::optional(change.map(|prove| interval(&prove.tps)))),
-            ("conclusion", Cell::text(change.map_or(String::new(), |p| p.conclusion.to_string()))),
-        ]
+    let row =
+        |client: &str, run: &Run, change: Option<&Estimate>, conclusion: Option<Conclusion>| {
+            let cpu = run
+                .client
+                .work_ns_per_transaction
+                .or(run.client.cpu_ns_per_transaction)
+                .map(|ns| format!("{:.1} us", ns / 1e3));
+            vec![
+                ("client", Cell::text(client)),
+                ("CPU/tx", Cell::optional(cpu)),
+                ("tps", Cell::figure(tps(run.tps))),
+                ("change", Cell::optional(change.map(|it| percent(it.change)))),
+                ("95% interval", Cell::optional(change.map(interval))),
+                ("conclusion", Cell::text(conclusion.map(|it| it.to_string()).unwrap_or_default())),
+            ]
+        };
+    let mut rows = vec![
+        row("normal", run, None, None),
+        row("handicapped", &prove.handicapped.run, Some(&prove.tps), Some(prove.conclusion)),
+    ];
+    rows.extend(prove.spinning.iter().map(|it| row("spinning", &it.side.run, Some(&it.tps), None)));
+    let connections = match prove.method.renewal {
+        Renewal::Nothing => "all on the same connections",
+        _ => "each on new connections",
     };
-    let rows = [row("normal", run, None), row("handicapped", &prove.handicapped.run, Some(prove))];
     let conditions = format!(
-        "Workload: {}, {}, on {}. {}, each on new connections.",
+        "Workload: {}, {}, on {}. Client: {}. {}, {connections}.",
         workload(run),
         Point::of_run(run),
         server(run),
+        client(run),
         turn_taking(
             &prove.method,
             &span(prove.slice_ns),
@@ -32,13 +46,15 @@ pub fn blocks(prove: &Prove) -> Vec<Block> {
         ),
     );
     let mut blocks = vec![Block::Table(Table::from_iter(rows))];
-    blocks.extend([meaning(prove), ceiling(prove), conditions].map(Block::Paragraph));
-    blocks.extend(closing(None, &prove.warnings));
+    blocks
+        .extend([meaning(prove) + &gain(prove), ceiling(prove), conditions].map(Block::Paragraph));
+    blocks.extend(closing(prove.stopped.as_deref(), &prove.warnings));
     blocks
 }
 
 fn measured_time(prove: &Prove) -> Nanos {
-    Side::measured_time([&prove.normal, &prove.handicapped])
+    let spinning = prove.spinning.iter().map(|it| &it.side);
+    Side::measured_time([&prove.normal, &prove.handicapped].into_iter().chain(spinning))
 }
 
 fn meaning(prove: &Prove) -> String {
@@ -57,6 +73,13 @@ fn meaning(prove: &Prove) -> String {
             format!("Inconclusive: {}.", remedy(prove.to_settle, Unit::Round, measured_time(prove)))
         }
     }
+}
+
+fn gain(prove: &Prove) -> String {
+    // A bound is not rounded down.
+    let percent = prove.gain_at_most.map(|gain| (1e3 * gain).ceil().max(1.0) / 10.0);
+    let sentence = |percent| format!(" A client that cost nothing would gain {percent}% at most.");
+    percent.map(sentence).unwrap_or_default()
 }
 
 fn ceiling(prove: &Prove) -> String {
@@ -80,6 +103,9 @@ pub fn data_row(prove: &Prove) -> Row {
         ("conclusion", Cell::text(prove.conclusion)),
         ("ceiling_tps", Cell::optional(prove.ceiling_tps)),
         ("client_bound", Cell::text(run.verdict.client_bound)),
+        ("gain_at_most", Cell::optional(prove.gain_at_most)),
+        ("spinning_change", Cell::optional(prove.spinning.as_ref().map(|it| it.tps.change))),
+        ("client", Cell::text(client(run))),
     ];
     [point_data(&Point::of_run(run)), sides, estimate_data(&prove.tps), rest].concat()
 }

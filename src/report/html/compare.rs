@@ -17,11 +17,14 @@ struct Change {
 
 pub fn write(out: &mut Html, compare: &Compare) {
     widgets::cautions(out, compare.stopped.as_deref(), &[]);
+    widgets::conditions(out, &compare.requirements);
     let changes = compare.points.iter().flat_map(|at| {
         at.comparisons.iter().map(|each| Change {
             name: format!("{} against {}, {}", each.variant, each.baseline, at.point),
             estimate: each.tps,
             finding: match each.client_bound {
+                _ if at.incomplete => "incomplete".into(),
+                _ if each.rate_bound => "set by the rate".into(),
                 ClientBound::Yes => format!("{}, but client-bound", each.conclusion),
                 _ => each.conclusion.to_string(),
             },
@@ -36,6 +39,7 @@ pub fn write(out: &mut Html, compare: &Compare) {
     write_changes(out, &changes.collect::<Vec<_>>(), compare.method.margin);
     html!(out, "<div class='charts'>");
     variants::write_curves(out, compare);
+    compare.points.iter().for_each(|at| variants::write_causes(out, at));
     html!(out, "</div>\n");
     variants::write_waits(out, compare);
     widgets::cautions(out, None, &compare.warnings);
@@ -61,10 +65,16 @@ pub fn write_proof(out: &mut Html, prove: &Prove) {
     let handicap = units::span(prove.handicap_ns.0 as f64);
     let method = format!("The handicapped client wasted {handicap} of CPU time per transaction.");
     widgets::callout(out, tone, headline, &[method]);
-    widgets::cautions(out, None, &prove.warnings);
+    widgets::cautions(out, prove.stopped.as_deref(), &prove.warnings);
     let name = "handicapped against normal".into();
     let change = Change { name, estimate: prove.tps, finding: prove.conclusion.to_string(), tone };
-    write_changes(out, &[change], prove.method.margin);
+    let spinning = prove.spinning.iter().map(|it| Change {
+        name: "spinning against normal".into(),
+        estimate: it.tps,
+        finding: String::new(),
+        tone: Tone::Open,
+    });
+    write_changes(out, &Vec::from_iter([change].into_iter().chain(spinning)), prove.method.margin);
     html!(out, "<div class='charts'>");
     variants::write_sides(out, &[&prove.normal, &prove.handicapped]);
     write_ceiling(out, prove);

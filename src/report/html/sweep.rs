@@ -144,7 +144,9 @@ pub fn other_options(point: &Point, axis: Axis) -> String {
     let others = Axis::ALL.into_iter().filter(|&other| other != axis);
     let options =
         others.filter_map(|other| Some(format!("{} {}", other.flag(), point.along(other)?)));
-    options.collect::<Vec<_>>().join(" ")
+    let idle = (point.idle > 0).then(|| format!("--idle {}", point.idle));
+    let each = point.variables().map(|(name, value)| format!("-D {name}={value}"));
+    options.chain(idle).chain(each).collect::<Vec<_>>().join(" ")
 }
 
 /// Through ascending values; logarithmic if the steps grow, as doublings do.

@@ -5,6 +5,7 @@ use super::markup::{Html, html};
 use super::scale::Scale;
 use super::{run, sweep};
 use crate::record::{Axis, Compare, ComparePoint, Round, Side};
+use crate::report::experiment::{by_variant, causes};
 use crate::report::units;
 
 /// Throughput and latency with a line for each variant, along the axis that has the most values.
@@ -36,11 +37,10 @@ fn curves(compare: &Compare, axis: Axis, figure: fn(&Round) -> Option<f64>) -> V
     let mut lines: Vec<Line> = Vec::new();
     for at in &compare.points {
         let Some(x) = at.point.along(axis) else { continue };
-        for Side { variant, .. } in &at.sides {
-            let builds = at.sides.iter().filter(|side| side.variant == *variant);
-            let y = geometric_mean(builds.flat_map(|side| &side.rounds).filter_map(figure));
+        for variant in by_variant::names(compare) {
+            let y = by_variant::mean(at, variant, figure);
             let name =
-                if has_families { format!("{variant}, {}", fixed(at)) } else { variant.clone() };
+                if has_families { format!("{variant}, {}", fixed(at)) } else { variant.into() };
             match lines.iter_mut().find(|line| line.name == name) {
                 Some(line) => line.points.push((x, y)),
                 None => lines.push(Line::new(name, std::iter::once((x, y)))),
@@ -50,10 +50,29 @@ fn curves(compare: &Compare, axis: Axis, figure: fn(&Round) -> Option<f64>) -> V
     lines
 }
 
-/// The mean that the tables give.
-fn geometric_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let logs: Vec<_> = values.map(f64::ln).collect();
-    (!logs.is_empty()).then(|| (logs.iter().sum::<f64>() / logs.len() as f64).exp())
+/// A pair of bars for each figure that moved.
+pub fn write_causes(out: &mut Html, at: &ComparePoint) {
+    for one in at.comparisons.iter().filter(|one| !one.causes.is_empty()) {
+        html!(
+            out,
+            "<figure><h3>What moved at {}</h3><p class='note'>Per transaction</p>",
+            at.point
+        );
+        html!(out, "<div class='rows'>");
+        for moved in &one.causes {
+            let (name, show) = causes::describe(moved);
+            html!(out, "<span>{}</span><svg aria-hidden='true'>", name);
+            for (index, value) in [moved.baseline, moved.variant].into_iter().enumerate() {
+                let width =
+                    100.0 * value / moved.baseline.max(moved.variant).max(f64::MIN_POSITIVE);
+                html!(out, "<rect class='area c{}' y='{}' height='8' ", index, 3 + 9 * index);
+                html!(out, "width='{:.1}%'/>", width.max(0.3));
+            }
+            html!(out, "</svg><span>{} → {}</span>", show(moved.baseline), show(moved.variant));
+        }
+        html!(out, "</div><p class='legend'><span><i class='c0'></i>{}</span>", one.baseline);
+        html!(out, "<span><i class='c1'></i>{}</span></p></figure>\n", one.variant);
+    }
 }
 
 /// The charts of one point.

@@ -117,3 +117,22 @@ fn the_server_s_timeline_and_events_are_drawn() {
     let found = order.iter().try_fold(&page[..], |rest, text| Some(rest.split_once(text)?.1));
     assert!(found.is_some() && !page.contains("Replica lag"), "{page}");
 }
+
+#[test]
+fn a_comparison_gives_its_causes_and_a_wide_table() {
+    let mut compare = sample("compare");
+    compare["options"] = json!("-D rows=7");
+    let one = &mut compare["points"][0]["comparisons"][0];
+    (one["change"], one["low"], one["high"]) = (json!(0.027), json!(0.0199), json!(0.0342));
+    one["causes"] = json!([
+        {"figure": "wait_ns:IO:WalSync", "baseline": 2e6, "variant": 0, "low": -3e6, "high": -1e6},
+    ]);
+    for format in ["text", "wide"] {
+        let report = rawbench(["report", "-", "--format", format]).stdin(compare.to_string()).run();
+        let words = report.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(words.contains("IO:WalSync 2 ms 0 -3 ms to -1 ms"), "{report}");
+        assert!(words.contains("All variants: -D rows=7"), "{report}");
+        assert_eq!(words.contains(" (+2.7% ±0.8%) "), format == "wide", "{report}");
+    }
+    assert!(page(&compare).contains("<h3>What moved"));
+}
