@@ -9,7 +9,8 @@ use crate::report::{profile, require};
 use crate::time::Nanos;
 
 pub fn blocks(compare: &Compare) -> Vec<Block> {
-    around(compare, [throughput(compare), costs(compare)].map(Block::Table).into())
+    let tables = [throughput(compare), latencies(compare), costs(compare)];
+    around(compare, tables.into_iter().filter(|it| !it.rows.is_empty()).map(Block::Table).collect())
 }
 
 /// The whole report, with these as its main tables.
@@ -100,26 +101,33 @@ fn variants_at_points(compare: &Compare) -> impl Iterator<Item = (&ComparePoint,
     compare.points.iter().flat_map(named)
 }
 
-fn costs(compare: &Compare) -> Table {
+fn latencies(compare: &Compare) -> Table {
     let points = points(compare);
-    let is_local = comparisons(compare).any(|(_, one)| one.backend_cpu.is_some());
     let row = |(point, name): (&ComparePoint, &str)| {
-        let one = point.comparisons.iter().find(|one| one.variant == name);
-        let change = |of: fn(&Comparison) -> Option<Estimate>| {
-            Cell::optional(one.and_then(of).map(|it| percent(it.change)))
-        };
         let absolute = |of: Percentile| Cell::optional(millis(point, name, of));
         let mut row = point_cells(&load_of(name, point), &points);
         row.push(("variant", Cell::text(name)));
-        row.extend([("p50 ms", absolute(|it| it.p50_ns)), ("p50", change(|it| it.p50))]);
-        row.extend([("p99 ms", absolute(|it| it.p99_ns)), ("p99", change(|it| it.p99))]);
-        if is_local {
-            row.push(("backend CPU/tx", change(|it| it.backend_cpu)));
-            row.push(("switches/tx", change(|it| it.context_switches)));
-        }
+        row.extend([("p50 ms", absolute(|it| it.p50_ns)), ("p99 ms", absolute(|it| it.p99_ns))]);
         row
     };
     variants_at_points(compare).map(row).collect()
+}
+
+fn costs(compare: &Compare) -> Table {
+    let points = points(compare);
+    let is_local = comparisons(compare).any(|(_, one)| one.backend_cpu.is_some());
+    let change = |estimate: Option<Estimate>| Cell::optional(estimate.map(|it| percent(it.change)));
+    let row = |(point, one): (&ComparePoint, &Comparison)| {
+        let mut row = point_cells(&load_of(&one.variant, point), &points);
+        row.push(("variant", Cell::text(&one.variant)));
+        row.extend([("p50", change(one.p50)), ("p99", change(one.p99))]);
+        if is_local {
+            row.push(("backend CPU/tx", change(one.backend_cpu)));
+            row.push(("switches/tx", change(one.context_switches)));
+        }
+        row
+    };
+    comparisons(compare).map(row).collect()
 }
 
 pub fn data(compare: &Compare) -> Table {
