@@ -2,19 +2,19 @@
 //!
 //!     cargo bench --bench experiments -- [ITEM[=SECS[xCOUNT]]]... [--OPTION=VALUE]...
 //!
-//! `planted=20x5` makes five comparisons with `-T 20`. Options are passed on to rawbench. All
-//! items together take about 75 minutes.
+//! `planted=20x5` makes five comparisons with `-T 20`. `prove:quota` takes one situation. Options
+//! are passed on to rawbench. All items together take about three hours.
 
 mod common;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use common::situations::{Cgroup, HEAVY_QUERY, ONE_ROW, SLEEP, arithmetic, rival_on};
+use common::situations::{SITUATIONS, Situation, Testbed};
 use common::support::{Database, Program, Server, test_bindir};
-use common::{NullServer, RAWBENCH, Transport, cpus, number_after};
+use common::{RAWBENCH, number_after};
 use rawbench::analysis::Contrast;
-use rawbench::record::{Conclusion, Estimate, Record, ResultFile};
+use rawbench::record::{ClientBound, Conclusion, Estimate, Record, ResultFile};
 
 const DEADLINE: Duration = Duration::from_secs(3600);
 const IDENTICAL: &str = "-S --variant a= --variant b=";
@@ -23,9 +23,9 @@ const IDENTICAL: &str = "-S --variant a= --variant b=";
 type Item = (&'static str, u32, u32, fn(&Trial) -> bool);
 
 const ITEMS: &[Item] = &[
-    ("one-server", 60, 1, |trial| half_width(&on_one_server(trial)[0].0) <= 0.01),
+    ("one-server", 60, 1, |trial| half_width(&on_one_server(trial)[0].tps) <= 0.01),
     ("one-server-winners", 4, 20, |trial| few_winners(&on_one_server(trial))),
-    ("reconnect", 60, 1, |trial| half_width(&reconnecting(trial, IDENTICAL)[0].0) <= 0.01),
+    ("reconnect", 60, 1, |trial| half_width(&reconnecting(trial, IDENTICAL)[0].tps) <= 0.01),
     ("reconnect-winners", 4, 20, |trial| few_winners(&reconnecting(trial, IDENTICAL))),
     ("restart", 60, 1, |trial| reported(restarting(trial, ""))),
     ("restart-winners", 4, 20, |trial| few_winners(&restarting(trial, ""))),
@@ -35,17 +35,27 @@ const ITEMS: &[Item] = &[
     ("planted", 60, 10, planted),
     ("pgbench", 60, 1, alternating_pgbench),
     ("contention", 60, 1, contention),
-    ("prove", 10, 1, prove),
+    ("stop-early", 60, 10, stop_early),
+    ("no-causes", 4, 20, no_causes),
+    ("prove", 20, 10, prove),
 ];
 
 struct Trial {
     name: &'static str,
     seconds: u32,
     count: u32,
+    /// The one situation to run.
+    row: Option<String>,
     options: Vec<String>,
 }
 
-type Finding = (Estimate, Conclusion);
+struct Finding {
+    tps: Estimate,
+    conclusion: Conclusion,
+    has_causes: bool,
+    measured_s: f64,
+    took: Duration,
+}
 
 impl Trial {
     fn command(&self, program: Program, line: &str) -> Program {
@@ -60,27 +70,26 @@ impl Trial {
     fn run(&self, label: &str, program: Program) -> Finding {
         let began = Instant::now();
         let file = program.json().run().assert_success().json();
-        let (tps, conclusion, side) = match serde_json::from_value::<ResultFile>(file)
-            .unwrap()
-            .record
-        {
-            Record::Compare(mut compare) => {
-                let mut point = compare.points.remove(0);
-                (point.comparisons[0].tps, point.comparisons[0].conclusion, point.sides.remove(0))
-            }
-            Record::Prove(prove) => (prove.tps, prove.conclusion, prove.normal),
-            other => panic!("{other:?}"),
-        };
+        let (tps, conclusion, has_causes, side) =
+            match serde_json::from_value::<ResultFile>(file).unwrap().record {
+                Record::Compare(mut compare) => {
+                    let mut point = compare.points.remove(0);
+                    let it = &point.comparisons[0];
+                    (it.tps, it.conclusion, !it.causes.is_empty(), point.sides.remove(0))
+                }
+                Record::Prove(prove) => (prove.tps, prove.conclusion, false, prove.normal),
+                other => panic!("{other:?}"),
+            };
+        let (measured_s, took) = (2.0 * side.run.elapsed_s, began.elapsed());
         println!(
-            "{}{label}: {}, {conclusion}; {:.0} tps, {:.0} s measured, {} rounds, {:.0} s in all",
+            "{}{label}: {}, {conclusion}; {:.0} tps, {measured_s:.0} s measured, {} rounds, {:.0} s in all",
             self.name,
             shown(&tps),
             side.run.tps,
-            2.0 * side.run.elapsed_s,
             side.rounds.len(),
-            began.elapsed().as_secs_f64()
+            took.as_secs_f64()
         );
-        (tps, conclusion)
+        Finding { tps, conclusion, has_causes, measured_s, took }
     }
 
     fn repeat(&self, program: impl Fn() -> Program) -> Vec<Finding> {
@@ -102,7 +111,7 @@ fn reported(findings: Vec<Finding>) -> bool {
 }
 
 fn count(findings: &[Finding], conclusions: &[Conclusion]) -> usize {
-    let count = findings.iter().filter(|(_, found)| conclusions.contains(found)).count();
+    let count = findings.iter().filter(|it| conclusions.contains(&it.conclusion)).count();
     println!("{conclusions:?}: {count} of {}", findings.len());
     count
 }
@@ -153,14 +162,19 @@ fn restarting(trial: &Trial, options: &str) -> Vec<Finding> {
     trial.repeat(|| trial.compare(&format!("{IDENTICAL} {options}")).arg(&server))
 }
 
-/// 3.093% of the variant's transactions run the query twice, which costs 3% of its throughput.
-fn planted(trial: &Trial) -> bool {
+/// Enough of the variant's transactions run the query twice to cost this share of its throughput.
+fn with_planted_loss(trial: &Trial, loss: f64, options: &str) -> Vec<Finding> {
     let select =
         "\\set aid random(1, 100000)\nSELECT abalance FROM pgbench_accounts WHERE aid = :aid;";
     let script = format!("{select}\n\\if random(1, 100000) <= :twice\n{select}\n\\endif\n");
     let servers = [Instance::start(), Instance::start()];
-    let options = "--variant 'a=-D twice=0' --variant 'b=-D twice=3093'";
-    let findings = trial.repeat(|| on_two_servers(trial, &servers, options).script(&script));
+    let twice = 100_000.0 * loss / (1.0 - loss);
+    let options = format!("{options} --variant 'a=-D twice=0' --variant 'b=-D twice={twice:.0}'");
+    trial.repeat(|| on_two_servers(trial, &servers, &options).script(&script))
+}
+
+fn planted(trial: &Trial) -> bool {
+    let findings = with_planted_loss(trial, 0.03, "");
     10 * count(&findings, &[Conclusion::Slower]) >= 9 * findings.len()
 }
 
@@ -190,45 +204,45 @@ fn contention(trial: &Trial) -> bool {
         );
         trial
             .run(&format!(", {method}"), on_two_servers(trial, &servers, &options).script(script))
-            .0
+            .tps
     });
     slices.low <= blocks.high && blocks.low <= slices.high
 }
 
-/// The rows of the verdict's benchmark whose answer is `yes`, or `no` for a reason in the server.
-fn prove(trial: &Trial) -> bool {
-    use Conclusion::{Same, Slower};
-    let (client_cpu, server_cpu) = cpus();
-    let server = Server::builder().set("fsync", "on").cpus(&[server_cpu]).start();
-    let db = server.database().init(1);
-    // Slow transactions need long slices, which cancel less noise, so their rows get more time.
-    let patient = &Trial { seconds: 6 * trial.seconds, options: trial.options.clone(), ..*trial };
-    let aim = |trial: &Trial, program, options: &str| {
-        let line = format!("prove -n --cpus {client_cpu} {options}");
-        trial.command(program, &line).against(&db.target())
-    };
-    let client = |trial, options| aim(trial, Program::new(RAWBENCH), options);
-    let mut holds = true;
-    let mut row = |name: &str, expected, program| {
-        holds &= trial.run(&format!(", {name} (should be {expected})"), program).1 == expected;
-    };
+/// A planted 10% must be settled in a third of the planned time.
+fn stop_early(trial: &Trial) -> bool {
+    let findings = with_planted_loss(trial, 0.1, "--stop-early");
+    let in_time = |it: &&Finding| 3.0 * it.measured_s <= f64::from(trial.seconds);
+    let settled = findings.iter().filter(in_time).filter(|it| it.conclusion == Conclusion::Slower);
+    10 * settled.count() >= 9 * findings.len()
+}
 
-    row("set-heavy", Slower, client(trial, "-c 8").script(arithmetic() + "select 1;"));
-    {
-        let (_rival, null) =
-            (rival_on(client_cpu), NullServer::start(Transport::Unix, &[server_cpu]));
-        row("busy-process", Slower, client(trial, "-S -c 128").against(&null.target));
-    }
-    match Cgroup::with_tenth_of_a_cpu() {
-        Ok(group) => row("quota", Slower, aim(trial, group.rawbench(), "-S -c 8")),
-        Err(error) => println!("prove, quota: not run, as no cgroup could be made: {error}"),
-    }
-    row("pipelined", Same, client(patient, "-S -c 32 --pipeline 16"));
-    row("heavy-query", Same, client(patient, "-c 4").script(HEAVY_QUERY));
-    row("pg-sleep", Same, client(trial, "-c 8").script(SLEEP));
-    row("one-row", Same, client(patient, "-c 16").script(ONE_ROW));
-    row("low-rate", Same, client(trial, "-S -c 4 -R 500"));
-    holds
+fn no_causes(trial: &Trial) -> bool {
+    let listing = on_one_server(trial).iter().filter(|it| it.has_causes).count();
+    println!("equal variants listed causes in {listing} of {}", trial.count);
+    20 * listing <= trial.count as usize
+}
+
+/// The verdict's situations. A client that is at least partly the limit must come out slower.
+fn prove(trial: &Trial) -> bool {
+    const PATIENCE: Duration = Duration::from_secs(40);
+    let testbed = Testbed::start();
+    let holds = |situation: &Situation| {
+        let right: &[_] = match situation.answers {
+            [ClientBound::No] => &[Conclusion::Same],
+            answers if answers.contains(&ClientBound::No) => {
+                &[Conclusion::Same, Conclusion::Slower]
+            }
+            _ => &[Conclusion::Slower],
+        };
+        let label = format!(", {} (should be {right:?})", situation.name);
+        let arrangement = (situation.arrange)(&testbed).expect("the right to make a cgroup");
+        let run = |_| trial.run(&label, trial.command(arrangement.client.program(&["prove"]), ""));
+        let is_right = |it: &Finding| right.contains(&it.conclusion) && it.took <= PATIENCE;
+        10 * (0..trial.count).map(run).filter(is_right).count() >= 9 * trial.count as usize
+    };
+    let chosen = SITUATIONS.iter().filter(|it| trial.row.as_ref().is_none_or(|row| row == it.name));
+    chosen.filter(|situation| !holds(situation)).count() == 0
 }
 
 fn main() -> ExitCode {
@@ -240,13 +254,15 @@ fn main() -> ExitCode {
     let mut holds = true;
     for word in chosen {
         let (name, size) = word.split_once('=').unwrap_or((&word, ""));
+        let (name, row) = name.split_once(':').map_or((name, None), |(it, row)| (it, Some(row)));
         let Some(&(name, seconds, count, run)) = ITEMS.iter().find(|item| item.0 == name) else {
             eprintln!("the items are {:?}", ITEMS.iter().map(|item| item.0).collect::<Vec<_>>());
             return ExitCode::FAILURE;
         };
         let mut size = size.split_terminator('x').map(|number| number.parse().unwrap());
         let (seconds, count) = (size.next().unwrap_or(seconds), size.next().unwrap_or(count));
-        if !run(&Trial { name, seconds, count, options: options.clone() }) {
+        if !run(&Trial { name, seconds, count, row: row.map(Into::into), options: options.clone() })
+        {
             println!("{name}: MISSED its target");
             holds = false;
         }

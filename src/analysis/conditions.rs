@@ -98,6 +98,10 @@ fn spin_shared_cpu(run: &Run) -> Option<String> {
 
 fn window_edges(run: &Run) -> Option<String> {
     const DOUBT_MAX: f64 = 0.01;
+    // Faults leave transactions unfinished for reasons that a longer window would not cure.
+    if run.ending.is_faulty() || run.transactions.succeeded == 0 && run.transactions.failed > 0 {
+        return None;
+    }
     let edges = run.edges.filter(|it| it.doubt_share(run.transactions.in_window()) > DOUBT_MAX)?;
     let doubt = edges.doubt / run.elapsed_s;
     // Each client has one transaction at each edge at most.

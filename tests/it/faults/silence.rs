@@ -53,6 +53,8 @@ fn a_second_signal_exits_at_once() {
     gate.await_sleepers(1);
     running.signal(Signal::SIGINT);
     running.wait_for_stderr("signal again");
+    // Signals within a quarter of a second count as one.
+    std::thread::sleep(std::time::Duration::from_millis(400));
     running.signal(Signal::SIGINT);
     running.wait().assert_code(130).assert_lacks("tps");
     gate.terminate_sleepers();

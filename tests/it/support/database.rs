@@ -7,7 +7,7 @@ use std::time::Duration;
 use rawbench::caller::Caller;
 use rawbench::connect::{Connector, Session, Target};
 
-use super::{Program, Server, pgbench, psql, rawbench};
+use super::{Program, Server, pgbench, psql, rawbench, tools_bindir};
 
 const QUERY_DEADLINE: Duration = Duration::from_secs(120);
 
@@ -41,7 +41,8 @@ impl Database {
 
     /// Has pgbench create its tables.
     pub fn init(self, scale: u32) -> Self {
-        self.pgbench(["-i", "-q", "-s", &scale.to_string()]).run().assert_success();
+        let pgbench = Program::new(tools_bindir().join("pgbench")).against(&self.target());
+        pgbench.args(["-i", "-q", "-s", &scale.to_string()]).run().assert_success();
         self
     }
 

@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 use rawbench::connect::Target;
 use tempfile::TempDir;
 
-use super::{Output, pg18_bindir};
+use super::{Output, pg18_bindir, tools_bindir};
 
 /// Only a hang should reach this, however loaded the machine is.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -31,7 +31,7 @@ pub fn pgbench(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
 
 /// psql, printing bare values and stopping at the first error.
 pub fn psql(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Program {
-    Program::new(pg18_bindir().join("psql")).args(["-XAtw", "-v", "ON_ERROR_STOP=1"]).args(args)
+    Program::new(tools_bindir().join("psql")).args(["-XAtw", "-v", "ON_ERROR_STOP=1"]).args(args)
 }
 
 /// Waits until `probe` yields a value.

@@ -1,5 +1,9 @@
 //! `sweep`, `compare` and `prove`, end to end. The schedules' logic is tested beside them.
 
+mod causes;
+mod fairness;
+mod prove;
+
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
@@ -16,6 +20,15 @@ fn with_temp_server(line: &str) -> Program {
 
 fn column(list: &Value, name: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[name].clone()).collect()
+}
+
+fn first_comparison(compare: &Output) -> Value {
+    compare.json()["points"][0]["comparisons"][0].clone()
+}
+
+/// `[low, change, high]`.
+fn estimate(of: &Value) -> [f64; 3] {
+    ["low", "change", "high"].map(|name| of[name].as_f64().unwrap())
 }
 
 #[track_caller]
@@ -167,39 +180,53 @@ fn a_slice_ends_with_its_last_reply_and_not_with_the_drain_timeout() {
 }
 
 #[test]
-fn prove_handicaps_the_client_and_reports_its_ceiling() {
-    let prove = rawbench(words("prove --null-server -S -c 4 -j 1 -T 1")).json().run();
-    prove.assert_success().assert_stdout_has("Ceiling: on the null server");
-    let record = prove.json();
-    assert_eq!(record["kind"], "prove");
-    let [low, change, high, ceiling, handicap] =
-        ["low", "change", "high", "ceiling_tps", "handicap_ns"]
-            .map(|it| record[it].as_f64().unwrap());
-    assert!(low <= change && change <= high && ceiling > 0.0 && handicap > 0.0, "{prove}");
-    assert_report_repeats(&prove, "text");
-}
-
-#[test]
-fn prove_handicaps_a_script_that_ends_in_a_pause() {
-    let script =
-        "\\set x random_zipfian(1, 1000000, 1.1)\n".repeat(300) + "select 1;\n\\sleep 1 us";
-    let prove = rawbench(words("prove --null-server -c 4 -j 1 -T 2")).script(script).json().run();
-    let record = prove.assert_success().json();
-    let [normal, handicapped] = ["normal", "handicapped"]
-        .map(|side| record[side]["run"]["client"]["cpu_ns_per_transaction"].as_f64().unwrap());
-    assert!(handicapped > 1.2 * normal, "{prove}");
-}
-
-#[test]
-fn prove_sizes_its_server_for_both_clients() {
-    with_temp_server("prove -S -c 60 -R 2000 -T 1 --rounds 2 --warmup 0").run().assert_success();
-}
-
-#[test]
 fn a_table_shows_the_load_that_each_variant_ran() {
     let line = "compare --null-server -S -T 1 --rounds 2 --warmup 0 --format markdown \
                 --variant 'a=-c 2' --variant 'b=-c 3 --pipeline 4'";
     let compare = rawbench(words(line)).run();
     let table = compare.assert_success().stdout.replace(' ', "");
     assert!(table.contains("|2|1|a|") && table.contains("|3|4|b|"), "{compare}");
+}
+
+#[test]
+fn each_value_of_a_variable_and_each_idle_count_is_a_point() {
+    let db = Database::new();
+    db.execute("create table seen (n int, sessions int, primary key (n, sessions))");
+    let script = "insert into seen select :n, count(*) / 10 from pg_stat_activity \
+                  where datname = current_database() on conflict do nothing";
+    let sweep = db.rawbench(words("sweep -c 1 -T 0.3 --warmup 0 --each n=7,9 --idle 0,12"));
+    let sweep = sweep.script(script).json().run();
+    let points = &sweep.assert_success().json()["points"];
+    assert_eq!(points.as_array().unwrap().len(), 4, "{sweep}");
+    let seen = db.rows("select distinct n from seen where sessions = 1 order by 1");
+    assert_eq!(seen, [["7"], ["9"]]);
+    assert!(db.count("seen where sessions = 0") >= 1);
+}
+
+#[test]
+fn the_command_of_during_runs_for_each_variant_and_reaches_its_server() {
+    let (db, dir) = (Database::new(), tempfile::tempdir().unwrap());
+    let line = "compare -T 1 --rounds 2 --warmup 0 --variant a= --variant b= \
+                --during 'echo $RAWBENCH_VARIANT $PGDATABASE >> log'";
+    db.rawbench(words(line)).script("select 1").current_dir(&dir).run().assert_success();
+    let log = std::fs::read_to_string(dir.path().join("log")).unwrap();
+    let mut lines: Vec<_> = log.lines().collect();
+    lines.sort_unstable();
+    assert_eq!(lines, ["a", "b"].map(|variant| format!("{variant} {}", db.name())));
+}
+
+#[test]
+fn set_ups_that_differ_on_one_database_need_turns_of_their_own() {
+    let db = Database::new();
+    let setup = |n| format!("drop table if exists t; create table t as select {n} as n;");
+    let compare = |more: &str| {
+        let line = format!(
+            "compare -T 1 --rounds 2 --warmup 0 {more} \
+             --variant 'a=--setup a.sql -D n=1' --variant 'b=--setup b.sql -D n=2'"
+        );
+        let files = db.rawbench(words(&line)).file("a.sql", setup(1)).file("b.sql", setup(2));
+        files.script("select 1 / (n = :n)::int from t").run()
+    };
+    compare("").assert_code(1).assert_stderr_has("--exclusive");
+    compare("--exclusive").assert_success();
 }

@@ -1,0 +1,69 @@
+//! A planted cause is the first that a comparison names.
+
+use super::{first_comparison, words};
+use crate::support::{Database, Program, Server, rawbench, test_bindir};
+
+const OPTIONS: &str = "compare -T 8 --rounds 8 --warmup 0.1";
+
+#[track_caller]
+fn assert_first_cause(compare: Program, figures: &[&str]) {
+    let compare = compare.json().run();
+    let comparison = first_comparison(compare.assert_success());
+    let first = comparison["causes"][0]["figure"].as_str().unwrap_or("none");
+    assert!(figures.iter().any(|figure| first.contains(figure)), "{first} in {compare}");
+}
+
+fn on(db: &Database, variants: &str) -> Program {
+    db.rawbench(words(&format!("{OPTIONS} {variants}")))
+}
+
+fn on_throwaway_servers(variants: &str) -> Program {
+    let bindir = test_bindir().map(|dir| format!("={}", dir.display())).unwrap_or_default();
+    rawbench(words(&format!("{OPTIONS} {variants}"))).arg(format!("--temp-server{bindir}"))
+}
+
+#[test]
+fn synchronous_commit() {
+    // The delay makes a flush slow on any disk.
+    let slow_flush = Server::builder().set("fsync", "on").set("commit_delay", "5000");
+    let server = slow_flush.set("commit_siblings", "0").start();
+    let db = server.database();
+    db.execute("create table t (n int)");
+    let variants = "-c 4 --variant 'off=--set synchronous_commit=off' \
+                    --variant 'on=--set synchronous_commit=on'";
+    assert_first_cause(on(&db, variants).script("insert into t values (1)"), &["WAL", "Wal"]);
+}
+
+#[test]
+fn a_hot_row() {
+    let server = Server::builder().start();
+    let db = server.database();
+    db.execute("create table t as select generate_series(0, 7) as id, 0 as n");
+    let script = "begin;\nupdate t set n = n + 1 where id = :client_id % :rows;\n\
+                  select pg_sleep(0.001);\ncommit;";
+    let compare = on(&db, "-c 8 --variant 'spread=-D rows=8' --variant 'hot=-D rows=1'");
+    assert_first_cause(compare.script(script), &["wait_ns:Lock:"]);
+}
+
+#[test]
+fn work_mem_that_spills() {
+    let server = Server::builder().start();
+    let variants = "--variant 'big=--set work_mem=64MB' --variant 'small=--set work_mem=64kB'";
+    let script = "select count(*) from (select generate_series(1, 5000) order by 1 desc) sorted";
+    assert_first_cause(on(&server.database(), variants).script(script), &["temp_bytes"]);
+}
+
+#[test]
+fn shared_buffers_that_are_too_small() {
+    let variants = "-S -s 2 --variant 'big=--set shared_buffers=128MB' \
+                    --variant 'small=--set shared_buffers=1MB'";
+    assert_first_cause(on_throwaway_servers(variants), &["blks_read"]);
+}
+
+#[test]
+fn full_page_writes() {
+    let variants = "-N -s 2 --set synchronous_commit=off \
+                    --variant 'off=--set full_page_writes=off' \
+                    --variant 'on=--set full_page_writes=on'";
+    assert_first_cause(on_throwaway_servers(variants), &["wal_fpi"]);
+}
