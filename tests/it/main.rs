@@ -9,6 +9,7 @@ mod compat;
 mod connect;
 mod counts;
 mod data;
+mod docs;
 mod experiments;
 mod faults;
 mod fixtures;
