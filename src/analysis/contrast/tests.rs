@@ -90,7 +90,8 @@ fn one_round_or_a_zero_gives_no_estimate() {
 
 #[test]
 fn looking_after_every_pair_of_rounds_names_few_false_winners() {
-    const TRIALS: usize = 2000;
+    // Enough to tell the 4.5% of the last look from the 5% that all looks may take.
+    const TRIALS: usize = 20_000;
     let mut rng = fastrand::Rng::with_seed(1);
     let mut names_a_winner = || {
         let mut side = || {

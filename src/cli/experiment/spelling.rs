@@ -6,6 +6,7 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command};
 
 use crate::cli::presentation::quoted;
+use crate::connect::without_passwords;
 use crate::record::without_secrets;
 
 /// It displays quoted for a shell, and holds no passwords.
@@ -62,7 +63,9 @@ impl SpeltOption {
         let (name, short) = (arg.get_long().unwrap_or("dbname"), arg.get_short());
         let long = arg.get_long().map(|long| format!("--{long}"));
         let flag = short.map(|short| format!("-{short}")).or(long);
-        let words = match (flag, value.map(without_secrets)) {
+        // A connection string stays fit to be run again.
+        let conceal = if name == "dbname" { without_passwords } else { without_secrets };
+        let words = match (flag, value.map(conceal)) {
             (Some(flag), Some(value)) if arg.is_require_equals_set() => {
                 vec![format!("{flag}={value}")]
             }

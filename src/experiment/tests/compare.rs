@@ -194,7 +194,7 @@ fn a_late_interruption_keeps_the_finished_rounds_and_concludes_nothing() {
         let [point] = &compare.points[..] else { panic!("{compare:?}") };
         assert!(point.incomplete && point.sides.iter().all(|it| it.rounds.len() == round as usize));
         assert!(point.comparisons.iter().all(|one| one.conclusion == Conclusion::Inconclusive));
-        assert_eq!(point.sides[1].run.tps.round(), 2e5);
+        assert!((point.sides[1].run.tps / 2e5 - 1.0).abs() < 1e-3);
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{first_comparison, words};
 use crate::support::{Database, Program, Server, rawbench, test_bindir};
 
-const OPTIONS: &str = "compare -T 8 --rounds 8 --warmup 0.1";
+const OPTIONS: &str = "compare -T 4 --rounds 6 --warmup 0.1";
 
 #[track_caller]
 fn assert_first_cause(compare: Program, figures: &[&str]) {

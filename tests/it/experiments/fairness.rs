@@ -52,7 +52,7 @@ fn a_late_lock_or_signal_keeps_the_finished_rounds() {
         db.execute("create table t as select 1 as n");
         let line = "compare -T 40 --rounds 40 --warmup 0 --drain-timeout 1 \
                     --before-round 'touch $RAWBENCH_ROUND' --variant a= --variant b=";
-        let compare = db.rawbench(words(line)).script("select n from t").current_dir(&dir);
+        let compare = db.rawbench(words(line)).current_dir(&dir).script("select n from t");
         let mut running = compare.json().spawn();
         eventually("the fourth round", || dir.path().join("4").exists().then_some(()));
         let mut session = db.session();

@@ -208,7 +208,7 @@ fn the_command_of_during_runs_for_each_variant_and_reaches_its_server() {
     let (db, dir) = (Database::new(), tempfile::tempdir().unwrap());
     let line = "compare -T 1 --rounds 2 --warmup 0 --variant a= --variant b= \
                 --during 'echo $RAWBENCH_VARIANT $PGDATABASE >> log'";
-    db.rawbench(words(line)).script("select 1").current_dir(&dir).run().assert_success();
+    db.rawbench(words(line)).current_dir(&dir).script("select 1").run().assert_success();
     let log = std::fs::read_to_string(dir.path().join("log")).unwrap();
     let mut lines: Vec<_> = log.lines().collect();
     lines.sort_unstable();
