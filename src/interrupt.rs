@@ -13,7 +13,7 @@ use signal_hook::{flag, low_level};
 pub const CHECK_PERIOD: Duration = Duration::from_millis(50);
 
 /// Signals this close together count as one: `timeout` signals its child, and then its group.
-const ECHO_MS: u64 = 250;
+const ECHO_MS: u64 = 100;
 
 /// The signal that asked the program to stop.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -47,24 +47,36 @@ impl Interrupted {
 #[derive(Debug, Clone, Default)]
 pub struct Interrupt(Arc<FirstSignal>);
 
-/// Both are 0 until there is one.
-#[derive(Debug, Default)]
+/// The atomics are 0 until there is one.
+#[derive(Debug)]
 struct FirstSignal {
+    /// Where the milliseconds count from.
+    origin: Instant,
     number: AtomicI32,
     echoes_until_ms: AtomicU64,
 }
 
+impl Default for FirstSignal {
+    fn default() -> Self {
+        Self { origin: Instant::now(), number: 0.into(), echoes_until_ms: 0.into() }
+    }
+}
+
 impl FirstSignal {
+    fn now_ms(&self) -> u64 {
+        self.origin.elapsed().as_millis() as u64
+    }
+
     /// Whether `signal` demands an exit at once. A hang-up never does: the terminal and the shell
     /// each send one, and nobody is there to be impatient.
     fn handle(&self, signal: Interrupted, now_ms: u64) -> bool {
         let order = Ordering::Relaxed;
         match self.echoes_until_ms.compare_exchange(0, now_ms + ECHO_MS, order, order) {
             Ok(_) => {
-                self.number.store(signal.number(), order);
+                self.number.store(signal.number(), Ordering::Release);
                 false
             }
-            Err(echoes_until_ms) => signal != Interrupted::Sighup && now_ms > echoes_until_ms,
+            Err(echoes_until_ms) => signal != Interrupted::Sighup && now_ms >= echoes_until_ms,
         }
     }
 }
@@ -72,14 +84,14 @@ impl FirstSignal {
 impl Interrupt {
     /// Installs the process's signal handlers.
     pub fn install() -> io::Result<Self> {
-        let (interrupt, installed) = (Self::default(), Instant::now());
+        let interrupt = Self::default();
         for signal in Interrupted::ALL {
             if signal == Interrupted::Sighup && is_under_nohup()? {
                 continue;
             }
             let first = interrupt.0.clone();
             let handler = move || {
-                if first.handle(signal, installed.elapsed().as_millis() as u64) {
+                if first.handle(signal, first.now_ms()) {
                     low_level::exit(signal.exit_code().into());
                 }
             };
@@ -92,9 +104,15 @@ impl Interrupt {
         Ok(interrupt)
     }
 
+    /// Waits out a fresh signal's echoes, so that whoever is told to signal again is obeyed.
     pub fn check(&self) -> Result<(), Interrupted> {
-        let number = self.0.number.load(Ordering::Relaxed);
-        Interrupted::ALL.into_iter().find(|signal| signal.number() == number).map_or(Ok(()), Err)
+        let number = self.0.number.load(Ordering::Acquire);
+        let signal = Interrupted::ALL.into_iter().find(|signal| signal.number() == number);
+        let Some(signal) = signal else { return Ok(()) };
+        let left_ms =
+            self.0.echoes_until_ms.load(Ordering::Relaxed).saturating_sub(self.0.now_ms());
+        std::thread::sleep(Duration::from_millis(left_ms));
+        Err(signal)
     }
 }
 
