@@ -1,5 +1,6 @@
 //! `rawbench sweep`: one run at each of several loads, listed or searched for.
 
+use super::capacity;
 use super::executor::Turn;
 use super::live::{LiveExecutor, Rules};
 use super::plan::measured_time;
@@ -36,7 +37,7 @@ pub fn run(plan: &SweepPlan, caller: &Caller) -> Result<ExperimentOutcome, Exper
     )?;
 
     let time = measured_time(&plan.run);
-    let is_listed = !plan.search_clients && !plan.search_depth;
+    let is_listed = !plan.search_clients && !plan.search_depth && !plan.search_rate;
     let mut progress =
         ExperimentProgress::announce(is_listed.then_some(points.len()), time, caller);
 
@@ -59,14 +60,20 @@ pub(super) fn measure(
     progress: &mut ExperimentProgress,
 ) -> (Sweep, Option<ExperimentError>) {
     let mut sweeper = Sweeper { executor, plan, progress, sweep: Sweep::default() };
-    let error = sweeper.visit_all().err();
+    // A search for the rate measures its own peak.
+    let has_points = !plan.search_rate || plan.search_clients || plan.search_depth;
+    let mut error = if has_points { sweeper.visit_all().err() } else { None };
     let mut sweep = sweeper.sweep;
     let mut warnings = Warnings::default();
     for SweepPoint { point, run } in &sweep.points {
         warnings.add_run(&format!("at {point}"), run);
     }
     sweep.warnings.extend(warnings.finish());
-    sweep.requirements = require::of_sweep(&plan.run.require, &sweep.points);
+    if !plan.search_rate {
+        sweep.requirements = require::of_sweep(&plan.run.require, &sweep.points);
+    } else if error.is_none() {
+        error = capacity::search(executor, plan, progress, &mut sweep).err();
+    }
     sweep.stopped = error.as_ref().map(ToString::to_string);
     (sweep, error)
 }

@@ -1,7 +1,9 @@
 //! Whether the conditions given with `--require` are met.
 
+mod change;
 mod run;
 
+pub use self::change::judge_comparison;
 pub use self::run::{judge_run, samples_needed};
 use crate::plan::{Condition, RequirePlan, RequiredFigure};
 use crate::record::{Counts, Requirement, Run, SweepPoint};

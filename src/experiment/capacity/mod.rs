@@ -1,1 +1,205 @@
 //! `sweep -R auto`: the highest rate that meets the conditions.
+
+mod bracket;
+mod limit;
+mod step;
+
+use self::bracket::Bracket;
+use self::step::Criteria;
+use super::executor::Turn;
+use super::plan::measured_time;
+use super::progress::ExperimentProgress;
+use super::warnings::Warnings;
+use super::{Executor, ExperimentError, SweepPlan, warm};
+use crate::analysis::require;
+use crate::engine::Watcher;
+use crate::plan::Condition;
+use crate::record::{Capacity, CapacityStep, Point, Requirement, Run, Sweep, SweepPoint};
+use crate::record::{Warning, WarningCode};
+use crate::time::Nanos;
+
+/// Clients that are connected with a rate measure from the schedule. This one keeps them all busy
+/// while they warm up.
+const WARMING_RATE: f64 = 1e9;
+/// Below this share of the peak nothing queues, so a lower rate would do no better.
+const FLOOR_SHARE: f64 = 0.02;
+/// A step at a low rate lasts up to this many times `-T`, to give a percentile its samples.
+const STRETCH_MAX: f64 = 3.0;
+/// Rates this far apart that both passed and failed are worth a warning.
+const NOISE_MAX: f64 = 0.1;
+
+/// Measures the peak and searches below it, with the clients of the best of the sweep's points, or
+/// else of its plan. After an error the sweep has the steps so far.
+pub fn search(
+    executor: &mut impl Executor,
+    plan: &SweepPlan,
+    progress: &mut ExperimentProgress,
+    sweep: &mut Sweep,
+) -> Result<(), ExperimentError> {
+    let best = sweep.points.iter().max_by(|a, b| a.run.tps.total_cmp(&b.run.tps));
+    let point = Point { rate: None, ..best.map_or(plan.grid.largest(), |best| best.point) };
+    sweep.found = None;
+    executor.begin_round(0)?;
+    executor.open(&[0], Point { rate: Some(WARMING_RATE), ..point })?;
+    let warmths = warm::warm(executor, &[0], point.clients, plan.run.warmup, progress)?;
+    progress.round(point, 0, 1);
+    let mut run = executor.step(Turn::measured(measured_time(&plan.run)), None, &mut Unwatched)?;
+    warmths.iter().for_each(|warmth| run.warmup.merge(&warmth.counts));
+    run.warmup.unsent = 0;
+    progress.finish_point(point, format_args!("{:.0} tps in a closed loop", run.tps));
+    if run.transactions.succeeded == 0 {
+        let cause = Some("see that the script can succeed, or give a longer -T".into());
+        return Err(ExperimentError::Idle { name: "the closed loop".into(), cause });
+    }
+
+    let mut search = Search::below(SweepPoint { point, run }, plan, sweep);
+    let outcome = search.narrow(executor, progress);
+    search.conclude(outcome.is_ok());
+    outcome?;
+    executor.close()
+}
+
+struct Unwatched;
+
+impl Watcher for Unwatched {}
+
+struct Search<'a> {
+    plan: &'a SweepPlan,
+    criteria: Criteria<'a>,
+    sweep: &'a mut Sweep,
+    /// The closed loop's index among the sweep's points.
+    peak: usize,
+    /// The lowest rate at which a step has the samples that the conditions need.
+    lowest_judged: f64,
+    bracket: Bracket,
+    steps: Vec<CapacityStep>,
+}
+
+impl<'a> Search<'a> {
+    fn below(peak: SweepPoint, plan: &'a SweepPlan, sweep: &'a mut Sweep) -> Self {
+        let criteria = Criteria::of(&plan.run.require);
+        let longest_s = STRETCH_MAX * measured_time(&plan.run).as_secs_f64();
+        let lowest_judged = criteria.transactions_needed() / longest_s;
+        let bracket = Bracket::new(peak.run.tps, lowest_judged.max(FLOOR_SHARE * peak.run.tps));
+        sweep.points.push(peak);
+        let peak = sweep.points.len() - 1;
+        Self { plan, criteria, sweep, peak, lowest_judged, bracket, steps: Vec::new() }
+    }
+
+    fn narrow(
+        &mut self,
+        executor: &mut impl Executor,
+        progress: &mut ExperimentProgress,
+    ) -> Result<(), ExperimentError> {
+        if self.lowest_judged > self.run(self.peak).tps {
+            return Ok(());
+        }
+        while let Some(rate) = self.bracket.next_rate() {
+            let point = Point { rate: Some(rate), ..self.sweep.points[self.peak].point };
+            progress.round(point, 0, 1);
+            let length = self.length(rate);
+            let mut early_end = self.criteria.watch(rate, length);
+            // If no rate passes, the lowest is the evidence, and needs all its samples.
+            let watcher: &mut dyn Watcher =
+                if rate > self.bracket.floor() { &mut early_end } else { &mut Unwatched };
+            let run = executor.step(Turn::measured(length), Some(rate), watcher)?;
+            let failure = self.criteria.failure(&run, &early_end);
+            progress.finish_point(point, failure.as_deref().unwrap_or("passed"));
+            self.bracket.add(rate, failure.is_none());
+            self.steps.push(CapacityStep { point: self.sweep.points.len(), rate, failure });
+            self.sweep.points.push(SweepPoint { point, run });
+        }
+        Ok(())
+    }
+
+    fn length(&self, rate: f64) -> Nanos {
+        let needed = Nanos::from_secs_f64(self.criteria.transactions_needed() / rate);
+        measured_time(&self.plan.run).max(needed)
+    }
+
+    fn run(&self, point: usize) -> &Run {
+        &self.sweep.points[point].run
+    }
+
+    /// The point of the last step at this rate that passed, or that did not.
+    fn last_at(&self, rate: Option<f64>, passed: bool) -> Option<usize> {
+        let mut steps = self.steps.iter();
+        let step = steps.rfind(|it| Some(it.rate) == rate && it.failure.is_none() == passed);
+        Some(step?.point)
+    }
+
+    fn conclude(self, is_finished: bool) {
+        let (rate, failing_rate) = (self.bracket.answer(), self.bracket.failing_rate());
+        let (passed, failed) = (self.last_at(rate, true), self.last_at(failing_rate, false));
+        let requirements = match passed {
+            Some(point) => require::of_run(&self.plan.run.require, self.run(point)),
+            None => self.without_answer(failed.filter(|_| is_finished)),
+        };
+        let peak = self.run(self.peak);
+        let capacity = Capacity {
+            rate,
+            failing_rate,
+            peak_tps: peak.tps,
+            limit: failed.map(|failed| limit::limit(peak, self.run(failed), rate.is_some())),
+            command: passed.map(|point| self.command(self.sweep.points[point].point)),
+            steps: self.steps.clone(),
+        };
+        // A step that is overloaded on purpose would warn of just that.
+        let mut warnings = Warnings::default();
+        let SweepPoint { point, run } = &self.sweep.points[passed.unwrap_or(self.peak)];
+        warnings.add_run(&format!("at {point}"), run);
+        let warnings: Vec<_> = warnings.finish().chain(self.noise()).collect();
+        self.sweep.warnings.extend(warnings);
+        (self.sweep.capacity, self.sweep.requirements) = (Some(capacity), requirements);
+    }
+
+    /// The conditions at the lowest rate, which `lowest` is the step of if the search got so far.
+    fn without_answer(&self, lowest: Option<usize>) -> Vec<Requirement> {
+        let conditions = &self.plan.run.require;
+        let peak = self.run(self.peak);
+        let Some(step @ CapacityStep { failure: Some(failure), .. }) =
+            self.steps.iter().find(|it| Some(it.point) == lowest)
+        else {
+            let needed = self.criteria.transactions_needed();
+            let seconds = (2.0 * needed / peak.tps).ceil();
+            let evidence = match self.lowest_judged > peak.tps {
+                true => format!("a step needs {needed:.0} transactions; give -T {seconds}"),
+                false => "the search did not finish".into(),
+            };
+            let undecided = |condition: &Condition| Requirement {
+                condition: condition.text.clone(),
+                evidence: evidence.clone(),
+                ..Requirement::default()
+            };
+            return conditions.conditions.iter().map(undecided).collect();
+        };
+        let mut requirements = require::of_run(conditions, self.run(step.point));
+        let is_explained = Requirement::all_met(&requirements) != Some(true);
+        for requirement in &mut requirements {
+            requirement.subject = Some(format!("at -R {}", step.rate));
+            if !is_explained {
+                requirement.met = Some(false);
+                requirement.evidence += &format!(", but the step failed: {failure}");
+            }
+        }
+        requirements
+    }
+
+    fn command(&self, point: Point) -> String {
+        let seconds = point.rate.map_or(0.0, |rate| self.length(rate).as_secs_f64().ceil());
+        let is_stretched = seconds > measured_time(&self.plan.run).as_secs_f64().ceil();
+        let time = if is_stretched { format!(" -T {seconds}") } else { String::new() };
+        format!("rawbench {point} {}{time}", self.plan.options)
+    }
+
+    fn noise(&self) -> Option<Warning> {
+        let (lowest, highest) = self.bracket.split_rates()?;
+        (highest > (1.0 + NOISE_MAX) * lowest).then(|| {
+            let text = format!(
+                "rates from {lowest} to {highest} both passed and failed, so the answer is no more \
+                 exact than that; give a longer -T, or use a quieter machine"
+            );
+            Warning::new(WarningCode::NoisySearch, text)
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Whether one rate passes, and when there is no need to wait for the answer.
+
+use crate::analysis::curve::{backlog_grows, fell_behind};
+use crate::analysis::require::{judge_run, samples_needed};
+use crate::engine::Watcher;
+use crate::plan::{Condition, RequirePlan, RequiredFigure, Statistic};
+use crate::record::{Distribution, Interval, Phase, Requirement, Run};
+use crate::time::Nanos;
+
+/// A step with this share of its length as its lag will not recover.
+const HOPELESS_LAG: f64 = 0.1;
+/// Beyond a percentile's samples, so that chance does not leave a step short of them.
+const SAMPLES_SPARE: f64 = 1.15;
+
+/// The conditions that a lower rate makes easier to meet. The others are only asked of the answer.
+#[derive(Debug)]
+pub struct Criteria<'a>(Vec<&'a Condition>);
+
+impl<'a> Criteria<'a> {
+    pub fn of(plan: &'a RequirePlan) -> Self {
+        let steers = |it: &&Condition| it.is_upper_bound() && it.figure != RequiredFigure::Tps;
+        Self(plan.conditions.iter().filter(steers).collect())
+    }
+
+    /// What a step must have for every condition to be judged.
+    pub fn transactions_needed(&self) -> f64 {
+        let needed = self.latencies().map(|(statistic, _)| samples_needed(statistic)).max();
+        SAMPLES_SPARE * needed.unwrap_or(0).max(100) as f64
+    }
+
+    pub fn watch(&self, rate: f64, length: Nanos) -> EarlyEnd {
+        let scheduled = rate * length.as_secs_f64();
+        let allowance = |(statistic, bound): (Statistic, Nanos)| {
+            let tail = if statistic == Statistic::Max { 0.0 } else { statistic.tail()? };
+            Some((bound, (2.0 * tail * scheduled) as u64))
+        };
+        let loosest = self.latencies().map(|(_, bound)| bound).max().unwrap_or_default();
+        EarlyEnd {
+            allowances: self.latencies().filter_map(allowance).collect(),
+            lag_max: length.scaled(HOPELESS_LAG).max(loosest.scaled(4.0)),
+            is_hopeless: false,
+        }
+    }
+
+    /// Why the step does not pass, if it does not.
+    pub fn failure(&self, run: &Run, watcher: &EarlyEnd) -> Option<String> {
+        let mut judged = self.0.iter().map(|condition| judge_run(condition, run));
+        if fell_behind(&run.transactions) {
+            Some("fell behind the schedule".into())
+        } else if backlog_grows(&run.series) {
+            Some("the backlog grew".into())
+        } else if watcher.is_hopeless {
+            Some("too slow, ended early".into())
+        } else {
+            let Requirement { condition, met, .. } = judged.find(|it| it.met != Some(true))?;
+            Some(format!("{condition} {}", if met.is_some() { "not met" } else { "undecided" }))
+        }
+    }
+
+    fn latencies(&self) -> impl Iterator<Item = (Statistic, Nanos)> {
+        self.0.iter().filter_map(|condition| match condition.figure {
+            RequiredFigure::Latency(statistic) => Some((statistic, Nanos(condition.bound as u64))),
+            _ => None,
+        })
+    }
+}
+
+/// Closes the window of a step that can no longer pass.
+#[derive(Debug)]
+pub struct EarlyEnd {
+    /// Latencies, and how many more transactions may exceed each.
+    allowances: Vec<(Nanos, u64)>,
+    lag_max: Nanos,
+    is_hopeless: bool,
+}
+
+impl Watcher for EarlyEnd {
+    fn on_interval(&mut self, interval: &mut Interval, latency: &Distribution) {
+        if interval.phase != Phase::Measure {
+            return;
+        }
+        self.is_hopeless |= interval.mean_lag_ns.is_some_and(|lag| lag > self.lag_max.0 as f64);
+        for (bound, left) in &mut self.allowances {
+            let histogram = latency.histogram();
+            let within = histogram.count_between(0, bound.0.min(Distribution::TRACKED_MAX.0));
+            let slow = histogram.len().saturating_sub(within);
+            self.is_hopeless |= slow > *left;
+            *left = left.saturating_sub(slow);
+        }
+    }
+
+    fn has_seen_enough(&self) -> bool {
+        self.is_hopeless
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_ends_once_twice_its_tail_is_too_slow() {
+        let plan = RequirePlan { conditions: vec!["p99<5ms".parse().unwrap()] };
+        let mut watcher = Criteria::of(&plan).watch(1000.0, Nanos::secs(5));
+        let ended = [(4, 900), (6, 60), (6, 40), (6, 1)].map(|(millis, count)| {
+            let mut latency = Distribution::default();
+            latency.record_many(Nanos::millis(millis), count);
+            watcher.on_interval(
+                &mut Interval { phase: Phase::Measure, ..Interval::default() },
+                &latency,
+            );
+            watcher.has_seen_enough()
+        });
+        assert_eq!(ended, [false, false, false, true]);
+    }
+}
