@@ -1,0 +1,153 @@
+//! The scripts in docs/ci.md and docs/capacity.md, as they stand there but for a lighter load.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{against, server_taking};
+use crate::support::{Program, Server};
+
+const CI: &str = include_str!("../../../docs/ci.md");
+const CAPACITY: &str = include_str!("../../../docs/capacity.md");
+
+/// Installs a "build" of PostgreSQL into `--prefix`: the server under test, with a setting that
+/// makes the workload take as long as the file `delay` says. Without a number it does not start.
+const CONFIGURE: &str = r##"#!/bin/sh
+bin=${1#--prefix=}/bin
+mkdir -p "$bin" && ln -s "$REAL_BINDIR"/* "$bin" && rm "$bin/postgres"
+case $(cat delay) in
+0.*) echo "#!/bin/sh
+exec '$REAL_BINDIR/postgres' \"\$@\" -c build.delay=$(cat delay)" ;;
+*) echo "#!/bin/sh
+case \$1 in -V | --version) exec '$REAL_BINDIR/postgres' -V ;; esac; exit 1" ;;
+esac >"$bin/postgres"
+chmod +x "$bin/postgres"
+"##;
+const WORKLOAD: &str = "select pg_sleep(current_setting('build.delay')::float)";
+const QUICK: &str = "0.001";
+const USUAL: &str = "0.02";
+const SLOW: &str = "0.1";
+
+/// A checkout, beside stand-ins for the tools that the recipes call.
+struct Workspace(TempDir);
+
+impl Workspace {
+    fn new() -> Self {
+        let workspace = Self(tempfile::tempdir().unwrap());
+        // The server may run as another user.
+        fs::set_permissions(&workspace.0, PermissionsExt::from_mode(0o755)).unwrap();
+        workspace.write("configure", CONFIGURE);
+        workspace.write("load.sql", WORKLOAD);
+        workspace.write("make", "#!/bin/sh");
+        workspace.write("gh", "#!/bin/sh\nshift $(($# - 1)); cp \"$1\" comment.md");
+        workspace
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.path(name), text).unwrap();
+        fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
+    fn shell(&self, line: &str) -> Program {
+        let mut path = OsString::from(self.0.path());
+        path.push(":");
+        path.push(Path::new(env!("CARGO_BIN_EXE_rawbench")).parent().unwrap());
+        path.push(":");
+        path.push(std::env::var_os("PATH").unwrap());
+        let shell = Program::new("sh").args(["-c", line]).current_dir(&self.0).env("PATH", path);
+        shell.env("REAL_BINDIR", Server::shared().cluster().bindir())
+    }
+
+    fn build(&self, prefix: &str, delay: &str) {
+        self.shell(&format!("echo {delay} >delay; ./configure --prefix={prefix}"))
+            .run()
+            .assert_success();
+    }
+
+    fn add_recipe(&self, name: &str, edits: &[(&str, &str)]) {
+        let load = [(
+            "-S -c 8 -T 300 --stop-early",
+            "-n -f load.sql -c 4 -T 2 --rounds 4 --method blocks --warmup 0 --set fsync=off",
+        )];
+        let mut scripts = CI.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+        let script = scripts.find(|script| script.contains(&format!("# {name}"))).unwrap();
+        self.write(name, &edited(script, &[&load, edits].concat()));
+    }
+}
+
+fn edited(script: &str, edits: &[(&str, &str)]) -> String {
+    edits.iter().fold(script.into(), |script: String, (from, to)| {
+        assert!(script.contains(from), "no {from:?} in {script}");
+        script.replace(from, to)
+    })
+}
+
+#[test]
+fn the_ci_job_fails_on_a_regression_and_posts_the_table() {
+    let workspace = Workspace::new();
+    workspace.add_recipe("gate.sh", &[]);
+    workspace.build("base", QUICK);
+    workspace.build("change", USUAL);
+    workspace.shell("./gate.sh base/bin change/bin").run().assert_code(4);
+    let comment = fs::read_to_string(workspace.path("comment.md")).unwrap();
+    assert!(comment.contains("| change ") && comment.contains("NOT MET"), "{comment}");
+}
+
+#[test]
+fn bisecting_finds_the_commit_that_made_it_slower() {
+    let workspace = Workspace::new();
+    workspace.add_recipe("bisect.sh", &[]);
+    workspace.build("good", USUAL);
+    let history = format!(
+        "git init -q && git config user.name test && git config user.email test@example.org && \
+         n=0 && for delay in {USUAL} {QUICK} {SLOW} {SLOW}; do n=$((n + 1)); echo $delay >delay; \
+         git add delay && git commit -q --allow-empty -m \"commit $n\"; done"
+    );
+    workspace.shell(&history).run().assert_success();
+    let bisect = "git bisect start HEAD HEAD~3 && git bisect run ./bisect.sh good/bin && \
+                  git log -1 --format='first bad: %s' bisect/bad";
+    workspace.shell(bisect).run().assert_success().assert_stdout_has("first bad: commit 3");
+}
+
+#[test]
+fn bisecting_skips_a_server_that_does_not_start_and_an_undecided_result() {
+    let workspace = Workspace::new();
+    workspace.add_recipe(
+        "bisect.sh",
+        &[("tps>-3%", "p99.99<+3%"), ("-T 2 --rounds 4", "-T 1 --rounds 2")],
+    );
+    workspace.build("good", QUICK);
+    let undecided = workspace.shell("./bisect.sh good/bin").run();
+    undecided.assert_code(125).assert_stdout_has("UNDECIDED");
+    let broken = workspace.shell("echo broken >delay; ./bisect.sh good/bin").run();
+    broken.assert_code(125).assert_stderr_has("variant this:");
+}
+
+#[test]
+fn the_capacity_search_confirms_a_rate_below_the_peak_and_its_command_runs() {
+    let server = server_taking(20);
+    let line = CAPACITY.lines().find_map(|line| line.strip_prefix("$ rawbench ")).unwrap();
+    let line = edited(
+        line,
+        &[("-c 32 -T 1", "-c 8 -T 0.3 --warmup 0"), (" --temp-server", ""), ("p99<5ms", "p50<1s")],
+    );
+    let output = against(&server, &line).json().run();
+    output.assert_success().assert_stdout_has("It passed twice").assert_stdout_has("try -c 16");
+
+    let capacity = &output.json()["capacity"];
+    let steps = capacity["steps"].as_array().unwrap().iter();
+    let passes = steps.filter(|step| step["rate"] == capacity["rate"] && step["failure"].is_null());
+    assert_eq!(passes.count(), 2, "{output}");
+    // Eight clients at 20 ms make 400 tps, and a step's arrivals are random.
+    assert!((40.0..500.0).contains(&capacity["rate"].as_f64().unwrap()), "{output}");
+    let command = capacity["command"].as_str().unwrap().strip_prefix("rawbench ").unwrap();
+    let again = against(&server, command).json().run();
+    assert_eq!(again.assert_success().json()["plan"]["rate"], capacity["rate"]);
+}
