@@ -37,7 +37,6 @@ mod warning;
 
 pub use activity::*;
 pub use breakdown::*;
-#[allow(unused_imports)]
 pub use capacity::*;
 pub use compare::*;
 pub use counts::*;
@@ -49,15 +48,11 @@ pub use machine::*;
 pub use observation::*;
 pub use part::*;
 pub use point::*;
-#[allow(unused_imports)]
 pub use profile::*;
-#[allow(unused_imports)]
 pub use provenance::*;
-#[allow(unused_imports)]
 pub use requirement::*;
 pub use run::*;
 pub use series::*;
-#[allow(unused_imports)]
 pub use server_stats::*;
 pub use sweep::*;
 pub use verdict::*;

@@ -5,6 +5,7 @@ mod clients;
 mod fallback;
 mod hook;
 mod limits;
+mod side;
 mod side_server;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 use self::clients::ClientSet;
 use self::fallback::SharedFallback;
 use self::hook::BeforeRound;
+use self::side::{LiveSide, share_setups};
 use self::side_server::SideServer;
 use super::executor::{ClientMode, Turn};
 use super::{Executor, ExperimentError, SidePlan};
@@ -22,7 +24,7 @@ use crate::observe::Observer;
 use crate::plan::{Length, ObservePlan};
 use crate::profile::{Profiler, Sampled};
 use crate::record::{Alternation, Observation, Point, Run, Usage, Warning, WarningCode};
-use crate::run::{Leeway, Resolved, Room, Runner, Server, SetupError, WriteUp};
+use crate::run::{Leeway, Resolved, Room, Runner, Server, SetupError};
 use crate::time::Nanos;
 
 /// A step of a capacity search has this many intervals, so that a hopeless one can end early.
@@ -61,17 +63,6 @@ pub struct LiveExecutor {
     caller: Caller,
 }
 
-struct LiveSide {
-    /// They come first so that they close before the server stops.
-    clients: Option<ClientSet>,
-    server: SideServer,
-    /// Whether another side's set-up undoes its own, which must then run before each turn.
-    repeats_setup: bool,
-    /// Of the current point.
-    observation: Observation,
-    write_up: Option<WriteUp>,
-}
-
 impl LiveExecutor {
     /// Compiles each side's scripts for the most that may be asked of it, and shows the warnings.
     pub fn resolve(
@@ -104,13 +95,11 @@ impl LiveExecutor {
         let room = resolved.iter().map(Room::of).fold(Room::default(), Room::union);
         let side = |(plan, resolved): (&SidePlan, &Resolved)| {
             let server = Server::create(resolved, room, caller).map_err(blame(plan))?;
-            Ok::<_, ExperimentError>(LiveSide {
-                clients: None,
-                server: SideServer::new(plan.clone(), resolved.clone(), server),
-                repeats_setup: false,
-                observation: Observation::default(),
-                write_up: None,
-            })
+            Ok::<_, ExperimentError>(LiveSide::new(SideServer::new(
+                plan.clone(),
+                resolved.clone(),
+                server,
+            )))
         };
         let mut sides: Vec<_> = plans.iter().zip(resolved).map(side).collect::<Result<_, _>>()?;
         share_setups(&mut sides, rules.alternation)?;
@@ -246,38 +235,6 @@ impl LiveExecutor {
             ending if ending.is_faulty() => ExperimentError::Aborted(ending.aborted_clients),
             _ => return Ok(()),
         }))
-    }
-}
-
-impl LiveSide {
-    fn wake(&mut self) -> Result<(), SetupError> {
-        if self.repeats_setup {
-            self.server.server.set_up_next(&self.server.plan.run.setup.files);
-            self.server.is_cold = true;
-        }
-        self.server.wake().map(drop)
-    }
-
-    fn observe(&mut self, round: u32, holds_during: bool) {
-        let Some(clients) = self.clients.as_mut().filter(|it| it.observer.is_none()) else {
-            return;
-        };
-        let SideServer { plan, server, .. } = &self.server;
-        let variables =
-            [("RAWBENCH_VARIANT", plan.name.clone()), ("RAWBENCH_ROUND", (round + 1).to_string())];
-        let during_env = variables.map(|(name, value)| (name.into(), value)).into();
-        let observer = Observer::start(
-            &clients.runner,
-            server,
-            &ObservePlan { during_env, ..plan.run.observe.clone() },
-        );
-        clients.observer.insert(observer).hold_during(holds_during);
-    }
-
-    fn end_observation(&mut self) {
-        if let Some(observer) = self.clients.as_mut().and_then(|clients| clients.observer.take()) {
-            self.observation.merge(&observer.finish());
-        }
     }
 }
 
@@ -437,28 +394,6 @@ impl Executor for LiveExecutor {
         }
         Ok(())
     }
-}
-
-/// On one database, equal set-ups run once, and others before each turn.
-fn share_setups(sides: &mut [LiveSide], alternation: Alternation) -> Result<(), ExperimentError> {
-    for later in 1..sides.len() {
-        let (before, [side, ..]) = sides.split_at_mut(later) else { continue };
-        for earlier in before
-            .iter_mut()
-            .filter(|it| it.server.server.shares_database_with(&side.server.server))
-            .collect::<Vec<_>>()
-        {
-            let [one, other] = [&earlier.server.plan, &side.server.plan];
-            if one.run.setup.files == other.run.setup.files {
-                side.server.server.set_up_next(&[]);
-            } else if alternation == Alternation::Exclusive {
-                (earlier.repeats_setup, side.repeats_setup) = (true, true);
-            } else {
-                return Err(ExperimentError::SharedDatabase(one.name.clone(), other.name.clone()));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Names the variant in an error.
