@@ -79,7 +79,9 @@ fn prepare_database(
     }
     let database = Database::inspect(&mut session, server, &resolved)?;
     Database::tidy(&mut session, server, &resolved)?;
-    Ok((database, resolved.ask_server(&mut session, &server.connector)?))
+    let resolved = resolved.ask_server(&mut session, &server.connector)?;
+    session.close();
+    Ok((database, resolved))
 }
 
 /// The record, and the errors of any log or profile that could not be written.

@@ -16,6 +16,7 @@ use crate::interrupt::Interrupted;
 use crate::record::{Warning, WarningCode};
 
 const CANCEL_PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 const READ_LEN: usize = 16 * 1024;
 
 /// Text values, with `None` for NULL.
@@ -154,6 +155,28 @@ impl Session {
         self.complete(exchange, Rows::Keep).map(drop)
     }
 
+    /// Waits a moment for the backend to exit, so that its slot is free for the next connection.
+    pub fn close(mut self) {
+        self.say_goodbye();
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        // The end of the stream is an error.
+        while let Ok(received) = self.connection.stream.read(&mut [0; 256]) {
+            let cannot_wait = received.would_block && self.waiter.wait(Some(deadline)).is_err();
+            if cannot_wait || Instant::now() >= deadline {
+                break;
+            }
+        }
+    }
+
+    fn say_goodbye(&mut self) {
+        // A dead session may have stopped in the middle of a message.
+        if !std::mem::replace(&mut self.dead, true) {
+            let mut out = Vec::new();
+            frontend::terminate(&mut out);
+            let _ = self.connection.stream.write(&out);
+        }
+    }
+
     fn run(
         &mut self,
         sql: &str,
@@ -224,12 +247,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // A dead session may have stopped in the middle of a message.
-        if !self.dead {
-            let mut out = Vec::new();
-            frontend::terminate(&mut out);
-            let _ = self.connection.stream.write(&out);
-        }
+        self.say_goodbye();
     }
 }
 

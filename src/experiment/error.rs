@@ -15,7 +15,7 @@ pub enum ExperimentError {
     #[error("variant {name}: {cause}")]
     Variant { name: String, cause: Box<Self> },
     #[error("the largest point, {point}, does not fit{beside}: {cause}")]
-    Slots { point: Point, beside: &'static str, cause: EngineError },
+    Slots { point: Point, beside: &'static str, cause: Box<EngineError> },
     #[error(
         "the servers need about {needed_mb} MB together, and this machine has {machine_mb} MB; \
          --exclusive runs one at a time"

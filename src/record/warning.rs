@@ -44,7 +44,6 @@ pub enum WarningCode {
     FewerCpusThanLoops,
     FoldedConstant,
     IdleLost,
-    Incomplete,
     LateStart,
     LogLinesDropped,
     LongDrains,
