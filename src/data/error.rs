@@ -40,6 +40,8 @@ pub(super) enum DataProblem {
          that contains {delimiter:?} or a line break, and delete any title above the header"
     )]
     Ragged { line: u64, found: usize, expected: usize, delimiter: char },
+    #[error("line {line} has a space before an opening quote; delete the spaces after delimiters")]
+    SpaceBeforeQuote { line: u64 },
     #[error("line {line} opens a quote that is never closed")]
     OpenQuote { line: u64 },
     #[error("line {line} is not in the UTF-8 encoding; save the file as UTF-8")]

@@ -87,6 +87,8 @@ struct Records<'a> {
     delimiter: u8,
     line_end: LineEnd,
     has_title: bool,
+    /// Whether a space follows each delimiter, as in `id, name`, and is no part of the value.
+    is_spaced: bool,
 }
 
 impl<'a> Records<'a> {
@@ -106,6 +108,9 @@ impl<'a> Records<'a> {
         let (delimiter, lines) = best.ok_or(DataProblem::NoHeader)?;
         // Another delimiter in the first column's values makes no title of a proper header.
         let has_title = has_title && lines.first().is_some_and(|first| used_width(first) <= 1);
+        let is_spaced = lines.iter().all(|line| {
+            line.iter().skip(1).all(|field| field.first().is_none_or(|&first| first == b' '))
+        }) && lines.first().is_some_and(|header| used_width(header) > 1);
         let (line_end, ending): (_, &[u8]) = match head.iter().position(|&byte| byte == b'\n') {
             None if head.contains(&b'\r') => (LineEnd::Cr, b"\r"),
             Some(at) if head[..at].ends_with(b"\r") => (LineEnd::CrLf, b"\r\n"),
@@ -113,7 +118,14 @@ impl<'a> Records<'a> {
         };
         let whole = std::io::Cursor::new(head).chain(text).chain(ending).chain(END_MARK);
         let reader = reader(*delimiter, Box::new(whole) as Box<dyn Read>);
-        Ok(Self { reader, record: ByteRecord::new(), delimiter: *delimiter, line_end, has_title })
+        Ok(Self {
+            reader,
+            record: ByteRecord::new(),
+            delimiter: *delimiter,
+            line_end,
+            has_title,
+            is_spaced,
+        })
     }
 
     fn collect(mut self, name: &str, size: usize) -> Result<DataSet, DataProblem> {
@@ -127,6 +139,9 @@ impl<'a> Records<'a> {
         let (full_width, width) = (self.record.len(), used_width(&self.record));
         let mut set = DataSet::new(name, columns::names(self.record.iter().take(width))?, size);
         while self.advance()? {
+            if self.is_spaced {
+                self.drop_spaces()?;
+            }
             let found = self.record.len();
             if found != width && (found != full_width || used_width(&self.record) > width) {
                 let (line, delimiter) = (self.line(), self.delimiter.into());
@@ -135,6 +150,15 @@ impl<'a> Records<'a> {
             set.push(self.record.iter().take(width).map(|it| (!it.is_empty()).then_some(it)))?;
         }
         if set.row_count() == 0 { Err(DataProblem::NoRows) } else { Ok(set) }
+    }
+
+    fn drop_spaces(&mut self) -> Result<(), DataProblem> {
+        // The reader has taken such a quote for an ordinary character.
+        if self.record.iter().any(|field| field.starts_with(b" \"")) {
+            return Err(DataProblem::SpaceBeforeQuote { line: self.line() });
+        }
+        self.record.trim();
+        Ok(())
     }
 
     /// Moves to the next record, if there is one.

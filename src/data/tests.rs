@@ -22,6 +22,8 @@ fn files_as_people_save_them_give_the_same_rows() {
         assert_eq!(read(text), "id|full_name/007|Zoë, \"Z\"\nB/8|NULL", "{text:?}");
     }
     assert_eq!(read("a,b\r1,2\r"), "a|b/1|2");
+    assert_eq!(read("a, b\n1, x y\n2, \n"), "a|b/1|x y/2|NULL");
+    assert_eq!(read("a,b\n1, x \n"), "a|b/1| x ");
     assert_eq!(read(",b\n1,2\n"), "column1|b/1|2");
 }
 
@@ -52,6 +54,7 @@ fn a_message_names_the_line_and_the_cause() {
         (b"a,b\n1,2\n3,\"4\n5,6\n", "line 3 opens a quote"),
         (b"a,b\r\n1,\"2\r\n", "line 2 opens a quote"),
         (b"a\nx\ncaf\xE9\n", "line 3 is not in the UTF-8 encoding"),
+        (b"a, b\n1, \"2\"\n", "line 2 has a space before an opening quote"),
         (b"a\nx\0\n", "line 2 has a NUL byte"),
         (b"\xFF\xFEa\0\n\0", "the text is UTF-16"),
         (b"Name,name \n1,2\n", "two columns have the name \"name\""),

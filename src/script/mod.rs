@@ -57,6 +57,6 @@ pub use rehearsal::{Example, rehearse};
 pub use rng::Rng;
 pub use scope::Extensions;
 pub use source::Source;
-pub use sql::{Passing, Statement, StatementKind};
+pub use sql::{Passing, Statement, StatementKind, split_sql};
 pub use variables::Variables;
 pub use workload::{Automatic, Workload};

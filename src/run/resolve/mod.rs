@@ -75,6 +75,7 @@ impl Resolved {
     ) -> Result<Self, SetupError> {
         let mut findings = Findings::default();
         session.set_timeout(None);
+        follow_search_path(&self.plan.load.on_connect, session);
         for DataQuery { name, sql } in &self.plan.data.queries {
             findings.data_sets.push(data::run_query(name, sql, session)?.into());
         }
@@ -117,6 +118,22 @@ impl Resolved {
     /// The same scripts under another plan, with all that the server has told.
     pub fn at(&self, plan: RunPlan) -> Result<Self, SetupError> {
         Self::with(plan, self.findings.clone())
+    }
+}
+
+/// Has names mean what they will mean to the clients. The rest of `--on-connect` may write, or
+/// set limits that only the workload should have. An error is the clients' to report.
+fn follow_search_path(on_connect: &[String], session: &mut Session) {
+    for sql in on_connect {
+        let mut statements = script::split_sql(sql).into_iter().map(str::trim);
+        let sets_path = |sql: &&str| {
+            let sql = sql.to_ascii_lowercase();
+            sql.starts_with("set") && sql.contains("search_path")
+                || sql.contains("set_config('search_path'")
+        };
+        if let Some(sql) = statements.rfind(sets_path) {
+            let _ = session.execute(sql);
+        }
     }
 }
 

@@ -211,6 +211,17 @@ impl Statement {
     }
 }
 
+/// The statements of `sql`, which ends at the first backslash outside quotes.
+pub fn split_sql(mut sql: &str) -> Vec<&str> {
+    let mut statements = Vec::new();
+    while let (_, length @ 1..) = Query::split_off(sql.as_bytes()) {
+        let (statement, rest) = sql.split_at(length);
+        statements.push(statement);
+        sql = rest;
+    }
+    statements
+}
+
 /// Appends `text`, with each reference replaced by what `write` appends, unless it declines.
 #[inline]
 fn substitute(

@@ -31,7 +31,7 @@ fn some_scripts_and_options_end_differently() {
         ("-L 1000 --max-tries many", b"select 1", 0, 1, "must be an integer"),
         ("-R 1000k", b"select 1", 0, 0, "reading \"1000k\" as 1000"),
         ("-R 1000,5", b"select 1", 0, 1, "takes one value"),
-        ("-R 0x100", b"select 1", 0, 1, "must be a number above 0"),
+        ("-R 0x100", b"select 1", 0, 1, "must be a rate"),
         ("-V", b"select 1", 1, 0, ""),
         ("", b"\\SET 1x 1", 2, 2, "error: set: invalid variable name"),
         ("-d missing", b"select 1", 1, 1, "\"missing\" does not exist"),

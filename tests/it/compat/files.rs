@@ -64,7 +64,6 @@ fn falls_back_to_simple_mode_where_preparing_would_change_the_outcome() {
         "insert into t select a from (select * from :name) s",
         "insert into t select :column from s_2",
         "insert into t values (:quoted)",
-        "insert into t values (:none)",
         "insert into t select b, 0 from (select a, b from s_2 order by :n) s",
         "insert into t select b, 0 from (select a, b from s_2 order by abs(a), :n limit 2) s",
         "insert into t select (array[1, 2])[1:a] from s_2",
@@ -94,6 +93,7 @@ fn stays_prepared_where_the_outcome_is_the_same() {
         "insert into t select row_number() over (order by b), :n from s_2 order by 1",
         "insert into t select (array[1, 2])[:n]",
         "select count(*), 1 as \"One\" from s_2 \\gset p_\ninsert into t values (:p_count), (:p_One)",
+        "insert into t values (:none), (:n + :n), (least(:n, :n * 5))",
         "explain analyze insert into t values (:n)",
         "\\if :none\n\\endif\ninsert into t values (1)",
     ] {
@@ -110,8 +110,9 @@ fn stays_prepared_where_the_outcome_is_the_same() {
 fn errors_typical_of_preparing_suggest_simple_mode() {
     let arena = Arena::new();
     for (options, script) in [
-        ("", "select :scale + :scale"),
-        ("", "\\set x null\nselect 1 + :x"),
+        ("-M prepared", "select :scale + :scale"),
+        ("", "create temp table own (a int); select a / :scale from own group by a / :scale;"),
+        ("-M prepared", "\\set x null\nselect 1 + :x"),
         ("-M prepared", "select ':scale'"),
         ("-M extended", "select 1 \\; select 2"),
         ("-M prepared", "set work_mem = :scale"),

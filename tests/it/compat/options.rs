@@ -115,7 +115,7 @@ fn the_same_command_lines_are_refused() {
         --sampling-rate 0.5,--aggregate-interval 1,-l --sampling-rate 0.5 --aggregate-interval 1,\
         -l -T 3 --aggregate-interval 2,-l -T 1 --aggregate-interval 2,-l --sampling-rate 0,\
         -l --sampling-rate 1.1,-l --aggregate-interval 0,--progress-timestamp,-t 1 --max-tries 0,\
-        --max-tries -1,-c 0,-c 1x,-c 2147483648,-j 0,-t 0,-T 0,-T 1.5,-P 0,-R 0,-R x,-L 0,-L -1,\
+        --max-tries -1,-c 0,-c 1x,-c 2147483648,-j 0,-t 0,-T 0,-P 0,-R 0,-R x,-L 0,-L -1,\
         -M Simple,-M prep,-D a,-D a=,-D =1,-D 1a=1,--random-seed x,--random-seed 1x,-b none,-b s,\
         -b se@x,-b se@-1,-b se@2147483648,-f missing,--show-script none,--pro 1,-w,-c,\
         -l --log-prefix missing/x";
@@ -127,6 +127,8 @@ fn the_same_command_lines_are_refused() {
         expected.output.assert_code(1);
         arena.expect_same(&options, &expected, &actual, Ran::effects);
     }
+    arena.pgbench("-T 1.5", "select 1").output.assert_code(1);
+    arena.rawbench("--compat -T 1.5", "select 1").output.assert_code(1);
 }
 
 #[test]

@@ -30,6 +30,17 @@ fn it_runs_again_after_a_redial() {
 }
 
 #[test]
+fn a_data_query_follows_its_search_path_and_nothing_else() {
+    let db = database();
+    db.execute("create schema shop create view five as select 5 as n");
+    let program = load(&db, "-t 1").args(["--data-query", "q=table five"]);
+    let program =
+        program.args(["--on-connect", "insert into t values (1); set search_path = shop, public"]);
+    program.script("\\pick q\ninsert into t values (:q_n);").run().assert_success();
+    assert_eq!(db.rows("select id from t order by 1").concat(), ["1", "5"]);
+}
+
+#[test]
 fn its_errors_are_reported_and_nothing_runs_without_it() {
     let db = database();
     for (sql, cause) in [
