@@ -61,7 +61,8 @@ impl Encoding {
         // Only simple mode, which uses no template, allows more than 255.
         let count = u16::try_from(statement.parameters.len()).unwrap_or(u16::MAX);
         let unpasted = if statement.passing == Passing::Pasted { 0 } else { count };
-        let unnamed = Binds::Unnamed { sql: &expected.sql, types: &expected.oids() };
+        let unnamed =
+            Binds::Unnamed { sql: &expected.sql, types: &Vec::from_iter(oids(&expected.types)) };
         Self {
             unnamed: Template::new(unnamed, count, style),
             named: Template::new(Binds::Named(&expected.name), count, style),
@@ -115,24 +116,25 @@ impl NamedStatement {
     /// Its name is an FNV-1a hash of the SQL and the types. Behind a pooler a name can reach a
     /// backend that another client prepared, and then it must stand for the same statement.
     pub fn new(statement: &Statement, types: Vec<LiteralType>) -> Self {
-        let mut named = Self { name: String::new(), sql: Vec::new(), types, up_front: false };
-        statement.write_parameterized(&named.types, &mut named.sql);
-        let mut parse = Vec::new();
-        named.write_parse(&mut parse);
+        let mut sql = Vec::new();
+        statement.write_parameterized(&types, &mut sql);
+        let hashed: Vec<_> =
+            sql.iter().copied().chain(oids(&types).flat_map(u32::to_be_bytes)).collect();
         // Eleven characters, since the name travels with every execution.
-        Self { name: BASE64.encode(script::fnv1a_of_bytes(&parse, 0).to_be_bytes()), ..named }
+        let name = BASE64.encode(script::fnv1a_of_bytes(&hashed, 0).to_be_bytes());
+        Self { name, sql, types, up_front: false }
     }
 
     pub fn write_parse(&self, out: &mut Vec<u8>) {
         let sql = |out: &mut Vec<u8>| out.extend_from_slice(&self.sql);
-        frontend::parse_typed(out, &self.name, sql, self.oids());
+        frontend::parse_typed(out, &self.name, sql, oids(&self.types));
     }
+}
 
-    /// None at all if every type is the server's to infer, as from libpq.
-    fn oids(&self) -> Vec<u32> {
-        let oids: Vec<_> = self.types.iter().map(|it| it.oid()).collect();
-        if oids.iter().all(|&oid| oid == 0) { Vec::new() } else { oids }
-    }
+/// What Parse declares: nothing if every type is the server's to infer, as from libpq.
+pub(super) fn oids(types: &[LiteralType]) -> impl ExactSizeIterator<Item = u32> {
+    let is_any_known = types.iter().any(|&it| it != LiteralType::Unknown);
+    if is_any_known { types } else { &[] }.iter().map(|it| it.oid())
 }
 
 impl Program {

@@ -2,7 +2,7 @@
 
 use rawbench_protocol::{Binds, Template, frontend};
 
-use crate::engine::program::{NamedStatement, Program};
+use crate::engine::program::{NamedStatement, Program, oids};
 use crate::script::{LiteralType, Passing, Statement, Variables};
 
 /// Each form takes memory in the backend, and n parameters can have more than 2^n.
@@ -114,7 +114,7 @@ impl Forms {
             }
             None => {
                 let sql = |out: &mut _| statement.write_parameterized(&self.types, out);
-                frontend::parse_typed(out, "", sql, self.types.iter().map(|it| it.oid()));
+                frontend::parse_typed(out, "", sql, oids(&self.types));
                 &encoding.bind_only
             }
         };
