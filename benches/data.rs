@@ -2,7 +2,7 @@
 //! [vectors]`. It fails if a figure misses its target.
 //!
 //! `vectors` needs `RAWBENCH_PGVECTOR_BINDIR`, the bin directory of a PostgreSQL with pgvector,
-//! such as `micromamba create -p DIR -c conda-forge pgvector` installs.
+//! such as `micromamba create -p DIR -c conda-forge postgresql pgvector` installs.
 
 mod common;
 
@@ -145,8 +145,8 @@ fn copy() -> bool {
 
 fn vectors() -> bool {
     const SCHEMA: &str = "CREATE EXTENSION vector;
-        CREATE TABLE items AS SELECT id, (SELECT array_agg(random() * 2 - 1 + 0 * id)
-            FROM generate_series(1, 768))::vector(768) AS embedding FROM generate_series(1, 2000) id;
+        CREATE TABLE items AS SELECT id, (SELECT array_agg(random() * 2 - 1 + 0 * id * n)
+            FROM generate_series(1, 768) n)::vector(768) AS embedding FROM generate_series(1, 2000) id;
         CREATE INDEX ON items USING hnsw (embedding vector_l2_ops);";
     const SCRIPT: &str = "\\set query random_vector(768)
         SELECT id FROM items ORDER BY embedding <-> :query LIMIT 10;";

@@ -10,7 +10,7 @@ pub struct DataError {
     pub(super) name: String,
     /// The file's path, or the option that gave the query.
     pub(super) origin: String,
-    pub(super) problem: DataProblem,
+    pub(super) problem: Box<DataProblem>,
 }
 
 #[derive(Debug, thiserror::Error)]

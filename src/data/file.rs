@@ -30,7 +30,7 @@ pub fn read_file(name: &str, path: &Path) -> Result<DataSet, DataError> {
     read().map_err(|problem| DataError {
         name: name.into(),
         origin: path.display().to_string(),
-        problem,
+        problem: problem.into(),
     })
 }
 

@@ -21,9 +21,11 @@ pub fn run_query(name: &str, sql: &str, session: &mut Session) -> Result<DataSet
     });
     let problem = problem.or(outcome.err().map(DataProblem::from));
     match problem.or((set.row_count() == 0).then_some(DataProblem::NoRows)) {
-        Some(problem) => {
-            Err(DataError { name: name.into(), origin: "--data-query".into(), problem })
-        }
+        Some(problem) => Err(DataError {
+            name: name.into(),
+            origin: "--data-query".into(),
+            problem: problem.into(),
+        }),
         None => Ok(set),
     }
 }
