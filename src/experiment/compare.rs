@@ -9,6 +9,7 @@ use super::progress::ExperimentProgress;
 use super::rounds::RoundSchedule;
 use super::warnings::{self, Warnings};
 use super::{ComparePlan, Executor, ExperimentError, ExperimentOutcome, SidePlan, method};
+use crate::analysis::require::judge_comparison;
 use crate::caller::Caller;
 use crate::plan::ServerPlan;
 use crate::record::{Alternation, Compare, ComparePoint, Comparison, Conclusion, Method, Record};
@@ -98,10 +99,7 @@ pub(super) fn measure(
 ) -> (Compare, Option<ExperimentError>) {
     let (method, require, points) =
         (&schedule.method, &plan.sides[0].run.require, plan.grid.points());
-    let judge = |point: &ComparePoint| {
-        let _ = (require, point);
-        Vec::<crate::record::Requirement>::new()
-    };
+    let judge = |point: &ComparePoint| judge_comparison(require, point, method);
     let is_settled = |point: &ComparePoint| {
         let is_certain = |one: &Comparison| match one.rate_bound {
             true => one.p50_conclusion.is_some_and(|it| it != Conclusion::Inconclusive),

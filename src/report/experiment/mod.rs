@@ -32,9 +32,9 @@ pub fn wide(record: &Record) -> Vec<Block> {
 /// The figures for programs: unrounded, and with the same columns whatever was varied.
 pub fn data(record: &Record) -> Table {
     match record {
-        Record::Run(run) => Table::from_iter([sweep::data_row(run)]),
+        Record::Run(run) => Table::from_iter([sweep::data_row(&Point::of_run(run), run)]),
         Record::Sweep(sweep) => {
-            sweep.points.iter().map(|point| sweep::data_row(&point.run)).collect()
+            sweep.points.iter().map(|it| sweep::data_row(&sweep::load(it), &it.run)).collect()
         }
         Record::Compare(compare) => compare::data(compare),
         Record::Prove(prove) => Table::from_iter([prove::data_row(prove)]),

@@ -1,4 +1,4 @@
-use super::{closing, point_cells, point_data, server, span, tps, workload};
+use super::{client, closing, point_cells, point_data, point_extras, server, span, tps, workload};
 use crate::analysis::curve::kept_up;
 use crate::record::{Axis, ClientBound, Counts, Curve, Found, Point, Run, Sweep, SweepPoint};
 use crate::report::require;
@@ -14,7 +14,7 @@ pub fn blocks(sweep: &Sweep) -> Vec<Block> {
         // A search goes back for a point that it skipped.
         let mut sorted: Vec<_> = sweep.points.iter().collect();
         sorted.sort_by_key(|it| (it.point.pipeline, it.point.clients));
-        blocks.push(table(&Vec::from_iter(sorted.iter().map(|it| &it.run))));
+        blocks.push(table(&Vec::from_iter(sorted.iter().map(|it| (load(it), &it.run)))));
         blocks.extend(sweep.curves.iter().filter_map(|curve| shape(curve, &sweep.points)));
         blocks
             .extend(sweep.found.iter().filter_map(|found| outcome(found, &sweep.points)).flatten());
@@ -25,23 +25,30 @@ pub fn blocks(sweep: &Sweep) -> Vec<Block> {
 }
 
 pub fn lone_run(run: &Run) -> Vec<Block> {
-    let mut blocks = vec![heading(run, ""), table(&[run])];
+    let mut blocks = vec![heading(run, ""), table(&[(Point::of_run(run), run)])];
     blocks.extend(run.verdict.reasons.iter().cloned().map(Block::Paragraph));
     blocks.extend(closing(None, &run.warnings));
     blocks
 }
 
 fn heading(run: &Run, each: &str) -> Block {
-    let (server, workload) = (server(run), workload(run));
+    let (server, workload, client) = (server(run), workload(run), client(run));
     let length = span(Nanos::from_secs_f64(run.elapsed_s));
-    Block::Paragraph(format!("Workload: {workload}, on {server}; {length}{each}."))
+    Block::Paragraph(format!(
+        "Workload: {workload}, on {server}; {length}{each}. Client: {client}."
+    ))
+}
+
+/// As it ran, which may be at less depth than was asked for.
+pub fn load(measured: &SweepPoint) -> Point {
+    Point { each: measured.point.each, ..Point::of_run(&measured.run) }
 }
 
 /// Without the columns that no run has anything for.
-fn table(runs: &[&Run]) -> Block {
-    let points: Vec<_> = runs.iter().map(|run| Point::of_run(run)).collect();
-    let row = |(run, point)| [point_cells(point, &points), figures(run)].concat();
-    let mut rows: Vec<Row> = runs.iter().copied().zip(&points).map(row).collect();
+fn table(runs: &[(Point, &Run)]) -> Block {
+    let points: Vec<_> = runs.iter().map(|&(point, _)| point).collect();
+    let row = |(point, run): &(Point, &Run)| [point_cells(point, &points), figures(run)].concat();
+    let mut rows: Vec<Row> = runs.iter().map(row).collect();
     for name in ["delivered", "skipped", "late", "top wait"] {
         if rows.iter().flatten().all(|(column, cell)| *column != name || cell.as_str().is_empty()) {
             rows.iter_mut().for_each(|row| row.retain(|(column, _)| *column != name));
@@ -89,7 +96,7 @@ fn figures(run: &Run) -> Row {
     ]
 }
 
-pub fn data_row(run: &Run) -> Row {
+pub fn data_row(point: &Point, run: &Run) -> Row {
     let latency = run.latency_ns.summary();
     let (wait, wait_share) = top_wait(run).unzip();
     let nanos = |span: Option<Nanos>| Cell::optional(span.map(|span| span.0));
@@ -110,8 +117,9 @@ pub fn data_row(run: &Run) -> Row {
         ("late", Cell::figure(run.transactions.late)),
         ("top_wait", wait.map_or(Cell::figure(""), Cell::text)),
         ("top_wait_share", Cell::optional(wait_share)),
+        ("client", Cell::text(client(run))),
     ];
-    [point_data(&Point::of_run(run)), figures].concat()
+    [point_data(point), figures, point_extras(point)].concat()
 }
 
 /// `None` for a single point, or for indexes that a damaged file has wrong.
