@@ -62,7 +62,7 @@ pub fn moved(baseline: &[&Side], variant: &[&Side], comparisons: u32) -> Vec<Mov
         .filter_map(|(figure, standard_error)| {
             let (difference, reach) = (figure.variant - figure.baseline, errors * standard_error);
             let has_moved = difference.abs() > reach.max(least_change(&figure, &time));
-            has_moved.then(|| MovedFigure {
+            has_moved.then_some(MovedFigure {
                 low: difference - reach,
                 high: difference + reach,
                 ..figure

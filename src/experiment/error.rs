@@ -15,7 +15,7 @@ pub enum ExperimentError {
     #[error("variant {name}: {cause}")]
     Variant { name: String, cause: Box<Self> },
     #[error("the largest point, {point}, does not fit{beside}: {cause}")]
-    Slots { point: Point, beside: &'static str, cause: Box<EngineError> },
+    Slots { point: Box<Point>, beside: &'static str, cause: EngineError },
     #[error(
         "the servers need about {needed_mb} MB together, and this machine has {machine_mb} MB; \
          --exclusive runs one at a time"

@@ -140,7 +140,7 @@ impl LiveExecutor {
             let beside = if held.is_empty() { "" } else { " beside the other sides' connections" };
             let explain = |error| match error {
                 ExperimentError::Setup(SetupError::Engine(cause @ EngineError::Refused { .. })) => {
-                    ExperimentError::Slots { point, beside, cause: cause.into() }
+                    ExperimentError::Slots { point: point.into(), beside, cause }
                 }
                 other => other,
             };
