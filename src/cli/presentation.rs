@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use clap::Args;
 
 use crate::plan::{Destination, Presentation};
@@ -25,13 +24,13 @@ pub struct PresentationOptions {
 
 impl PresentationOptions {
     /// Without the command line, which the options do not know.
-    pub fn plan(&self) -> Result<Presentation> {
-        Ok(Presentation {
+    pub fn plan(&self) -> Presentation {
+        Presentation {
             title: self.title.clone().filter(|title| !title.trim().is_empty()),
             labels: self.label.iter().cloned().collect(),
             command_line: None,
             html: self.html.as_deref().map(Destination::from),
-        })
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! Conditions that the results must meet.
 
-use anyhow::Result;
 use clap::Args;
 
 use crate::plan::{Condition, RequirePlan};
@@ -15,7 +14,7 @@ pub struct RequireOptions {
 }
 
 impl RequireOptions {
-    pub fn plan(&self) -> Result<RequirePlan> {
-        Ok(RequirePlan { conditions: self.require.clone() })
+    pub fn plan(&self) -> RequirePlan {
+        RequirePlan { conditions: self.require.clone() }
     }
 }

@@ -66,11 +66,16 @@ impl RunOptions {
                 bench.workload.connect,
                 common.compat,
             )?,
-            output: Output { announce_seed: seed.is_some(), ..bench.output.plan(bench.load.time)? },
+            output: Output {
+                announce_seed: seed.is_some(),
+                ..bench
+                    .output
+                    .plan(bench.load.time.or(bench.load.stages().map(|it| it.length())))?
+            },
             data: bench.data.plan()?,
             setup,
-            require: bench.require.plan()?,
-            presentation: bench.presentation.plan()?,
+            require: bench.require.plan(),
+            presentation: bench.presentation.plan(),
             profile: bench.profile.plan()?,
             scripts: bench.scripts.load()?,
         })

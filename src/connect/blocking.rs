@@ -27,12 +27,12 @@ pub(super) fn call<T: Send + 'static>(
 }
 
 /// A private poll, for callers that try all their sockets after each wait.
-pub(super) struct Waiter {
+pub(super) struct BlockingPoll {
     poll: Poll,
     events: Events,
 }
 
-impl Waiter {
+impl BlockingPoll {
     pub(super) fn new() -> io::Result<Self> {
         Ok(Self { poll: Poll::new()?, events: Events::with_capacity(64) })
     }

@@ -8,7 +8,7 @@ use mio::{Registry, Token};
 use rawbench_protocol::login::Greeting;
 use rawbench_protocol::startup;
 
-use super::blocking::Waiter;
+use super::blocking::BlockingPoll;
 use super::connector::{Connector, ConnectorState};
 use super::endpoint::Endpoint;
 use super::error::Cause;
@@ -51,7 +51,7 @@ impl Connector {
 /// Ignores the interrupt, since an interrupt is the usual reason to be here.
 fn send_all(shared: &ConnectorState, keys: &[CancelKey], patience: Duration) -> io::Result<()> {
     let deadline = Instant::now().checked_add(patience);
-    let mut waiter = Waiter::new()?;
+    let mut waiter = BlockingPoll::new()?;
     let mut unstarted = keys.iter().map(CancelRequest::new);
     let mut active = Vec::new();
     loop {

@@ -8,7 +8,7 @@ use mio::Token;
 use rawbench_protocol::backend::{Diagnostic, Fields, SqlState, column_values, tag};
 use rawbench_protocol::{Frame, ProtocolError, Rows, Scanner, frontend};
 
-use super::blocking::Waiter;
+use super::blocking::BlockingPoll;
 use super::os_error::os_words;
 use super::{Backend, ConnectError, Connection, Connector, Dial, DialStatus};
 use crate::caller::{Caller, Event};
@@ -60,7 +60,7 @@ impl SessionError {
 pub struct Session {
     connector: Connector,
     connection: Connection,
-    waiter: Waiter,
+    waiter: BlockingPoll,
     scanner: Scanner,
     timeout: Option<Duration>,
     quiet: bool,
@@ -79,7 +79,7 @@ impl Connector {
 
 impl Session {
     fn open(connector: &Connector) -> Result<Self, ConnectError> {
-        let mut waiter = Waiter::new()?;
+        let mut waiter = BlockingPoll::new()?;
         let mut dial = Dial::new(connector);
         let connection = loop {
             connector.caller().check_interrupt()?;

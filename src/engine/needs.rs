@@ -5,7 +5,7 @@ use super::client::Transaction;
 use super::meter::Recorder;
 use super::meter::handoff::SNAPSHOTS;
 use crate::plan::{Layout, Load};
-use crate::record::Precision;
+use crate::record::Resolution;
 use crate::script::Workload;
 use crate::sys::{files, memory};
 
@@ -29,7 +29,7 @@ pub fn check_needs(workload: &Workload, load: &Load, layout: &Layout) -> Result<
         + load.stages.len()
         + if load.rate.is_some() { 4 } else { 0 };
     let recorders =
-        fine * Recorder::bytes(Precision::Fine) + commands * Recorder::bytes(Precision::Coarse);
+        fine * Recorder::bytes(Resolution::Fine) + commands * Recorder::bytes(Resolution::Coarse);
     let in_flight = u64::from(layout.depth.get()) * size_of::<Transaction>() as u64;
     let needed = (loops + LOOPS_PER_TOTAL) * recorders as u64
         + loops * BYTES_PER_LOOP

@@ -8,7 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use rawbench_protocol::{Binds, Style, Template, frontend};
 
 use crate::plan::{Layout, Load, QueryMode};
-use crate::script::{self, LiteralType, Passing, Script, Slot, Statement, StatementKind, Step};
+use crate::script::{
+    self, LiteralType, Passing, Script, Statement, StatementKind, Step, VariableSlot,
+};
 use crate::script::{Variables, Workload};
 
 /// What every client runs. It is built once and only read afterwards.
@@ -42,7 +44,7 @@ pub(super) struct Encoding {
 
 #[derive(Debug, Clone, Copy)]
 struct Parameter {
-    slot: Slot,
+    slot: VariableSlot,
     /// A bit for each [`LiteralType`] that does not fit what was declared.
     misfits: u8,
 }

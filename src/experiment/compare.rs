@@ -105,10 +105,11 @@ pub(super) fn measure(
             true => one.p50_conclusion.is_some_and(|it| it != Conclusion::Inconclusive),
             false => one.conclusion != Conclusion::Inconclusive,
         };
-        match &judge(point)[..] {
-            [] => point.comparisons.iter().all(is_certain),
-            requirements => requirements.iter().all(|it| it.met.is_some()),
-        }
+        // A count of failures has no interval, so it alone is no reason to stop.
+        let requirements = judge(point);
+        let judges_a_change = requirements.iter().any(|it| it.change.is_some());
+        requirements.iter().all(|it| it.met.is_some())
+            && (judges_a_change || point.comparisons.iter().all(is_certain))
     };
     let (mut finished, mut warnings, mut requirements) =
         (Vec::new(), Warnings::default(), Vec::new());
@@ -119,8 +120,8 @@ pub(super) fn measure(
             if !measured.incomplete {
                 let briefs: Vec<_> = measured.comparisons.iter().map(brief).collect();
                 progress.finish_point(point, briefs.join("; "));
-                requirements.extend(judge(&measured));
             }
+            requirements.extend(judge(&measured));
             for side in &measured.sides {
                 warnings.add_side(&format!("{} at {point}", side.variant), side);
             }

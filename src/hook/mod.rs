@@ -198,6 +198,9 @@ mod tests {
 
     #[test]
     fn an_interrupted_descendant_may_finish_writing() {
+        // A background job ignores SIGINT, and so do its children unless it has a handler.
+        let always = std::sync::Arc::new(true.into());
+        signal_hook::flag::register_conditional_default(libc::SIGINT, always).unwrap();
         let profiler =
             "trap 'sleep 0.1; echo written; exit' INT; echo up; while :; do sleep 0.01; done";
         let (hook, output) = started(&format!("sh -c \"{profiler}\"; :"));

@@ -26,7 +26,7 @@ const STEP_MIN: Duration = Duration::from_millis(250);
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 const EXIT_POLL_PERIOD: Duration = Duration::from_millis(10);
 
-pub enum Request {
+pub enum SamplerRequest {
     /// Adds these processes' use of CPUs to each snapshot.
     Follow(Backends),
     SampleClosely(bool),
@@ -169,7 +169,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// Until the other end of `requests` is dropped.
-    pub fn serve(mut self, requests: &Receiver<Request>) -> Result<(), ViewError> {
+    pub fn serve(mut self, requests: &Receiver<SamplerRequest>) -> Result<(), ViewError> {
         let usual = PERIOD + PERIOD_PER_BACKEND * self.pids.len() as u32;
         let (mut period, mut rng) = (usual, Rng::seeded(std::process::id().into()));
         // Jitter keeps the samples from falling into step with the load.
@@ -179,13 +179,13 @@ impl<'a> Sampler<'a> {
             let next_step = self.next_step();
             let due = next_step.map_or(next_sample, |step| step.min(next_sample));
             match requests.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                Ok(Request::Follow(backends)) => self.backends = Some(backends),
-                Ok(Request::SampleClosely(closely)) => {
+                Ok(SamplerRequest::Follow(backends)) => self.backends = Some(backends),
+                Ok(SamplerRequest::SampleClosely(closely)) => {
                     period = if closely { usual / CLOSE_FACTOR } else { usual };
                     next_sample = after(period);
                 }
-                Ok(Request::Window { is_open }) => self.handle_window(is_open)?,
-                Ok(Request::Snapshot { backends, reply }) => {
+                Ok(SamplerRequest::Window { is_open }) => self.handle_window(is_open)?,
+                Ok(SamplerRequest::Snapshot { backends, reply }) => {
                     // The owner may have stopped waiting.
                     let _ = reply.send(self.settled_snapshot(backends)?);
                 }

@@ -10,7 +10,7 @@ use super::backends::Backends;
 use super::counters::Flush;
 use super::history::RunHistory;
 use super::questions::ViewError;
-use super::sampler::{Flushed, Request, Sampler, SamplerState, ViewFindings};
+use super::sampler::{Flushed, Sampler, SamplerRequest, SamplerState, ViewFindings};
 use super::snapshot::ServerSnapshot;
 use crate::connect::Connector;
 
@@ -23,7 +23,7 @@ const END_PATIENCE: Duration = Duration::from_millis(50);
 #[derive(Debug)]
 pub struct View {
     shared: Arc<SamplerState>,
-    requests: Sender<Request>,
+    requests: Sender<SamplerRequest>,
     /// Gets a message when the thread is ready, and closes when it has ended.
     progress: Receiver<()>,
 }
@@ -58,17 +58,17 @@ impl View {
     }
 
     pub fn follow(&self, backends: Backends) {
-        self.send(Request::Follow(backends));
+        self.send(SamplerRequest::Follow(backends));
     }
 
     pub fn sample_closely(&self, closely: bool) {
-        self.send(Request::SampleClosely(closely));
+        self.send(SamplerRequest::SampleClosely(closely));
     }
 
     pub fn set_window_open(&self, is_open: bool) {
         self.shared.set_window_open(is_open);
         if self.shared.findings().history.is_some() {
-            self.send(Request::Window { is_open });
+            self.send(SamplerRequest::Window { is_open });
         }
     }
 
@@ -78,7 +78,7 @@ impl View {
             return None;
         }
         let (reply, answer) = mpsc::channel();
-        self.send(Request::Snapshot { backends, reply });
+        self.send(SamplerRequest::Snapshot { backends, reply });
         answer.recv_timeout(ANSWER_PATIENCE).ok()
     }
 
@@ -88,7 +88,7 @@ impl View {
     }
 
     /// A thread that has ended has left the reason in the findings.
-    fn send(&self, request: Request) {
+    fn send(&self, request: SamplerRequest) {
         let _ = self.requests.send(request);
     }
 

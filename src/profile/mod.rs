@@ -13,7 +13,7 @@ use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 pub use self::error::ProfileError;
-use self::perf::{Recorder, Recording, Settings, Unwinding};
+use self::perf::{PerfEvent, PerfRecorder, PerfSettings, Recording, Unwinding};
 use self::stacks::Stacks;
 use crate::caller::{Caller, Event};
 use crate::observe::Backends;
@@ -50,7 +50,7 @@ pub struct Sampled {
 }
 
 /// What the backends did in one window.
-struct Work {
+struct BackendWork {
     transactions: u64,
     elapsed: Nanos,
     cpu: Nanos,
@@ -133,16 +133,16 @@ impl Profiler {
         &self,
         runner: &mut Runner,
         backends: &Backends,
-    ) -> Result<(Recording, Work), ProfileError> {
+    ) -> Result<(Recording, BackendWork), ProfileError> {
         let Self { sampling: Sampling { time, .. }, unwinding, caller, .. } = self;
         let lead_in = self.load(runner, backends, time.scaled(0.1))?;
         let cpu_s = lead_in.cpu.share_of(lead_in.elapsed) * time.as_secs_f64();
-        let settings = Settings {
-            event: if self.includes_kernel { perf::Event::Default } else { perf::Event::Clock },
+        let settings = PerfSettings {
+            event: if self.includes_kernel { PerfEvent::Default } else { PerfEvent::Clock },
             unwinding: *unwinding,
             frequency: ((SAMPLES_WANTED / cpu_s) as u32).clamp(1, FREQUENCY_MAX),
         };
-        let recorder = Recorder::start(&backends.pids(), settings, caller)?;
+        let recorder = PerfRecorder::start(&backends.pids(), settings, caller)?;
         let work = self.load(runner, backends, *time)?;
         Ok((recorder.finish(caller)?, work))
     }
@@ -152,7 +152,7 @@ impl Profiler {
         runner: &mut Runner,
         backends: &Backends,
         time: Nanos,
-    ) -> Result<Work, ProfileError> {
+    ) -> Result<BackendWork, ProfileError> {
         let cpu = || backends.sample().map(|usage| usage.cpu).ok_or(ProfileError::Fault);
         let before = cpu()?;
         let measured = runner.measure(runner.window(Warmup::None, Length::Time(time)), &mut [])?;
@@ -160,7 +160,7 @@ impl Profiler {
         if measured.ending.is_faulty() {
             return Err(ProfileError::Fault);
         }
-        Ok(Work {
+        Ok(BackendWork {
             transactions: measured.transactions.succeeded + measured.transactions.failed,
             elapsed: measured.until_drained,
             cpu: cpu()? - before,
@@ -182,8 +182,8 @@ fn sample_query(
     unwinding: Unwinding,
     caller: &Caller,
 ) -> Result<Recording, ProfileError> {
-    let settings = Settings { event: perf::Event::Clock, unwinding, frequency: FREQUENCY_MAX };
-    let recorder = Recorder::start(pids, settings, caller)?;
+    let settings = PerfSettings { event: PerfEvent::Clock, unwinding, frequency: FREQUENCY_MAX };
+    let recorder = PerfRecorder::start(pids, settings, caller)?;
     // A backend is sampled only once it has run for a whole period.
     let rows = (CHECK_ROWS / pids.len()).max(30_000);
     let sql =

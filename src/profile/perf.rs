@@ -20,7 +20,7 @@ const POLL_PERIOD: Duration = Duration::from_millis(5);
 const COMMAND_NOT_FOUND: i32 = 127;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Event {
+pub enum PerfEvent {
     /// Cycles; perf itself falls back to the CPU clock where there are no hardware counters.
     Default,
     /// The CPU clock; perf leaves the kernel out if it must.
@@ -36,8 +36,8 @@ pub enum Unwinding {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Settings {
-    pub event: Event,
+pub struct PerfSettings {
+    pub event: PerfEvent,
     pub unwinding: Unwinding,
     /// Samples per second of CPU time.
     pub frequency: u32,
@@ -45,7 +45,7 @@ pub struct Settings {
 
 /// A `perf record` that is sampling. Dropping it ends perf and removes its files.
 #[derive(Debug)]
-pub struct Recorder {
+pub struct PerfRecorder {
     perf: Hook,
     dir: TempDir,
 }
@@ -65,16 +65,20 @@ impl Recording {
     }
 }
 
-impl Recorder {
+impl PerfRecorder {
     /// Returns once perf has attached.
-    pub fn start(pids: &[i32], settings: Settings, caller: &Caller) -> Result<Self, ProfileError> {
+    pub fn start(
+        pids: &[i32],
+        settings: PerfSettings,
+        caller: &Caller,
+    ) -> Result<Self, ProfileError> {
         let dir = tempfile::Builder::new().prefix("rawbench-profile-").tempdir()?;
         let pids: Vec<_> = pids.iter().map(i32::to_string).collect();
         let mut command = perf("record", dir.path())?;
         command.args(["--output=perf.data", "--no-buildid", "--no-buildid-cache"]);
         command.arg(format!("--pid={}", pids.join(",")));
         command.arg(format!("--freq={}", settings.frequency));
-        command.args((settings.event == Event::Clock).then_some("--event=cpu-clock"));
+        command.args((settings.event == PerfEvent::Clock).then_some("--event=cpu-clock"));
         command.arg(match settings.unwinding {
             Unwinding::Dwarf => "--call-graph=dwarf,16384",
             Unwinding::FramePointers => "--call-graph=fp",
@@ -131,7 +135,7 @@ fn parse(text: impl BufRead) -> io::Result<Recording> {
     for line in text.split(b'\n').chain([Ok(Vec::new())]) {
         let line = String::from_utf8_lossy(&line?).into_owned();
         if let (Some(text), Some((_, stack))) = (line.strip_prefix('\t'), &mut sample) {
-            if let Some(Frame { name, in_kernel }) = Frame::parse(text) {
+            if let Some(StackFrame { name, in_kernel }) = StackFrame::parse(text) {
                 recording.has_user_frames |= !in_kernel;
                 stack.push(name);
             }
@@ -153,12 +157,12 @@ fn parse(text: impl BufRead) -> io::Result<Recording> {
 
 const UNKNOWN: &str = "[unknown]";
 
-struct Frame {
+struct StackFrame {
     name: String,
     in_kernel: bool,
 }
 
-impl Frame {
+impl StackFrame {
     /// From `ADDRESS SYMBOL (FILE)`. `None` for the rubbish that a failed unwinding ends in.
     fn parse(text: &str) -> Option<Self> {
         let (address, rest) = text.trim().split_once(' ')?;

@@ -159,20 +159,22 @@ impl Side {
 
 /// One side's figures in one round.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
 pub struct Round {
     pub tps: f64,
     /// The share by which `tps` may be off, where its turns held too few transactions for the
     /// scatter between rounds to show that.
+    #[serde(default)]
     pub tps_doubt: f64,
+    #[serde(default)]
     pub transactions: Counts,
+    #[serde(default)]
     pub latency_ns: Summary,
     /// With `--connect`.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connect_ns: Option<Summary>,
     /// What the server did per transaction, by the names of a comparison's `causes`. Not every
     /// round has them.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub per_transaction: BTreeMap<String, f64>,
     pub p50_ns: Option<Nanos>,
     pub p99_ns: Option<Nanos>,

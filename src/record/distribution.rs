@@ -81,12 +81,12 @@ pub struct Distribution {
 
 impl Default for Distribution {
     fn default() -> Self {
-        Self::new(Precision::Fine)
+        Self::new(Resolution::Fine)
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Precision {
+pub enum Resolution {
     /// Percentiles within 0.1%, in 300 kB.
     Fine,
     /// Percentiles within 1%, in 40 kB: for where there are many distributions.
@@ -97,8 +97,8 @@ impl Distribution {
     /// About 19 hours. A longer span counts as this long in the percentiles only.
     pub const TRACKED_MAX: Nanos = Nanos((1 << 46) - 1);
 
-    pub fn new(precision: Precision) -> Self {
-        let digits = if precision == Precision::Fine { 3 } else { 2 };
+    pub fn new(precision: Resolution) -> Self {
+        let digits = if precision == Resolution::Fine { 3 } else { 2 };
         let histogram = Histogram::new_with_max(Self::TRACKED_MAX.0, digits).expect("valid bounds");
         Self { moments: Moments::default(), histogram }
     }

@@ -142,7 +142,7 @@ impl Observation {
         waits.shares_given(usage, count, wall)
     }
 
-    /// Adds another stretch of the same load. Descriptions are those of the first that has them.
+    /// Adds another span of the same load. Descriptions are those of the first that has them.
     pub fn merge(&mut self, other: &Self) {
         fn join<T: Clone>(ours: &mut Option<T>, theirs: &Option<T>, add: fn(&mut T, &T)) {
             match (ours.as_mut(), theirs) {

@@ -12,21 +12,21 @@ pub(super) const CAVEAT: &str = "Runs from different times support no conclusion
 
 /// One run, and where it came from.
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct HistoryEntry<'a> {
     pub file: &'a str,
     pub provenance: &'a Provenance,
     pub run: &'a Run,
 }
 
-pub fn blocks(entries: &[Entry<'_>]) -> [Block; 2] {
+pub fn blocks(entries: &[HistoryEntry<'_>]) -> [Block; 2] {
     [Block::Table(table(entries)), Block::Paragraph(CAVEAT.into())]
 }
 
 /// A column that would say nothing is left out.
-fn table(entries: &[Entry<'_>]) -> Table {
+fn table(entries: &[HistoryEntry<'_>]) -> Table {
     let provenances: Vec<_> = entries.iter().map(|entry| entry.provenance).collect();
     let names = label_names(&provenances);
-    let any = |has: fn(&Entry<'_>) -> bool| entries.iter().any(has);
+    let any = |has: fn(&HistoryEntry<'_>) -> bool| entries.iter().any(has);
     let varies =
         |of: fn(&Run) -> String| entries.windows(2).any(|it| of(it[0].run) != of(it[1].run));
     let has_title = any(|it| it.provenance.title.is_some());
@@ -34,7 +34,7 @@ fn table(entries: &[Entry<'_>]) -> Table {
     let has_rate = any(|it| it.run.plan.load.rate.is_some());
     let has_failures = any(|it| it.run.transactions.failed > 0);
     let (has_workload, has_server) = (varies(workload), varies(server));
-    let row = |&Entry { file, provenance, run }: &Entry<'_>| {
+    let row = |&HistoryEntry { file, provenance, run }: &HistoryEntry<'_>| {
         let words = |text: Option<&String>| Cell::text(text.map_or("", String::as_str));
         let mut row =
             vec![("date (UTC)", Cell::text(date(run).replace('T', " ").replace('Z', "")))];

@@ -1,6 +1,6 @@
 //! Result files, printed again.
 
-use super::history::{self, Entry};
+use super::history::{self, HistoryEntry};
 use super::table::{Block, Cell, Table};
 use super::{Emphasis, Styled, experiment, formats, pgbench};
 use crate::plan::Format;
@@ -32,9 +32,9 @@ impl Saved {
 }
 
 /// The runs among the results by date, if there are several.
-pub(super) fn history(results: &[Saved]) -> Option<Vec<Entry<'_>>> {
+pub(super) fn history(results: &[Saved]) -> Option<Vec<HistoryEntry<'_>>> {
     let runs = by_date(results).filter_map(|Saved { name, file }| match &file.record {
-        Record::Run(run) => Some(Entry { file: name, provenance: &file.provenance, run }),
+        Record::Run(run) => Some(HistoryEntry { file: name, provenance: &file.provenance, run }),
         _ => None,
     });
     Some(runs.collect::<Vec<_>>()).filter(|runs| runs.len() > 1)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::bytes::printable;
 use super::expr::{Env, Expr, Operand};
 use super::fault::{EvalError, Fault};
-use super::names::{Slot, invalid_name};
+use super::names::{VariableSlot, invalid_name};
 use super::number::leading_int;
 use super::pick::Pick;
 use super::rng::Rng;
@@ -88,7 +88,7 @@ impl Step {
 /// The variable that a command sets. As in pgbench, a bad name matters only if the command runs.
 #[derive(Debug)]
 pub(super) enum Assignee {
-    Slot(Slot),
+    VariableSlot(VariableSlot),
     Invalid(Box<[u8]>),
 }
 
@@ -96,7 +96,7 @@ impl Assignee {
     #[inline]
     fn set(&self, command: &str, value: Value, variables: &mut Variables) -> Result<(), EvalError> {
         match self {
-            Assignee::Slot(slot) => variables.set(*slot, value),
+            Assignee::VariableSlot(slot) => variables.set(*slot, value),
             Assignee::Invalid(name) => return Err(invalid_name(name).within(command.as_bytes())),
         }
         Ok(())
@@ -116,7 +116,7 @@ impl Assignment {
     #[inline]
     pub fn run(&self, env: &mut Env) -> Result<(), EvalError> {
         if self.keeps_text
-            && let Assignee::Slot(slot) = self.target
+            && let Assignee::VariableSlot(slot) = self.target
         {
             return self.run_keeping_text(slot, env);
         }
@@ -125,7 +125,7 @@ impl Assignment {
     }
 
     #[inline(never)]
-    fn run_keeping_text(&self, slot: Slot, env: &mut Env) -> Result<(), EvalError> {
+    fn run_keeping_text(&self, slot: VariableSlot, env: &mut Env) -> Result<(), EvalError> {
         match self.value.operand(env)? {
             Operand::Text(span) => env.variables.set_text_from_scratch(slot, span),
             Operand::Value(Value::Null) => env.variables.set_text(slot, None),
@@ -138,7 +138,7 @@ impl Assignment {
     /// Otherwise it changes nothing and returns false.
     #[inline(always)]
     pub fn run_on_integers(&self, variables: &mut Variables, rng: &mut Rng) -> bool {
-        let Assignee::Slot(slot) = self.target else { return false };
+        let Assignee::VariableSlot(slot) = self.target else { return false };
         let int = self.value.evaluate_on_integers(variables, rng);
         int.map(|int| variables.set(slot, Value::Int(int))).is_some()
     }
@@ -148,7 +148,7 @@ impl Assignment {
 #[derive(Debug)]
 pub(super) enum Argument<T> {
     Literal(T),
-    Variable(Slot),
+    Variable(VariableSlot),
 }
 
 /// `\sleep`.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::bytes::printable;
 use super::command::{Assignee, Assignment, Script, Step};
 use super::error::ScriptError;
-use super::names::{Names, Slot};
+use super::names::{Names, VariableSlot};
 use super::sql::Position;
 
 pub(super) fn link(scripts: &mut [Script], names: &mut Names) -> Result<(), ScriptError> {
@@ -14,7 +14,7 @@ pub(super) fn link(scripts: &mut [Script], names: &mut Names) -> Result<(), Scri
     mark_fetched(scripts, names);
     for step in steps_mut(scripts) {
         match step {
-            Step::Set(Assignment { target: Assignee::Slot(slot), keeps_text, .. }) => {
+            Step::Set(Assignment { target: Assignee::VariableSlot(slot), keeps_text, .. }) => {
                 *keeps_text = names.usage(*slot).may_be_text;
             }
             Step::Sql(statement) => statement.note_fetched(names),
@@ -34,7 +34,7 @@ fn steps_mut(scripts: &mut [Script]) -> impl Iterator<Item = &mut Step> {
 }
 
 /// Returns the variables that `\pick` sets.
-fn bind_picks(scripts: &mut [Script], names: &mut Names) -> Vec<Slot> {
+fn bind_picks(scripts: &mut [Script], names: &mut Names) -> Vec<VariableSlot> {
     let (mut picked, mut pending) = (Vec::new(), BTreeSet::new());
     for step in steps_mut(scripts) {
         let Step::Pick(pick) = step else { continue };
@@ -49,10 +49,11 @@ fn bind_picks(scripts: &mut [Script], names: &mut Names) -> Vec<Slot> {
 }
 
 /// Follows text from where it is made through the assignments that copy it.
-fn mark_text(mut reached: Vec<Slot>, scripts: &[Script], names: &mut Names) {
-    let mut copies: HashMap<Slot, Vec<Slot>> = HashMap::new();
+fn mark_text(mut reached: Vec<VariableSlot>, scripts: &[Script], names: &mut Names) {
+    let mut copies: HashMap<VariableSlot, Vec<VariableSlot>> = HashMap::new();
     for step in steps(scripts) {
-        let Step::Set(Assignment { target: Assignee::Slot(target), value, .. }) = step else {
+        let Step::Set(Assignment { target: Assignee::VariableSlot(target), value, .. }) = step
+        else {
             continue;
         };
         let sources = value.text_sources();

@@ -8,7 +8,7 @@ use super::bytes::printable;
 use super::command::{Command, Script, Step};
 use super::limits::MAX_PARAMETERS;
 use super::literal::LiteralType;
-use super::names::Slot;
+use super::names::VariableSlot;
 use super::sql::{Position, Reference, Statement, StatementKind};
 use super::workload::Workload;
 
@@ -122,7 +122,7 @@ impl Workload {
     }
 
     /// Only numbers, booleans and NULL read the same in a statement's text and as a parameter.
-    fn is_defined_as_sql(&self, slot: Slot) -> bool {
+    fn is_defined_as_sql(&self, slot: VariableSlot) -> bool {
         self.definition(self.names.name(slot))
             .is_some_and(|text| LiteralType::of_spelling(text.as_bytes()) == LiteralType::Unknown)
     }

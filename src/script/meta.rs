@@ -72,7 +72,7 @@ fn data_set(line: &mut MetaLine, scope: &Scope) -> Result<Arc<DataSet>, Mistake>
 fn target(line: &mut MetaLine, scope: &mut Scope) -> Result<Assignee, Mistake> {
     let name = line.required_word("missing argument")?.text;
     Ok(if is_valid_name(name) {
-        Assignee::Slot(scope.names.assign(name))
+        Assignee::VariableSlot(scope.names.assign(name))
     } else {
         Assignee::Invalid(name.into())
     })

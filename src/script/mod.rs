@@ -51,7 +51,7 @@ pub use feed::{Feed, FeedCursor};
 pub use hash::fnv1a_of_bytes;
 pub use lint::Lint;
 pub use literal::{LiteralType, looks_quoted};
-pub use names::{Slot, is_valid_name};
+pub use names::{VariableSlot, is_valid_name};
 pub use pick::Pick;
 pub use rehearsal::{Example, rehearse};
 pub use rng::Rng;

@@ -7,9 +7,9 @@ use super::fault::{EvalError, Fault};
 
 /// A variable's position in every client's [`Variables`](super::Variables).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Slot(u32);
+pub struct VariableSlot(u32);
 
-impl Slot {
+impl VariableSlot {
     #[inline]
     pub(super) fn index(self) -> usize {
         self.0 as usize
@@ -48,30 +48,30 @@ impl VariableUse {
 #[derive(Debug, Default)]
 pub(super) struct Names {
     usages: Vec<VariableUse>,
-    slots: HashMap<Box<[u8]>, Slot>,
+    slots: HashMap<Box<[u8]>, VariableSlot>,
     /// Whether any expression reads the clock.
     pub clock_is_read: bool,
 }
 
 impl Names {
-    pub fn assign(&mut self, name: &[u8]) -> Slot {
+    pub fn assign(&mut self, name: &[u8]) -> VariableSlot {
         self.record(name, |usage| usage.assigned = true)
     }
 
-    pub fn mention(&mut self, name: &[u8]) -> Slot {
+    pub fn mention(&mut self, name: &[u8]) -> VariableSlot {
         self.record(name, |usage| usage.mentioned = true)
     }
 
-    pub fn need(&mut self, name: &[u8], place: Place) -> Slot {
+    pub fn need(&mut self, name: &[u8], place: Place) -> VariableSlot {
         self.record(name, |usage| {
             usage.mentioned = true;
             usage.needed_at.get_or_insert(place);
         })
     }
 
-    fn record(&mut self, name: &[u8], note: impl FnOnce(&mut VariableUse)) -> Slot {
+    fn record(&mut self, name: &[u8], note: impl FnOnce(&mut VariableUse)) -> VariableSlot {
         let slot = self.find(name).unwrap_or_else(|| {
-            let slot = Slot(self.usages.len() as u32);
+            let slot = VariableSlot(self.usages.len() as u32);
             self.usages.push(VariableUse { name: name.into(), ..VariableUse::default() });
             self.slots.insert(name.into(), slot);
             slot
@@ -80,7 +80,7 @@ impl Names {
         slot
     }
 
-    pub fn find(&self, name: &[u8]) -> Option<Slot> {
+    pub fn find(&self, name: &[u8]) -> Option<VariableSlot> {
         self.slots.get(name).copied()
     }
 
@@ -88,23 +88,23 @@ impl Names {
         self.usages.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, &VariableUse)> {
-        (0..).map(Slot).zip(&self.usages)
+    pub fn iter(&self) -> impl Iterator<Item = (VariableSlot, &VariableUse)> {
+        (0..).map(VariableSlot).zip(&self.usages)
     }
 
-    pub fn starting_with(&self, prefix: &[u8]) -> impl Iterator<Item = Slot> {
+    pub fn starting_with(&self, prefix: &[u8]) -> impl Iterator<Item = VariableSlot> {
         self.iter().filter(move |(_, usage)| usage.name.starts_with(prefix)).map(|(slot, _)| slot)
     }
 
-    pub fn usage(&self, slot: Slot) -> &VariableUse {
+    pub fn usage(&self, slot: VariableSlot) -> &VariableUse {
         &self.usages[slot.index()]
     }
 
-    pub fn usage_mut(&mut self, slot: Slot) -> &mut VariableUse {
+    pub fn usage_mut(&mut self, slot: VariableSlot) -> &mut VariableUse {
         &mut self.usages[slot.index()]
     }
 
-    pub fn name(&self, slot: Slot) -> &[u8] {
+    pub fn name(&self, slot: VariableSlot) -> &[u8] {
         &self.usages[slot.index()].name
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::data_set::DataSet;
 use super::expr::{Env, Expr};
 use super::fault::{EvalError, Fault};
-use super::names::{Names, Slot};
+use super::names::{Names, VariableSlot};
 use super::rng::Rng;
 use super::variables::Variables;
 
@@ -15,7 +15,7 @@ pub struct Pick {
     /// `None` for a uniformly random row.
     row: Option<Expr>,
     /// The variable of each column, up to the last that a script reads.
-    targets: Vec<Option<Slot>>,
+    targets: Vec<Option<VariableSlot>>,
 }
 
 impl Pick {
@@ -29,7 +29,7 @@ impl Pick {
     }
 
     /// Finds its variables, once all scripts have been read.
-    pub(super) fn bind(&mut self, names: &Names) -> impl Iterator<Item = Slot> {
+    pub(super) fn bind(&mut self, names: &Names) -> impl Iterator<Item = VariableSlot> {
         let slot = |column: &String| names.find((self.prefix() + column).as_bytes());
         self.targets = self.set.columns().iter().map(slot).collect();
         while self.targets.pop_if(|target| target.is_none()).is_some() {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::data_set::DataSet;
 use super::error::Mistake;
-use super::names::{Names, Place, Slot};
+use super::names::{Names, Place, VariableSlot};
 
 /// What scripts may use beyond pgbench's language.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +23,7 @@ pub(super) struct Scope<'a> {
 
 impl Scope<'_> {
     /// A variable that the command reads.
-    pub fn variable(&mut self, name: &[u8]) -> Slot {
+    pub fn variable(&mut self, name: &[u8]) -> VariableSlot {
         self.names.need(name, self.place)
     }
 

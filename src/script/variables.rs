@@ -8,7 +8,7 @@ use super::bytes::printable;
 use super::decimal;
 use super::fault::{EvalError, Fault};
 use super::literal::{LiteralType, write_quoted};
-use super::names::{Names, Slot};
+use super::names::{Names, VariableSlot};
 use super::value::Value;
 
 /// One client's values, at 16 bytes for each variable that holds no text.
@@ -56,7 +56,7 @@ impl Variables {
 
     /// Appends the variable as SQL. If it is unset, appends nothing and returns false.
     #[inline]
-    pub(super) fn write_literal(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
+    pub(super) fn write_literal(&self, slot: VariableSlot, out: &mut Vec<u8>) -> bool {
         match self.cells[slot.index()] {
             Stored::Text => write_quoted(&self.buffers[slot.index()].bytes, out),
             Stored::NullText => out.extend_from_slice(b"NULL"),
@@ -68,7 +68,7 @@ impl Variables {
     /// Appends the variable as a parameter, and gives the type of its literal. For SQL NULL it
     /// appends nothing and gives `None`.
     #[inline(always)]
-    pub fn write_parameter(&self, slot: Slot, out: &mut Vec<u8>) -> Option<LiteralType> {
+    pub fn write_parameter(&self, slot: VariableSlot, out: &mut Vec<u8>) -> Option<LiteralType> {
         match self.int(slot) {
             Some(int) => Some(decimal::write(int, out)),
             None => self.write_other(slot, out),
@@ -76,7 +76,7 @@ impl Variables {
     }
 
     #[inline(never)]
-    fn write_other(&self, slot: Slot, out: &mut Vec<u8>) -> Option<LiteralType> {
+    fn write_other(&self, slot: VariableSlot, out: &mut Vec<u8>) -> Option<LiteralType> {
         if let Some(text) = self.text(slot) {
             out.extend_from_slice(text);
             return Some(LiteralType::Unknown);
@@ -87,13 +87,13 @@ impl Variables {
         })
     }
 
-    pub(super) fn literal_type(&self, slot: Slot) -> LiteralType {
+    pub(super) fn literal_type(&self, slot: VariableSlot) -> LiteralType {
         let spelled = || self.spell(slot, LiteralType::of_spelling);
         self.text(slot).map_or_else(spelled, |_| None).unwrap_or(LiteralType::Unknown)
     }
 
     #[inline(always)]
-    pub(super) fn int(&self, slot: Slot) -> Option<i64> {
+    pub(super) fn int(&self, slot: VariableSlot) -> Option<i64> {
         match self.cells.get(slot.index()) {
             Some(&Stored::Value(Value::Int(int))) => Some(int),
             _ => None,
@@ -102,13 +102,13 @@ impl Variables {
 
     /// The text, if that is what the variable holds.
     #[inline]
-    pub(super) fn text(&self, slot: Slot) -> Option<&[u8]> {
+    pub(super) fn text(&self, slot: VariableSlot) -> Option<&[u8]> {
         matches!(self.cells[slot.index()], Stored::Text)
             .then(|| &self.buffers[slot.index()].bytes[..])
     }
 
     /// Stores what `-D` or a result gives.
-    pub fn set_spelling(&mut self, slot: Slot, spelling: &[u8]) {
+    pub fn set_spelling(&mut self, slot: VariableSlot, spelling: &[u8]) {
         let meaning = Value::parse(spelling);
         if let Some(int @ Value::Int(_)) = meaning
             && int.spell(|usual| usual == spelling)
@@ -120,19 +120,19 @@ impl Variables {
     }
 
     #[inline(always)]
-    pub(super) fn set_text(&mut self, slot: Slot, text: Option<&[u8]>) {
+    pub(super) fn set_text(&mut self, slot: VariableSlot, text: Option<&[u8]>) {
         let filled = text.map(|text| self.fill(slot, text)).is_some();
         self.cells[slot.index()] = if filled { Stored::Text } else { Stored::NullText };
     }
 
-    pub(super) fn set_text_from_scratch(&mut self, slot: Slot, span: Range<usize>) {
+    pub(super) fn set_text_from_scratch(&mut self, slot: VariableSlot, span: Range<usize>) {
         let scratch = std::mem::take(&mut self.scratch);
         self.set_text(slot, Some(&scratch[span]));
         self.scratch = scratch;
     }
 
     /// Says where the variable's text went, if it holds text.
-    pub(super) fn copy_to_scratch(&mut self, slot: Slot) -> Option<Range<usize>> {
+    pub(super) fn copy_to_scratch(&mut self, slot: VariableSlot) -> Option<Range<usize>> {
         self.text(slot)?;
         let start = self.scratch.len();
         self.scratch.extend_from_slice(&self.buffers[slot.index()].bytes);
@@ -140,7 +140,7 @@ impl Variables {
     }
 
     #[inline(always)]
-    fn fill(&mut self, slot: Slot, bytes: &[u8]) -> &mut Buffer {
+    fn fill(&mut self, slot: VariableSlot, bytes: &[u8]) -> &mut Buffer {
         if self.buffers.len() <= slot.index() {
             self.buffers.resize_with(slot.index() + 1, Buffer::default);
         }
@@ -151,13 +151,13 @@ impl Variables {
     }
 
     #[inline]
-    pub(super) fn set(&mut self, slot: Slot, value: Value) {
+    pub(super) fn set(&mut self, slot: VariableSlot, value: Value) {
         self.cells[slot.index()] = Stored::Value(value);
     }
 
     /// What the variable means in an expression.
     #[inline(always)]
-    pub(super) fn get(&self, slot: Slot) -> Result<Value, EvalError> {
+    pub(super) fn get(&self, slot: VariableSlot) -> Result<Value, EvalError> {
         let buffer = || &self.buffers[slot.index()];
         match self.cells[slot.index()] {
             Stored::Value(value) => Ok(value),
@@ -170,7 +170,7 @@ impl Variables {
 
     /// Hands the variable's characters to `take`, unquoted, if it has any.
     #[inline]
-    pub(super) fn spell<T>(&self, slot: Slot, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
+    pub(super) fn spell<T>(&self, slot: VariableSlot, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self.cells[slot.index()] {
             Stored::Value(value) => Some(value.spell(take)),
             Stored::Spelling | Stored::Text => Some(take(&self.buffers[slot.index()].bytes)),
@@ -180,7 +180,7 @@ impl Variables {
 
     /// Appends the variable to a shell's command line, in which text is one quoted word. If it is
     /// unset, appends nothing and returns false.
-    pub(super) fn write_word(&self, slot: Slot, out: &mut Vec<u8>) -> bool {
+    pub(super) fn write_word(&self, slot: VariableSlot, out: &mut Vec<u8>) -> bool {
         if !matches!(self.cells[slot.index()], Stored::Text | Stored::NullText) {
             return self.write_parameter(slot, out).is_some();
         }
@@ -188,17 +188,17 @@ impl Variables {
         quoted.map(|word| out.extend_from_slice(&word)).is_ok()
     }
 
-    pub(super) fn name(&self, slot: Slot) -> String {
+    pub(super) fn name(&self, slot: VariableSlot) -> String {
         printable(self.names.name(slot))
     }
 
     #[cold]
-    pub(super) fn undefined(&self, slot: Slot) -> EvalError {
+    pub(super) fn undefined(&self, slot: VariableSlot) -> EvalError {
         Fault::Undefined(self.name(slot)).into()
     }
 
     #[cold]
-    fn malformed(&self, slot: Slot) -> EvalError {
+    fn malformed(&self, slot: VariableSlot) -> EvalError {
         let text = printable(&self.buffers[slot.index()].bytes);
         Fault::Malformed { name: self.name(slot), text }.into()
     }

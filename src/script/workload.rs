@@ -8,7 +8,7 @@ use super::command::{Command, Script, Step};
 use super::error::ScriptError;
 use super::fault::EvalError;
 use super::limits::{MAX_PARAMETERS, MAX_SCRIPTS};
-use super::names::{Names, Slot, invalid_name, is_valid_name};
+use super::names::{Names, VariableSlot, invalid_name, is_valid_name};
 use super::rng::Rng;
 use super::scope::Extensions;
 use super::source::Source;
@@ -192,7 +192,7 @@ impl Workload {
         &self,
         capture: &Capture,
         column: &[u8],
-    ) -> Result<Option<Slot>, EvalError> {
+    ) -> Result<Option<VariableSlot>, EvalError> {
         let name = capture.variable_name(column);
         if !is_valid_name(&name) {
             return Err(invalid_name(&name).within(capture.name().as_bytes()));
@@ -201,7 +201,7 @@ impl Workload {
     }
 
     /// The variable's name, if it goes to the server as a parameter where pgbench would paste it.
-    pub fn name_if_unpasted(&self, slot: Slot) -> Option<String> {
+    pub fn name_if_unpasted(&self, slot: VariableSlot) -> Option<String> {
         let mut statements = self.statements().map(|(.., statement)| statement);
         statements
             .any(|it| it.passing != Passing::Pasted && it.parameters.contains(&slot))

@@ -34,7 +34,10 @@ fn judge(condition: &Condition, pair: &Pair) -> Requirement {
         RequiredFigure::Tps => None,
         RequiredFigure::Latency(statistic) => Some(statistic),
         RequiredFigure::FailedShare | RequiredFigure::FailedCount => {
-            return judge_failures(condition, &counts(&pair.variant));
+            let found = judge_failures(condition, &counts(&pair.variant));
+            // The rounds that were not run could have failed.
+            let met = found.met.filter(|&met| !met || !pair.point.incomplete);
+            return Requirement { met, ..found };
         }
     };
     let figure = |round: &Round| statistic.map_or(Some(round.tps), |it| latency(it, round));

@@ -77,6 +77,12 @@ fn combinations(variables: &[Each]) -> Result<Vec<EachValues>> {
     ensure!(count <= POINTS_MAX, "--each makes {count} points; the most is {POINTS_MAX}");
     let mut all = Vec::new();
     for Each(name, values) in variables {
+        let has_repeat = (1..values.len()).any(|at| values[..at].contains(&values[at]));
+        ensure!(!has_repeat, "--each lists a value of {name} twice");
+        ensure!(
+            variables.iter().filter(|it| it.0 == *name).count() == 1,
+            "--each has {name} twice"
+        );
         let earlier = if all.is_empty() { vec![String::new()] } else { all };
         let extend = |before: &String| {
             values.iter().map(|value| format!("{before},{name}={value}")).collect::<Vec<_>>()

@@ -89,3 +89,15 @@ fn options_that_make_no_sense_are_refused() {
         assert!(error.contains(complaint), "{line}: {error}");
     }
 }
+
+#[test]
+fn each_refuses_what_would_make_points_or_variants_alike() {
+    for (line, cause) in [
+        ("sweep --each n=1,1", "a value of n twice"),
+        ("sweep --each n=1,2 --each n=3", "has n twice"),
+        ("compare --each n=1,2 --variant a= --variant 'b=-D n=5'", "overridden by --each"),
+    ] {
+        let error = format!("{:#}", parse(line).unwrap_err());
+        assert!(error.contains(cause), "{line}: {error}");
+    }
+}

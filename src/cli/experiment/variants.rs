@@ -24,6 +24,11 @@ pub fn plan(shared: &RunOptions, grid: &Grid, specs: &[String]) -> Result<Vec<Si
             }
             run.load.seed = sides.first().map_or(run.load.seed, |first| first.run.load.seed);
             let own = points::own_load(&overlay.own.options.bench.load, grid)?;
+            let point = grid.largest();
+            for (name, _) in &overlay.own.options.bench.workload.define {
+                let is_varied = point.variables().any(|(each, _)| each == *name);
+                ensure!(!is_varied, "its -D {name} would be overridden by --each");
+            }
             let options = overlay.own.spelling.to_string();
             anyhow::Ok(SidePlan { name: name.into(), options, run, own })
         };

@@ -3,7 +3,9 @@
 use rawbench_protocol::backend::{column_names, column_values};
 use rawbench_protocol::{ProtocolError, Reply};
 
-use crate::script::{Capture, EvalError, Slot, Statement, Variables, Workload, looks_quoted};
+use crate::script::{
+    Capture, EvalError, Statement, VariableSlot, Variables, Workload, looks_quoted,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CaptureError {
@@ -29,7 +31,7 @@ pub(super) struct Capturer {
     last_row: Vec<u8>,
     bindings: Vec<ColumnVariables>,
     /// The variables that have been given quoted SQL, and how many of them have been reported.
-    quoted: Vec<Slot>,
+    quoted: Vec<VariableSlot>,
     quoted_reported: usize,
 }
 
@@ -39,7 +41,7 @@ struct ColumnVariables {
     /// The statement's id, and the result's number within it.
     key: (usize, u32),
     columns: Vec<u8>,
-    slots: Vec<Option<Slot>>,
+    slots: Vec<Option<VariableSlot>>,
 }
 
 impl Capturer {
@@ -62,7 +64,7 @@ impl Capturer {
     }
 
     /// A variable that has been given quoted SQL for the first time.
-    pub fn poll_quoted(&mut self) -> Option<Slot> {
+    pub fn poll_quoted(&mut self) -> Option<VariableSlot> {
         self.quoted.get(self.quoted_reported).copied().inspect(|_| self.quoted_reported += 1)
     }
 

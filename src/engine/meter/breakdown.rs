@@ -8,7 +8,7 @@ use crate::engine::program::Program;
 use crate::record::{
     Breakdown, CommandFigures, Connections, Copied, Counts, Distribution, ErrorTally,
 };
-use crate::record::{Precision, ScriptFigures, StageFigures};
+use crate::record::{Resolution, ScriptFigures, StageFigures};
 use crate::script::{Command, Script};
 use crate::time::Nanos;
 
@@ -54,7 +54,7 @@ impl BreakdownMeter {
     pub fn new(program: &Program) -> Self {
         let (load, scripts) = (&program.load, &program.workload.scripts);
         let command = |_: &Command| CommandMeter {
-            latency: Recorder::new(Precision::Coarse),
+            latency: Recorder::new(Resolution::Coarse),
             failures: 0,
             retries: 0,
         };
@@ -78,7 +78,7 @@ impl BreakdownMeter {
         let (load, scripts) = (&program.load, &program.workload.scripts);
         let command_figures = |command: &Command| CommandFigures {
             text: command.text.clone(),
-            latency_ns: Distribution::new(Precision::Coarse),
+            latency_ns: Distribution::new(Resolution::Coarse),
             failures: 0,
             retries: 0,
         };

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::{Distribution, Moments, Precision};
+use crate::record::{Distribution, Moments, Resolution};
 use crate::time::Nanos;
 
 #[derive(Debug)]
@@ -20,12 +20,12 @@ pub struct Recorder {
 
 impl Default for Recorder {
     fn default() -> Self {
-        Self::new(Precision::Fine)
+        Self::new(Resolution::Fine)
     }
 }
 
 impl Recorder {
-    pub fn new(precision: Precision) -> Self {
+    pub fn new(precision: Resolution) -> Self {
         let counts = vec![0; Self::bytes(precision) / size_of::<u16>()].into();
         Self {
             moments: Moments::default(),
@@ -36,7 +36,7 @@ impl Recorder {
     }
 
     /// The most memory that its buckets can take.
-    pub fn bytes(precision: Precision) -> usize {
+    pub fn bytes(precision: Resolution) -> usize {
         (bucket_of(u64::MAX, bits(precision)) + 1) * size_of::<u16>()
     }
 
@@ -91,10 +91,10 @@ impl Recorder {
 }
 
 /// As HdrHistogram chooses for three and for two decimal digits.
-fn bits(precision: Precision) -> u32 {
+fn bits(precision: Resolution) -> u32 {
     match precision {
-        Precision::Fine => 10,
-        Precision::Coarse => 7,
+        Resolution::Fine => 10,
+        Resolution::Coarse => 7,
     }
 }
 
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn it_gives_exactly_what_hdrhistogram_would_have_recorded() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for precision in [Precision::Fine, Precision::Coarse] {
+        for precision in [Resolution::Fine, Resolution::Coarse] {
             let mut recorder = Recorder::new(precision);
             for values in [5000, 1, 0, 300] {
                 let [mut expected, mut actual] = [(); 2].map(|()| Distribution::new(precision));

@@ -24,7 +24,7 @@ const WARMING_RATE: f64 = 1e9;
 /// Below this share of the peak nothing queues, so a lower rate would do no better.
 const FLOOR_SHARE: f64 = 0.02;
 /// A step at a low rate lasts up to this many times `-T`, to give a percentile its samples.
-const STRETCH_MAX: f64 = 3.0;
+const LENGTH_FACTOR_MAX: f64 = 3.0;
 /// Rates this far apart that both passed and failed are worth a warning.
 const NOISE_MAX: f64 = 0.1;
 
@@ -78,7 +78,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn below(peak: SweepPoint, plan: &'a SweepPlan, sweep: &'a mut Sweep) -> Self {
         let criteria = Criteria::of(&plan.run.require);
-        let longest_s = STRETCH_MAX * measured_time(&plan.run).as_secs_f64();
+        let longest_s = LENGTH_FACTOR_MAX * measured_time(&plan.run).as_secs_f64();
         let lowest_judged = criteria.transactions_needed() / longest_s;
         let bracket = Bracket::new(peak.run.tps, lowest_judged.max(FLOOR_SHARE * peak.run.tps));
         sweep.points.push(peak);
@@ -187,8 +187,8 @@ impl<'a> Search<'a> {
 
     fn command(&self, point: Point) -> String {
         let seconds = point.rate.map_or(0.0, |rate| self.length(rate).as_secs_f64().ceil());
-        let is_stretched = seconds > measured_time(&self.plan.run).as_secs_f64().ceil();
-        let time = if is_stretched { format!(" -T {seconds}") } else { String::new() };
+        let is_longer = seconds > measured_time(&self.plan.run).as_secs_f64().ceil();
+        let time = if is_longer { format!(" -T {seconds}") } else { String::new() };
         format!("rawbench {point} {}{time}", self.plan.options)
     }
 

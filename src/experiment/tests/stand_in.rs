@@ -61,7 +61,7 @@ static SAMPLE: LazyLock<(Run, Measurement)> = LazyLock::new(|| {
         LiveExecutor::new(&side, &resolved, point, Rules::PLAIN, &Caller::default()).unwrap();
     executor.open(&[0], point).unwrap();
     let empty = Measurement {
-        latency: Distribution::new(crate::record::Precision::Coarse),
+        latency: Distribution::new(crate::record::Resolution::Coarse),
         ..Measurement::default()
     };
     (Run { warnings: Vec::new(), ..executor.record(0, empty.clone()) }, empty)

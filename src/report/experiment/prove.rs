@@ -106,6 +106,7 @@ pub fn data_row(prove: &Prove) -> Row {
         ("gain_at_most", Cell::optional(prove.gain_at_most)),
         ("spinning_change", Cell::optional(prove.spinning.as_ref().map(|it| it.tps.change))),
         ("client", Cell::text(client(run))),
+        ("idle", Cell::figure(Point::of_run(run).idle)),
     ];
     [point_data(&Point::of_run(run)), sides, estimate_data(&prove.tps), rest].concat()
 }

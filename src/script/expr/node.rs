@@ -7,7 +7,7 @@ use super::operator::Operator;
 use crate::script::bytes::printable;
 use crate::script::fault::{EvalError, Fault};
 use crate::script::generator::Generator;
-use crate::script::names::Slot;
+use crate::script::names::VariableSlot;
 use crate::script::rng::Rng;
 use crate::script::value::Value;
 use crate::script::variables::Variables;
@@ -45,13 +45,13 @@ pub(in crate::script) struct TextSources {
     /// By a string or a generator of its own.
     pub own: bool,
     /// By one of these holding text.
-    pub variables: Vec<Slot>,
+    pub variables: Vec<VariableSlot>,
 }
 
 #[derive(Debug)]
 pub(super) enum Node {
     Constant(Value),
-    Variable(Slot),
+    Variable(VariableSlot),
     Chain(Box<Chain>),
     Call(Box<Call>),
     Case(Box<Case>),

@@ -11,7 +11,7 @@ use super::node::{Call, Node};
 use super::operator::Operator;
 use crate::script::distribution::DrawRange;
 use crate::script::hash;
-use crate::script::names::Slot;
+use crate::script::names::VariableSlot;
 use crate::script::rng::Rng;
 use crate::script::value::Value;
 use crate::script::variables::Variables;
@@ -23,7 +23,7 @@ type Operation = Box<dyn Fn(&Variables, &mut Rng) -> Option<i64> + Send + Sync>;
 
 pub(super) enum Shortcut {
     Constant(i64),
-    Variable(Slot),
+    Variable(VariableSlot),
     Operation(Operation),
 }
 

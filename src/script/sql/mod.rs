@@ -15,7 +15,7 @@ use super::capture::Capture;
 use super::copy_format::CopyFormat;
 use super::feed::Feed;
 use super::literal::LiteralType;
-use super::names::{Names, Place, Slot};
+use super::names::{Names, Place, VariableSlot};
 use super::variables::Variables;
 
 /// How a statement's variables reach the server outside simple mode.
@@ -40,7 +40,7 @@ pub struct Statement {
     /// The text with `$1`, `$2`, ... in place of variables, as pgbench sends it in Parse.
     pub parameterized: Vec<u8>,
     /// The variable behind each `$n`.
-    pub parameters: Vec<Slot>,
+    pub parameters: Vec<VariableSlot>,
     /// For statements joined by `\;`: `Copy` if any is, `Data` if all are, or else `Other`.
     pub kind: StatementKind,
     pub capture: Option<Capture>,
@@ -228,7 +228,7 @@ fn substitute(
     text: &[u8],
     references: &[Reference],
     out: &mut Vec<u8>,
-    mut write: impl FnMut(Slot, &mut Vec<u8>) -> bool,
+    mut write: impl FnMut(VariableSlot, &mut Vec<u8>) -> bool,
 ) {
     let mut copied = 0;
     for Reference { span, slot, .. } in references {

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::lexer::{Class, SqlToken, run, tokens};
 use crate::script::bytes::newlines;
-use crate::script::names::{Names, Place, Slot, continues_name, starts_name};
+use crate::script::names::{Names, Place, VariableSlot, continues_name, starts_name};
 
 /// One `:name` in an SQL command.
 #[derive(Debug)]
 pub(in crate::script) struct Reference {
     /// Includes the colon.
     pub(super) span: Range<usize>,
-    pub slot: Slot,
+    pub slot: VariableSlot,
     pub line: usize,
     pub position: Position,
     /// Whether its value comes from `\gset` or `\aset`.

@@ -20,14 +20,14 @@ const FREEZE_VERSION: u32 = 140_000;
 
 /// Where the rows are made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Generator {
+pub enum RowSource {
     Client,
     Server,
 }
 
 pub struct TableLoad<'a> {
     pub plan: &'a InitPlan,
-    pub side: Generator,
+    pub side: RowSource,
 }
 
 impl TableLoad<'_> {
@@ -105,7 +105,7 @@ impl TableLoad<'_> {
         freeze: bool,
         progress: &LoadProgress,
     ) -> Result<(), InitError> {
-        if self.side == Generator::Server {
+        if self.side == RowSource::Server {
             return execute(session, [table.insert(ids)]);
         }
         let options = if freeze { " with (freeze on)" } else { "" };

@@ -10,7 +10,7 @@ mod survey;
 
 use std::time::Instant;
 
-use self::load::{Generator, TableLoad};
+use self::load::{RowSource, TableLoad};
 pub use self::plan::{InitPlan, InitStep, PartitionMethod, StepError};
 pub use self::psql::{PsqlError, run_files, survey};
 use super::cluster::ClusterError;
@@ -88,10 +88,10 @@ fn run_step(
             execute(session, schema::create_partitions(plan))
         }
         InitStep::ClientGenerate => {
-            TableLoad { plan, side: Generator::Client }.run(session, connector)
+            TableLoad { plan, side: RowSource::Client }.run(session, connector)
         }
         InitStep::ServerGenerate => {
-            TableLoad { plan, side: Generator::Server }.run(session, connector)
+            TableLoad { plan, side: RowSource::Server }.run(session, connector)
         }
         InitStep::Vacuum => execute(session, schema::vacuum()),
         InitStep::PrimaryKeys => execute(session, schema::primary_keys(plan)),

@@ -24,7 +24,7 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use self::socket::Listener;
-use self::worker::{Mailbox, Worker, WorkerRequest};
+use self::worker::{Mailbox, NullWorker, WorkerRequest};
 use super::affinity;
 use super::scratch::{self, Scratch};
 use crate::connect::Target;
@@ -104,7 +104,7 @@ impl NullServer {
             return Err(NullError::DelayTooLong);
         }
         let (listener, address) = listen(&options.listen)?;
-        let workers = (0..options.threads.get()).map(|_| Worker::new(options));
+        let workers = (0..options.threads.get()).map(|_| NullWorker::new(options));
         let (mut workers, mailboxes): (Vec<_>, Vec<_>) =
             workers.collect::<io::Result<_>>().map_err(NullError::Threads)?;
         workers[0].accept_for(listener, mailboxes.clone()).map_err(NullError::Threads)?;

@@ -84,7 +84,7 @@ struct Delayed {
     len: usize,
 }
 
-pub struct Worker {
+pub struct NullWorker {
     poll: Poll,
     timer: Timer,
     inbox: Receiver<WorkerRequest>,
@@ -102,7 +102,7 @@ pub struct Worker {
     transactions: u64,
 }
 
-impl Worker {
+impl NullWorker {
     pub fn new(options: &NullOptions) -> io::Result<(Self, Mailbox)> {
         let poll = Poll::new()?;
         let (sender, inbox) = mpsc::channel();

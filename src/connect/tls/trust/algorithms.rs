@@ -21,18 +21,18 @@ pub static ALGORITHMS: LazyLock<WebPkiSupportedAlgorithms> = LazyLock::new(|| {
 
 /// In a handshake, TLS 1.3 takes the first for its scheme, and TLS 1.2 any with the same hash.
 static ADDED: [&dyn SignatureVerificationAlgorithm; 5] = [
-    &Ecdsa(Curve::P521, HashFunction::Sha512),
-    &Ecdsa(Curve::P384, HashFunction::Sha512),
-    &Ecdsa(Curve::P256, HashFunction::Sha512),
-    &Ecdsa(Curve::P521, HashFunction::Sha384),
-    &Ecdsa(Curve::P521, HashFunction::Sha256),
+    &Ecdsa(EllipticCurve::P521, HashFunction::Sha512),
+    &Ecdsa(EllipticCurve::P384, HashFunction::Sha512),
+    &Ecdsa(EllipticCurve::P256, HashFunction::Sha512),
+    &Ecdsa(EllipticCurve::P521, HashFunction::Sha384),
+    &Ecdsa(EllipticCurve::P521, HashFunction::Sha256),
 ];
 
 #[derive(Debug)]
-struct Ecdsa(Curve, HashFunction);
+struct Ecdsa(EllipticCurve, HashFunction);
 
 #[derive(Debug)]
-enum Curve {
+enum EllipticCurve {
     P256,
     P384,
     P521,
@@ -66,18 +66,18 @@ impl SignatureVerificationAlgorithm for Ecdsa {
             };
         }
         let outcome = match self.0 {
-            Curve::P256 => verify_on!(p256),
-            Curve::P384 => verify_on!(p384),
-            Curve::P521 => verify_on!(p521),
+            EllipticCurve::P256 => verify_on!(p256),
+            EllipticCurve::P384 => verify_on!(p384),
+            EllipticCurve::P521 => verify_on!(p521),
         };
         outcome.map_err(|_| InvalidSignature)
     }
 
     fn public_key_alg_id(&self) -> AlgorithmIdentifier {
         match self.0 {
-            Curve::P256 => alg_id::ECDSA_P256,
-            Curve::P384 => alg_id::ECDSA_P384,
-            Curve::P521 => alg_id::ECDSA_P521,
+            EllipticCurve::P256 => alg_id::ECDSA_P256,
+            EllipticCurve::P384 => alg_id::ECDSA_P384,
+            EllipticCurve::P521 => alg_id::ECDSA_P521,
         }
     }
 
