@@ -225,6 +225,13 @@ impl Driver<'_> {
 
     #[inline]
     fn follow_worker(&mut self) {
+        if self.worker.has_output() {
+            self.carry_out_output();
+        }
+    }
+
+    #[inline(never)]
+    fn carry_out_output(&mut self) {
         loop {
             if let Some(slot) = self.worker.poll_transmit() {
                 self.send(slot);

@@ -20,12 +20,15 @@ const EMPTY_POLL_MAX: Nanos = Nanos::micros(25);
 pub(super) struct Waiter {
     clock: Clock,
     timer: Timer,
+    /// The deadline at which `timer` ends a poll, which saves asking it on every turn.
+    armed_for: Option<Nanos>,
     napper: Napper,
 }
 
 impl Waiter {
     pub fn new(poll: &Poll, clock: Clock) -> io::Result<Self> {
-        Ok(Self { clock, timer: Timer::new(poll.registry(), TIMER)?, napper: Napper::default() })
+        let timer = Timer::new(poll.registry(), TIMER)?;
+        Ok(Self { clock, timer, armed_for: None, napper: Napper::default() })
     }
 
     pub fn start_run(&mut self) {
@@ -65,11 +68,22 @@ impl Waiter {
             }
             _ => {}
         }
-        let timeout = self.timer.timeout_until(self.clock.instant(deadline));
+        // The deadline was still ahead, so a timer that is set for it has yet to be reported.
+        let timeout = match self.armed_for == Some(deadline) {
+            true => None,
+            false => self.arm(deadline),
+        };
         let woke = self.poll(poll, events, timeout)?;
         worker.activity().poll_ns += woke - now;
         self.napper.handle_poll(woke);
         Ok(woke)
+    }
+
+    /// Returns the poll's own timeout, where it needs one.
+    fn arm(&mut self, deadline: Nanos) -> Option<Duration> {
+        let timeout = self.timer.timeout_until(self.clock.instant(deadline));
+        self.armed_for = timeout.is_none().then_some(deadline);
+        timeout
     }
 
     #[inline]

@@ -62,6 +62,11 @@ impl Alarms {
 
     #[inline]
     pub fn pop_due(&mut self, now: Nanos) -> Option<usize> {
+        if self.deadline() > now { None } else { self.pop_unless_overtaken(now) }
+    }
+
+    #[inline(never)]
+    fn pop_unless_overtaken(&mut self, now: Nanos) -> Option<usize> {
         while self.deadline() <= now {
             let Reverse((moment, slot)) = self.heap.pop()?;
             if self.earliest[slot] == moment {

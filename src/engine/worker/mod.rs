@@ -149,6 +149,12 @@ impl<'p> Worker<'p> {
         deadline.min(self.cx.agenda.deadline())
     }
 
+    /// Whether [`Self::poll_transmit`] or [`Self::poll_action`] has anything.
+    #[inline]
+    pub fn has_output(&self) -> bool {
+        self.cx.transmitting.is_some() || !self.cx.actions.is_empty()
+    }
+
     /// The slot that has bytes to send.
     #[inline]
     pub fn poll_transmit(&mut self) -> Option<usize> {
