@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Database, Output, Program, rawbench};
 
-/// Time for the programs to start and connect. A test that needs more tries again with more.
-const LEADS_S: [f64; 3] = [2.0, 8.0, 30.0];
+/// Time for the programs to start and connect, on a busy machine too.
+const LEAD_S: f64 = 10.0;
 
 fn after(secs: f64) -> f64 {
     time::since_epoch().as_secs_f64() + secs
@@ -33,23 +33,19 @@ fn two_ranks_under_mpirun_add_up_to_the_servers_count() {
     let db = Database::with_tables(1);
     db.execute("create table seen (client int, draw bigint, hashed bigint)");
     let script = "\\set draw random(1, 1000000000000000)\n\\set hashed hash(1)\n\
-                  insert into seen values (:client_id, :draw, :hashed);";
+                  insert into seen select :client_id, :draw, :hashed from pgbench_branches;";
     let dir = tempfile::tempdir().unwrap();
-    let on_time = LEADS_S.into_iter().find_map(|lead| {
-        db.execute("truncate seen");
-        let start = after(lead + 0.5);
-        let launch = Program::new("mpirun")
-            .args("--allow-run-as-root --oversubscribe --bind-to none -n 2".split(' '))
-            .arg(env!("CARGO_BIN_EXE_rawbench"))
-            .args("-c 2 -j 1 -T 1 --warmup 0.5 --json rank{rank}.json --start-at".split(' '))
-            .arg(start.to_string())
-            .against(&db.target())
-            .current_dir(&dir)
-            .script(script)
-            .run();
-        (!launch.stderr.contains("give a later time")).then_some((start, launch))
-    });
-    let (start, launch) = on_time.expect("the ranks were never ready in time");
+    let start = after(LEAD_S);
+    let launch = Program::new("mpirun")
+        .args("--allow-run-as-root --oversubscribe --bind-to none -n 2".split(' '))
+        .arg(env!("CARGO_BIN_EXE_rawbench"))
+        .args("-c 2 -j 1 -T 1 --warmup 0.5 --json rank{rank}.json --start-at".split(' '))
+        .arg(start.to_string())
+        .against(&db.target())
+        .current_dir(&dir)
+        .script(script)
+        .run();
+    launch.assert_lacks("give a later time");
     assert_eq!(launch.assert_success().stderr.matches("starting vacuum").count(), 1, "{launch}");
 
     let merge = rawbench(["merge", "rank1.json", "rank0.json"]).current_dir(&dir).json().run();

@@ -58,7 +58,7 @@ fn a_late_lock_or_signal_keeps_the_finished_rounds() {
         let mut session = db.session();
         match signal {
             Some(signal) => running.signal(signal),
-            None => drop(session.query("begin; lock t").unwrap()),
+            None => drop(session.query("set application_name = other; begin; lock t").unwrap()),
         }
         let ended = running.wait();
         ended.assert_code(code).assert_stdout_has("incomplete");

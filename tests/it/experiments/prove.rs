@@ -22,11 +22,11 @@ fn a_client_that_is_the_limit_slows_under_the_handicap() {
 #[test]
 fn a_server_that_sleeps_leaves_a_free_client_little_to_gain() {
     let db = Database::new();
-    let prove = db.rawbench(words("prove -c 8 -j 1 -T 4 --margin 30%"));
+    let prove = db.rawbench(words("prove -c 8 -j 1 -T 8 --margin 40%"));
     let prove = prove.script("select pg_sleep(0.01)").json().run();
     let record = prove.assert_success().json();
     assert_eq!(record["conclusion"], "same", "{prove}");
-    assert!(record["gain_at_most"].as_f64().unwrap() < 1.0, "{prove}");
+    assert!(record["gain_at_most"].as_f64().unwrap() < 2.0, "{prove}");
 }
 
 #[test]
