@@ -16,6 +16,8 @@ use crate::time::Nanos;
 const STARVED_SHARE: f64 = 0.02;
 /// With a lower mean, chance alone can leave a client with nothing.
 const STARVATION_MEAN_MIN: f64 = 100.0;
+/// In less time, a busy server may not have got round to every pipelined backend.
+const STARVATION_TIME_MIN: Nanos = Nanos::millis(900);
 
 pub struct Totals<'p> {
     program: &'p Program,
@@ -130,7 +132,9 @@ impl<'p> Totals<'p> {
         let ended = || self.clients.iter().map(|tally| tally.ended_in(Phase::Measure) as f64);
         // Weighted by the work, so that the starved do not lower it.
         let mean = ended().map(|count| count * count).sum::<f64>() / ended().sum::<f64>().max(1.0);
-        let is_starved = |count: &f64| mean >= STARVATION_MEAN_MIN && *count < STARVED_SHARE * mean;
+        let can_tell =
+            mean >= STARVATION_MEAN_MIN && self.last_finish - self.origin >= STARVATION_TIME_MIN;
+        let is_starved = |count: &f64| can_tell && *count < STARVED_SHARE * mean;
         (ended().filter(is_starved).count(), mean)
     }
 

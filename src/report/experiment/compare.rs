@@ -218,7 +218,8 @@ fn notes(compare: &Compare) -> Vec<String> {
     }
     if !diluted.is_empty() {
         notes.push(format!(
-            "The client was partly the limit, which dilutes a server's gain or loss by up to {}.",
+            "The client was partly the limit, so a server's gain or loss may look smaller than it is, \
+             by up to {}.",
             diluted.join(", ")
         ));
     }
