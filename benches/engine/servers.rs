@@ -69,7 +69,7 @@ pub fn start_postgres(cpus: &[usize]) -> (Database, Server) {
     let builder = Server::builder().bindir(pg18_bindir()).cpus(cpus).set("shared_buffers", "1GB");
     let hba = "local all all trust\nhost all all 127.0.0.1/32 trust";
     let server =
-        builder.set("max_wal_size", "8GB").set("max_connections", "150").tls().hba(hba).start();
+        builder.set("max_wal_size", "8GB").set("max_connections", "400").tls().hba(hba).start();
     let database = server.database().init(NullServer::SCALE.parse().unwrap());
     database.execute("vacuum analyze");
     database.execute("checkpoint");
