@@ -43,7 +43,8 @@ fn a_spinning_side_shows_what_waking_costs_and_can_contradict_the_verdict() {
             (ClientBound::No, Some(0.02));
     });
     // The stand-in rounds to whole transactions, of which an interval holds about 45.
-    assert!((prove.spinning.unwrap().tps.change - 0.15).abs() < 0.02);
+    assert!((prove.spinning.as_ref().unwrap().tps.change - 0.15).abs() < 0.02);
     assert!((0.16..0.19).contains(&prove.gain_at_most.unwrap()));
     assert_eq!(prove.warnings[0].code, WarningCode::BoundDisagrees);
+    assert_says(&report(Record::Prove(prove.into())), "the server pays for waking it");
 }

@@ -58,7 +58,16 @@ fn measured_time(prove: &Prove) -> Nanos {
 }
 
 fn meaning(prove: &Prove) -> String {
+    let waking_matters = prove
+        .spinning
+        .as_ref()
+        .is_some_and(|it| it.tps.low > 0.0 && it.tps.change > prove.method.margin);
     match prove.conclusion {
+        Conclusion::Same | Conclusion::Faster if waking_matters => {
+            "The client's work is not the limit, but the server pays for waking it: one that \
+             spins gets more done. Give --wait spin."
+                .into()
+        }
         Conclusion::Same => format!(
             "The client is not the limit: at twice the CPU per transaction, tps stays within {}.",
             share(prove.method.margin)
