@@ -97,8 +97,8 @@ impl Distribution {
     /// About 19 hours. A longer span counts as this long in the percentiles only.
     pub const TRACKED_MAX: Nanos = Nanos((1 << 46) - 1);
 
-    pub fn new(precision: Resolution) -> Self {
-        let digits = if precision == Resolution::Fine { 3 } else { 2 };
+    pub fn new(resolution: Resolution) -> Self {
+        let digits = if resolution == Resolution::Fine { 3 } else { 2 };
         let histogram = Histogram::new_with_max(Self::TRACKED_MAX.0, digits).expect("valid bounds");
         Self { moments: Moments::default(), histogram }
     }

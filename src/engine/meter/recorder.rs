@@ -1,7 +1,7 @@
 //! A loop's side of a [`Distribution`]: the same buckets, in a quarter of the memory.
 //!
-//! With `-r` on a big box there are tens of thousands of them: 128 loops of 200 commands took
-//! 2.7 GB as HdrHistograms. Here counts have 16 bits, and only the range in use is ever touched.
+//! With `-r` on a big box there are tens of thousands of them: 128 loops of 200 commands would
+//! take 2.7 GB as HdrHistograms. Here counts have 16 bits, and only the range in use is ever touched.
 
 use std::collections::BTreeMap;
 
@@ -25,19 +25,19 @@ impl Default for Recorder {
 }
 
 impl Recorder {
-    pub fn new(precision: Resolution) -> Self {
-        let counts = vec![0; Self::bytes(precision) / size_of::<u16>()].into();
+    pub fn new(resolution: Resolution) -> Self {
+        let counts = vec![0; Self::bytes(resolution) / size_of::<u16>()].into();
         Self {
             moments: Moments::default(),
-            bits: bits(precision),
+            bits: bits(resolution),
             counts,
             carried: BTreeMap::new(),
         }
     }
 
     /// The most memory that its buckets can take.
-    pub fn bytes(precision: Resolution) -> usize {
-        (bucket_of(u64::MAX, bits(precision)) + 1) * size_of::<u16>()
+    pub fn bytes(resolution: Resolution) -> usize {
+        (bucket_of(u64::MAX, bits(resolution)) + 1) * size_of::<u16>()
     }
 
     pub fn longest(&self) -> Nanos {
@@ -66,7 +66,7 @@ impl Recorder {
         *self.carried.entry(bucket).or_default() += count;
     }
 
-    /// `total` has the same precision.
+    /// `total` has the same resolution.
     pub fn add_to(&self, total: &mut Distribution) {
         let counts = self.in_use().map(|bucket| (bucket, self.counts[bucket].into()));
         let carried = self.carried.iter().map(|(&bucket, &count)| (bucket, count));
@@ -91,8 +91,8 @@ impl Recorder {
 }
 
 /// As HdrHistogram chooses for three and for two decimal digits.
-fn bits(precision: Resolution) -> u32 {
-    match precision {
+fn bits(resolution: Resolution) -> u32 {
+    match resolution {
         Resolution::Fine => 10,
         Resolution::Coarse => 7,
     }
@@ -117,10 +117,10 @@ mod tests {
     #[test]
     fn it_gives_exactly_what_hdrhistogram_would_have_recorded() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for precision in [Resolution::Fine, Resolution::Coarse] {
-            let mut recorder = Recorder::new(precision);
+        for resolution in [Resolution::Fine, Resolution::Coarse] {
+            let mut recorder = Recorder::new(resolution);
             for values in [5000, 1, 0, 300] {
-                let [mut expected, mut actual] = [(); 2].map(|()| Distribution::new(precision));
+                let [mut expected, mut actual] = [(); 2].map(|()| Distribution::new(resolution));
                 for _ in 0..values {
                     let span = Nanos(rng.u64(..) >> rng.u32(14..64));
                     let count = [1, 40_000, 1 << 20][rng.usize(..3)];
