@@ -103,7 +103,7 @@ fn scaled_down(mut words: Vec<String>, database: &str) -> Vec<String> {
     if !has_length {
         words.extend(["-T", "1"].map(Into::into));
     }
-    if has(&words, &["compare"]) {
+    if has(&words, &["compare", "prove"]) {
         words.extend(["--rounds", "2", "--warmup", "0"].map(Into::into));
     }
     words

@@ -32,7 +32,10 @@ fn a_server_that_sleeps_leaves_a_free_client_little_to_gain() {
 #[test]
 fn a_script_that_ends_in_a_pause_is_handicapped_too() {
     let script = arithmetic() + "select 1;\n\\sleep 1 us";
-    let prove = rawbench(words("prove --null-server -c 4 -j 1 -T 2")).script(script).json().run();
+    let prove = rawbench(words("prove --null-server -c 4 -j 1 -T 2 --rounds 2"))
+        .script(script)
+        .json()
+        .run();
     let record = prove.assert_success().json();
     let [normal, handicapped] = ["normal", "handicapped"]
         .map(|side| record[side]["run"]["client"]["cpu_ns_per_transaction"].as_f64().unwrap());
