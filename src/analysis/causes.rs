@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::student;
+use super::contrast::{Contrast, geometric_mean, mean};
 use crate::record::{MovedFigure, Side};
 
-/// The chance that equal variants list any figure at all.
-const RISK: f64 = 0.025;
+/// The intervals are widened this much more, so that equal variants list any figure with a chance
+/// of 2.5% at most.
+const CAUTION: u32 = 2;
 /// A figure must also have moved by this share of itself, and a wait by this share of all waits.
 const CHANGE_MIN: f64 = 0.03;
 const LISTED_MAX: usize = 5;
@@ -28,50 +29,63 @@ pub fn moved(baseline: &[&Side], variant: &[&Side], comparisons: u32) -> Vec<Mov
     let rounds = 0..baseline[0].rounds.len();
     let paired = rounds.filter_map(|round| figures(baseline, round).zip(figures(variant, round)));
     let paired: Vec<_> = paired.collect();
-    let count = paired.len() as f64;
-    if paired.len() < 2 {
-        return Vec::new();
-    }
     let names: BTreeSet<_> = paired.iter().flat_map(|(a, b)| a.keys().chain(b.keys())).collect();
     let mut all: Vec<_> = (names.into_iter())
         .map(|&name| {
             let value = |figures: &BTreeMap<&str, f64>| figures.get(name).copied().unwrap_or(0.0);
-            let each = || paired.iter().map(|(a, b)| (value(a), value(b)));
-            let (baseline, variant) =
-                each().fold((0.0, 0.0), |sum, (a, b)| (sum.0 + a / count, sum.1 + b / count));
-            let squares: f64 = each().map(|(a, b)| (b - a - (variant - baseline)).powi(2)).sum();
-            let standard_error = (squares / (count - 1.0) / count).sqrt();
-            (
-                MovedFigure { figure: name.into(), baseline, variant, low: 0.0, high: 0.0 },
-                standard_error,
-            )
+            let (baseline, variant) = paired.iter().map(|(a, b)| (value(a), value(b))).unzip();
+            PairedFigure { name, baseline, variant }
         })
         .collect();
-    let waits = || {
-        all.iter().map(|(it, _)| it).filter(|it| it.figure.starts_with(MovedFigure::WAIT_PREFIX))
-    };
+    let waits = || all.iter().filter(|it| it.name.starts_with(MovedFigure::WAIT_PREFIX));
     let time = Time {
-        whole: waits().map(|it| it.baseline.max(it.variant)).sum(),
-        moved: waits().map(|it| (it.variant - it.baseline).abs()).sum(),
+        whole: waits().map(PairedFigure::size).sum(),
+        moved: waits().map(|it| (mean(&it.variant) - mean(&it.baseline)).abs()).sum(),
     };
     // The widening counts only the figures that are large enough to be listed whatever they do.
-    all.retain(|(it, _)| it.baseline.max(it.variant) >= least_change(it, &time));
-    let risk = RISK / f64::from(comparisons) / all.len().max(1) as f64;
-    let errors = student::critical_value(1.0 - risk, paired.len() as u32 - 1);
-    let mut moved: Vec<_> = (all.into_iter())
-        .filter_map(|(figure, standard_error)| {
-            let (difference, reach) = (figure.variant - figure.baseline, errors * standard_error);
-            let has_moved = difference.abs() > reach.max(least_change(&figure, &time));
-            has_moved.then_some(MovedFigure {
-                low: difference - reach,
-                high: difference + reach,
-                ..figure
-            })
-        })
-        .collect();
+    all.retain(|it| it.size() >= it.least_change(&time));
+    let widening = CAUTION * comparisons * all.len() as u32;
+    let mut moved: Vec<_> =
+        all.iter().filter_map(|it| it.moved(it.least_change(&time), widening)).collect();
     moved.sort_by(|a, b| weight(b, &time).total_cmp(&weight(a, &time)));
     moved.truncate(LISTED_MAX);
     moved
+}
+
+/// One figure's value in each round.
+struct PairedFigure<'a> {
+    name: &'a str,
+    baseline: Vec<f64>,
+    variant: Vec<f64>,
+}
+
+impl PairedFigure<'_> {
+    fn size(&self) -> f64 {
+        mean(&self.baseline).max(mean(&self.variant))
+    }
+
+    fn least_change(&self, time: &Time) -> f64 {
+        let floor = COUNTERS.iter().find(|(name, _)| *name == self.name).map_or(0.0, |it| it.1);
+        match self.name.starts_with(MovedFigure::WAIT_PREFIX) {
+            true => CHANGE_MIN * time.whole,
+            false => floor.max(CHANGE_MIN * self.size()),
+        }
+    }
+
+    /// Rounds are compared by their ratios, since noise multiplies: taken as a difference, one
+    /// round with a slow disk would hide a wait that is fifty times as long in every round. Adding
+    /// `least` to both sides first gives a ratio where one of them is 0.
+    fn moved(&self, least: f64, widening: u32) -> Option<MovedFigure> {
+        let raise = |values: &[f64]| [Vec::from_iter(values.iter().map(|it| 1.0 + it / least))];
+        let (baseline, variant) = (raise(&self.baseline), raise(&self.variant));
+        let change = Contrast::between(&baseline, &variant)?.estimate(widening);
+        let [baseline, variant] =
+            [baseline, variant].map(|[rounds]| (geometric_mean(&rounds) - 1.0) * least);
+        let [low, high] =
+            [change.low, change.high].map(|share| (share * (baseline + least)).min(f64::MAX));
+        let has_moved = (low > 0.0 || high < 0.0) && (variant - baseline).abs() > least;
+        has_moved.then(|| MovedFigure { figure: self.name.into(), baseline, variant, low, high })
+    }
 }
 
 /// The backends' time per transaction, over all wait events.
@@ -91,14 +105,6 @@ fn figures<'a>(builds: &[&'a Side], round: usize) -> Option<BTreeMap<&'a str, f6
     Some(mean)
 }
 
-fn least_change(figure: &MovedFigure, time: &Time) -> f64 {
-    let floor = COUNTERS.iter().find(|(name, _)| *name == figure.figure).map_or(0.0, |it| it.1);
-    match figure.figure.starts_with(MovedFigure::WAIT_PREFIX) {
-        true => CHANGE_MIN * time.whole,
-        false => floor.max(CHANGE_MIN * figure.baseline.max(figure.variant)),
-    }
-}
-
 /// Work that one side all but lacks tells most; then a wait that holds much of the difference. CPU
 /// time follows from other work, and waiting for a CPU or for the client from anything at all.
 fn weight(figure: &MovedFigure, time: &Time) -> f64 {
@@ -113,5 +119,20 @@ fn weight(figure: &MovedFigure, time: &Time) -> f64 {
         (None, Some(_)) if share >= 0.2 => 3.0 + share,
         (None, Some(_)) => 1.0 + share,
         (None, None) => 2.5,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_round_does_not_hide_what_moved_in_every_round() {
+        let variant = vec![6e6, 5e6, 7e6, 40e6, 6e6, 5e6];
+        let figure = PairedFigure { name: "wait_ns:IO:WalSync", baseline: vec![0.0; 6], variant };
+        let moved = figure.moved(CHANGE_MIN * figure.size(), 20).unwrap();
+        assert_eq!(moved.baseline, 0.0);
+        let millis = [moved.low, moved.variant, moved.high].map(|ns| (ns / 1e6).round());
+        assert_eq!(millis, [1.0, 8.0, 50.0]);
     }
 }

@@ -238,6 +238,7 @@ pub struct Comparison {
 pub struct MovedFigure {
     /// `backend_cpu_ns`, `wait_ns:` and a wait event, or a column of PostgreSQL's statistics.
     pub figure: String,
+    /// Each is a geometric mean over the rounds, shifted so that a round may have 0.
     pub baseline: f64,
     pub variant: f64,
     /// The interval of the difference. All of a comparison's hold together with 97.5% confidence.

@@ -1,9 +1,7 @@
 //! A planted cause is the first that a comparison names.
 
-use super::{first_comparison, words};
-use crate::support::{Database, Program, Server, rawbench, test_bindir};
-
-const OPTIONS: &str = "compare -T 4 --rounds 6 --warmup 0.1";
+use super::{first_comparison, with_temp_server, words};
+use crate::support::{Database, Program, Server};
 
 #[track_caller]
 fn assert_first_cause(compare: Program, figures: &[&str]) {
@@ -14,12 +12,12 @@ fn assert_first_cause(compare: Program, figures: &[&str]) {
 }
 
 fn on(db: &Database, variants: &str) -> Program {
-    db.rawbench(words(&format!("{OPTIONS} {variants}")))
+    // Waits are sampled, so they take more rounds than counts do.
+    db.rawbench(words(&format!("compare -T 6 --rounds 12 --warmup 0.1 {variants}")))
 }
 
 fn on_throwaway_servers(variants: &str) -> Program {
-    let bindir = test_bindir().map(|dir| format!("={}", dir.display())).unwrap_or_default();
-    rawbench(words(&format!("{OPTIONS} {variants}"))).arg(format!("--temp-server{bindir}"))
+    with_temp_server(&format!("compare -T 4 --rounds 6 --warmup 0.1 {variants}"))
 }
 
 #[test]
