@@ -1,12 +1,15 @@
-//! A loop's side of a [`Distribution`]: the same buckets, in a quarter of the memory.
+//! A loop's side of a [`Distribution`]: the same buckets, in a sixth of the memory.
 //!
 //! With `-r` on a big box there are tens of thousands of them: 128 loops of 200 commands would
-//! take 2.7 GB as HdrHistograms. Here counts have 16 bits, and only the range in use is ever touched.
+//! take 2.7 GB as HdrHistograms. Here counts have 16 bits, and only common spans have a place ready.
 
 use std::collections::BTreeMap;
 
 use crate::record::{Distribution, Moments, Resolution};
 use crate::time::Nanos;
+
+/// Whatever takes longer comes seldom enough to be kept in a map.
+const COMMON_MAX: Nanos = Nanos::secs(4);
 
 #[derive(Debug)]
 pub struct Recorder {
@@ -14,7 +17,7 @@ pub struct Recorder {
     /// Each doubling of the value has 2 to this power buckets.
     bits: u32,
     counts: Box<[u16]>,
-    /// What overflowed from `counts`, so this changes once in 65,536 values at most.
+    /// What overflowed from `counts`, which is once in 65,536 values at most, or lies beyond it.
     carried: BTreeMap<usize, u64>,
 }
 
@@ -35,9 +38,9 @@ impl Recorder {
         }
     }
 
-    /// The most memory that its buckets can take.
+    /// The memory that its buckets take.
     pub fn bytes(resolution: Resolution) -> usize {
-        (bucket_of(u64::MAX, bits(resolution)) + 1) * size_of::<u16>()
+        (bucket_of(COMMON_MAX.0, bits(resolution)) + 1) * size_of::<u16>()
     }
 
     pub fn longest(&self) -> Nanos {
@@ -54,8 +57,9 @@ impl Recorder {
     pub fn record_many(&mut self, span: Nanos, count: u64) {
         self.moments.record_many(span.0, count);
         let bucket = bucket_of(span.0, self.bits);
-        let sum = u64::from(self.counts[bucket]) + count;
-        self.counts[bucket] = sum as u16;
+        let Some(kept) = self.counts.get_mut(bucket) else { return self.carry(bucket, count) };
+        let sum = u64::from(*kept) + count;
+        *kept = sum as u16;
         if sum > u16::MAX.into() {
             self.carry(bucket, sum & !u64::from(u16::MAX));
         }
@@ -86,7 +90,8 @@ impl Recorder {
 
     fn in_use(&self) -> std::ops::Range<usize> {
         let bounds = self.moments.min().zip(self.moments.max());
-        bounds.map_or(0..0, |(min, max)| bucket_of(min, self.bits)..bucket_of(max, self.bits) + 1)
+        let bucket = |value| bucket_of(value, self.bits).min(self.counts.len() - 1);
+        bounds.map_or(0..0, |(min, max)| bucket(min)..bucket(max) + 1)
     }
 }
 
