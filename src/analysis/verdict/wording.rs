@@ -200,13 +200,27 @@ fn in_the_way(evidence: &Evidence) -> Words {
         )
     } else if delay.stalled > delay.held / 2.0 && !is_local_rival {
         let time = percent(delay.stalled);
-        (format!("loop {index} was kept from a CPU for up to {time} of the run"), OWN_CPUS)
+        let spins = run.client.wait == Some(Wait::Spin);
+        let advice = match steal(run).is_some_and(|steal| steal > delay.stalled / 2.0) {
+            true if spins => {
+                "try --wait block: a loop that spins takes CPU time from this virtual machine's host"
+            }
+            true => "the host of this virtual machine is short of CPUs; measure on another",
+            false => OWN_CPUS,
+        };
+        (format!("loop {index} was kept from a CPU for up to {time} of the run"), advice)
     } else {
         let or_spin = "keep more in flight, with --pipeline 16 or more clients (-c), or spare the \
             server the waking of the client: --wait spin, on a CPU of its own";
         let advice = if bounds.waking >= NEGLIGIBLE { or_spin } else { MORE_IN_FLIGHT };
         (format!("the client takes up to {} of each round trip", percent(cost)), advice)
     }
+}
+
+/// The share of the client's CPUs that a hypervisor took.
+fn steal(run: &Run) -> Option<f64> {
+    let host = run.observation.host.as_ref()?;
+    host.share(&host.client_cpus, |load| load.steal_ns)
 }
 
 fn loop_facts(Evidence { run, .. }: &Evidence) -> Option<String> {
@@ -225,8 +239,7 @@ fn loop_facts(Evidence { run, .. }: &Evidence) -> Option<String> {
         let time = percent(throttled.share_of(host.wall_ns).min(1.0));
         text += &format!("; a quota of {quota:.2} CPUs held it back for up to {time}");
     }
-    let steal = host.and_then(|host| host.share(&host.client_cpus, |load| load.steal_ns));
-    if let Some(steal) = steal.filter(|&steal| steal >= 0.02) {
+    if let Some(steal) = steal(run).filter(|&steal| steal >= 0.02) {
         text += &format!("; the hypervisor took {}", percent(steal));
     }
     if let Some(dry) = bounds::dry_share(run) {

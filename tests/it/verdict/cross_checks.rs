@@ -85,3 +85,14 @@ fn other_processes_are_named_and_a_huge_bound_is_not_printed() {
     let text = Closing(&assessed("eight-busy-processes", |_| {})).to_string();
     assert!(text.contains("other processes took 45%") && !text.contains("would gain"), "{text}");
 }
+
+#[test]
+fn time_that_a_hypervisor_takes_from_a_spinning_loop_is_met_with_sleep() {
+    let run = assessed("select-8-spin", |run| {
+        let host = run.observation.host.as_mut().unwrap();
+        host.cpus[0].steal_ns = host.wall_ns.scaled(0.1);
+        run.observation.backends = None;
+    });
+    assert_verdict(&run, Partly, "the hypervisor took 10%");
+    assert!(run.verdict.advice.unwrap().starts_with("try --wait block"));
+}
