@@ -1,7 +1,7 @@
-//! The status line, which is for a terminal only.
+//! The status line and emphasis, which are for a terminal only.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use nix::sys::signal::Signal;
 
@@ -30,6 +30,20 @@ fn a_terminal_shows_progress_until_the_summary() {
     running.signal(Signal::SIGINT);
     read_until("\r\x1b[Krawbench: stopping");
     running.wait().assert_code(130).assert_stdout_has("tps = ");
+}
+
+#[test]
+fn a_terminal_gets_emphasis_unless_no_color_is_set() {
+    for (no_color, has_emphasis) in [("", true), ("1", false)] {
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        let name = nix::unistd::ttyname(&terminal.slave).unwrap();
+        let program = load_in_shell(r#"exec "$@" >"$TERMINAL""#, "--null-server -S -t 1");
+        let program = program.env("TERMINAL", name).env("TERM", "xterm").env("NO_COLOR", no_color);
+        program.run().assert_success();
+        let mut lines = BufReader::new(File::from(terminal.master)).lines().map(Result::unwrap);
+        let headline = lines.find(|line| line.contains("throughput")).unwrap();
+        assert_eq!(headline.contains('\x1b'), has_emphasis, "{headline:?}");
+    }
 }
 
 #[test]
