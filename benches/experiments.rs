@@ -14,7 +14,7 @@ use common::situations::{SITUATIONS, Situation, Testbed};
 use common::support::{Database, Program, Server, test_bindir};
 use common::{RAWBENCH, number_after};
 use rawbench::analysis::Contrast;
-use rawbench::record::{ClientBound, Conclusion, Estimate, Record, ResultFile};
+use rawbench::record::{Conclusion, Estimate, Record, ResultFile};
 
 const DEADLINE: Duration = Duration::from_secs(3600);
 const IDENTICAL: &str = "-S --variant a= --variant b=";
@@ -228,13 +228,7 @@ fn prove(trial: &Trial) -> bool {
     const PATIENCE: Duration = Duration::from_secs(40);
     let testbed = Testbed::start();
     let holds = |situation: &Situation| {
-        let right: &[_] = match situation.answers {
-            [ClientBound::No] => &[Conclusion::Same],
-            answers if answers.contains(&ClientBound::No) => {
-                &[Conclusion::Same, Conclusion::Slower]
-            }
-            _ => &[Conclusion::Slower],
-        };
+        let right = situation.proofs;
         let label = format!(", {} (should be {right:?})", situation.name);
         let arrangement = (situation.arrange)(&testbed).expect("the right to make a cgroup");
         let run = |_| trial.run(&label, trial.command(arrangement.client.program(&["prove"]), ""));

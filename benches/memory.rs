@@ -82,7 +82,7 @@ fn simulate(seconds: u64) -> Vec<Interval> {
             let it = &mut snapshot.activity;
             [it.wakeups, it.reads, it.writes, it.refills, it.dry_refills, it.transactions] =
                 [count; 6];
-            let spans = [(); 7].map(|()| Nanos(rng.u64(100_000_000..300_000_000)));
+            let spans = [(); 8].map(|()| Nanos(rng.u64(100_000_000..300_000_000)));
             [
                 it.cpu_ns,
                 it.poll_ns,
@@ -91,6 +91,7 @@ fn simulate(seconds: u64) -> Vec<Interval> {
                 it.turnaround_ns,
                 it.read_delay_ns,
                 it.tick_delay_ns,
+                it.cycle_ns,
             ] = spans;
             (it.wall_ns, it.run_queue_ns) = (second, Some(spans[0]));
             collector.handle_snapshot(index, &snapshot);

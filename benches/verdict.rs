@@ -195,7 +195,7 @@ fn main() -> ExitCode {
     println!("| Row | Right | {answers} | Lowest bound on the gain | Measured gain | Covered |");
     println!("{}|", "|---".repeat(9));
     let mut holds = true;
-    for &Situation { name, answers, cause, arrange } in SITUATIONS {
+    for &Situation { name, answers, cause, arrange, .. } in SITUATIONS {
         if options.chooses(name) {
             let row = arrange(&testbed).inspect_err(|error| eprintln!("{name}: {error}"));
             holds &=

@@ -31,6 +31,9 @@ pub struct Activity {
     /// How long after each interval's end the loop noticed it, summed over the intervals.
     #[serde(default)]
     pub tick_delay_ns: Nanos,
+    /// The time since the same client's transaction before it ended, summed over the transactions.
+    #[serde(default)]
+    pub cycle_ns: Nanos,
     /// Writes that topped up a connection's transactions after a reply.
     pub refills: u64,
     /// The refills that found nothing left in flight.
@@ -53,6 +56,11 @@ impl Activity {
         scheduled.max(awake).share_of(self.wall_ns).min(1.0)
     }
 
+    /// The part of `busy` in which it was kept from its CPU.
+    pub fn stalled(&self) -> f64 {
+        (self.busy() - self.work_ns().share_of(self.wall_ns)).max(0.0)
+    }
+
     /// Adds a later span of the same loop.
     pub fn merge(&mut self, other: &Self) {
         self.run_queue_ns = add_known(self.run_queue_ns, other.run_queue_ns);
@@ -69,5 +77,6 @@ impl Activity {
         self.turnaround_ns += other.turnaround_ns;
         self.read_delay_ns += other.read_delay_ns;
         self.tick_delay_ns += other.tick_delay_ns;
+        self.cycle_ns += other.cycle_ns;
     }
 }

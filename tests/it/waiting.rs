@@ -1,6 +1,7 @@
 //! `--wait`, and the CPUs that the loops get. These need Linux and two cores.
 #![cfg(target_os = "linux")]
 
+use nix::sys::signal::Signal;
 use rawbench::plan::Wait::{self, Batch, Block, Spin};
 use rawbench::record::{Run, WarningCode};
 use rawbench::sys::topology::allowed_cpus;
@@ -68,6 +69,26 @@ fn empty_polls_are_cpu_time_but_no_work() {
     assert!(work.unwrap() < 0.5 * cpu.unwrap(), "{work:?} of {cpu:?}");
     let activity = run.client.loops[0].activity;
     assert!(activity.busy() <= 1.0 - 0.99 * activity.spin_ns.share_of(activity.wall_ns) + 0.05);
+}
+
+#[test]
+fn a_lone_spinning_client_reads_large_replies_and_notices_a_lost_connection() {
+    let db = Database::new();
+    let lone =
+        |script| db.rawbench(["-n", "-t", "50", "--wait", "spin"]).script(script).json().run();
+    let run = lone("select repeat('x', 300000);\nselect 1;").assert_success().audited();
+    assert_eq!((run.transactions.succeeded, run.rows.statements), (50, 100));
+    let lost = lone("select pg_terminate_backend(pg_backend_pid());");
+    lost.assert_code(2).assert_stderr_has("terminating connection");
+}
+
+#[test]
+fn a_lone_spinning_client_heeds_a_signal() {
+    let flags = "--null-server -S -T 100 -P 1 --wait spin";
+    let mut running = rawbench(flags.split(' ')).json().spawn();
+    running.wait_for_stderr("progress: ");
+    running.signal(Signal::SIGINT);
+    assert!(running.wait().assert_code(130).audited().elapsed_s < 100.0);
 }
 
 #[test]

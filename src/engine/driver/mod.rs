@@ -16,7 +16,7 @@ use mio::{Events, Poll, Token};
 use self::clocks::ThreadClocks;
 use self::sockets::Sockets;
 use self::waiter::{TIMER, Waiter};
-use super::behaviour::{Behaviour, Switching};
+use super::behaviour::{Behaviour, Switching, Waiting};
 use super::orders::{Order, Remote, Report};
 use super::program::Program;
 use super::reports::ReportSender;
@@ -33,6 +33,8 @@ const READ_BUFFER_LEN: usize = 64 * 1024;
 const EVENTS_MAX: usize = 1024;
 /// Reads from one socket in one turn, so that a huge result does not starve the others.
 const READS_PER_TURN: usize = 8;
+/// How long a lone socket is read without a poll. Beside a longer wait, the poll's cost is nothing.
+const DIRECT_READING_MAX: Nanos = Nanos::micros(200);
 
 /// Everything that a loop's thread starts with.
 pub struct LoopSetup {
@@ -63,6 +65,7 @@ struct Driver<'p> {
     /// Sockets that had more to read than their turn allowed.
     unread: SlotQueue,
     input: Box<[u8]>,
+    has_lone_client: bool,
     behaviour: Behaviour,
     switching: Option<Switching>,
     /// When the last wait ended.
@@ -87,12 +90,13 @@ fn drive(setup: LoopSetup) -> io::Result<()> {
     let (slots, clocks) = (worker.client_streams.len(), ThreadClocks::new(clock));
     let mut driver = Driver {
         worker: Worker::new(&program, &clocks, worker),
-        waiter: Waiter::new(&poll, clock)?,
+        waiter: Waiter::new(&poll, clock, program.depth)?,
         sockets: Sockets::new(poll, connector, clock, slots),
         channels,
         clock,
         unread: SlotQueue::new(slots),
         input: vec![0; READ_BUFFER_LEN].into(),
+        has_lone_client: slots == 1,
         behaviour: Behaviour::default(),
         switching: None,
         woke: Nanos::ZERO,
@@ -143,18 +147,63 @@ impl Driver<'_> {
 
     #[inline]
     fn wait(&mut self, events: &mut Events) -> io::Result<()> {
-        let deadline = match self.unread.is_empty() {
+        let mut deadline = match self.unread.is_empty() {
             true => self.worker.poll_timeout().min(self.sockets.deadline()),
             false => Nanos::ZERO,
         };
+        if self.has_lone_client && self.serve_without_polling(deadline) {
+            deadline = Nanos::ZERO;
+        }
         let (poll, waiting) = (self.sockets.poll(), self.behaviour.waiting);
-        self.woke = self.waiter.wait(poll, events, waiting, deadline, &mut self.worker)?;
-        self.worker.handle_wake(self.woke);
+        let woke = self.waiter.wait(poll, events, waiting, deadline, &mut self.worker)?;
+        self.handle_wake(woke);
+        Ok(())
+    }
+
+    #[inline]
+    fn handle_wake(&mut self, now: Nanos) {
+        self.woke = now;
+        self.worker.handle_wake(now);
         if let Some(switching) = &self.switching {
             self.behaviour =
-                switching.at(self.woke, self.worker.window_start()).unwrap_or(self.behaviour);
+                switching.at(now, self.worker.window_start()).unwrap_or(self.behaviour);
         }
-        Ok(())
+    }
+
+    /// A spinning loop with one client reads its socket over and over. That takes the poll out of
+    /// the round trip, which gave 8% more tps on a Unix socket. Returns whether anything came.
+    #[inline]
+    fn serve_without_polling(&mut self, deadline: Nanos) -> bool {
+        const SLOT: usize = 0;
+        let before = self.worker.in_flight();
+        if self.behaviour.waiting != Waiting::Spin || before == 0 {
+            return false;
+        }
+        let now = self.clock.now();
+        let Some((connection, _)) = self.sockets.open(SLOT) else { return false };
+        if connection.is_congested() || deadline <= now {
+            return false;
+        }
+        let (until, mut len) = (deadline.min(now + DIRECT_READING_MAX), 0);
+        let spun = self.waiter.spin(now, until, self.worker.activity(), || {
+            len = connection.read(&mut self.input)?.len();
+            Ok(len > 0)
+        });
+        if connection.may_have_input() {
+            self.unread.push(SLOT);
+        }
+        let received = match spun {
+            Ok(_) if len == 0 => return false,
+            Ok(now) => {
+                self.handle_wake(now);
+                let handled = self.worker.handle_input(SLOT, &self.input[..len], now);
+                handled.map(|()| Some(now)).map_err(Loss::Replies)
+            }
+            Err(error) => Err(Loss::Socket(error)),
+        };
+        self.serve(SLOT, before, received);
+        self.follow_worker();
+        true
     }
 
     fn take_orders(&mut self) {
@@ -173,8 +222,16 @@ impl Driver<'_> {
     fn receive_and_serve(&mut self, slot: usize) {
         let before = self.worker.in_flight();
         let received = self.receive(slot).and_then(|now| self.flush(slot).map(|()| now));
+        self.serve(slot, before, received);
+    }
+
+    /// `before` is what the worker had in flight before the bytes that were `received`.
+    #[inline(always)]
+    fn serve(&mut self, slot: usize, before: u64, received: Result<Option<Nanos>, Loss>) {
         let ended = before - self.worker.in_flight();
-        self.waiter.handle_ended(ended);
+        if let Waiting::Batch { .. } = self.behaviour.waiting {
+            self.waiter.handle_ended(ended, self.worker.is_idle(slot));
+        }
         if self.behaviour.handicap.per_transaction > Nanos::ZERO {
             self.burn_cpu(self.behaviour.handicap.per_transaction.scaled(ended as f64));
         }
@@ -196,9 +253,7 @@ impl Driver<'_> {
             let bytes = connection.read(&mut self.input).map_err(Loss::Socket)?;
             if !bytes.is_empty() {
                 let now = self.clock.now();
-                let activity = self.worker.activity();
-                activity.reads += 1;
-                activity.read_delay_ns += now - self.woke;
+                self.worker.activity().read_delay_ns += now - self.woke;
                 arrival = Some(now);
                 self.worker.handle_input(slot, bytes, now).map_err(Loss::Replies)?;
             }

@@ -3,6 +3,9 @@
 //! Waking for each reply costs a client more than all else it does, and costs the backend that
 //! wakes it too. A nap delays a reply by its length at most, so it is kept to a share of the mean
 //! round trip. That mean comes from Little's law over the last two periods and nothing older.
+//!
+//! A backend whose pipeline runs dry during a nap falls asleep, which cost a busy server a fifth of
+//! its tps. So while deep pipelines do that, naps get shorter.
 
 use crate::time::Nanos;
 
@@ -11,9 +14,14 @@ const PERIOD: Nanos = Nanos::millis(10);
 const NAP_MIN: Nanos = Nanos::micros(15);
 /// A longer one saves nothing more.
 const NAP_MAX: Nanos = Nanos::millis(1);
+/// Keeping a pipeline fed is not worth naps that gather fewer replies than this.
+const GATHERED_MIN: usize = 8;
 
 #[derive(Debug, Default)]
 pub(super) struct Napper {
+    depth: usize,
+    /// No longer nap keeps the pipelines fed. It is back at `NAP_MAX` within half a second.
+    feeding_limit: Nanos,
     period: NapPeriod,
     /// The mean round trip in each of the last two periods. The shorter counts, so that a stall
     /// changes nothing.
@@ -27,15 +35,28 @@ pub(super) struct Napper {
 struct NapPeriod {
     began: Option<Nanos>,
     ended: u64,
+    /// The times when a connection was read, and when that left it nothing in flight.
+    visits: u64,
+    dry_visits: u64,
     writes: u64,
     naps: u64,
     overshoot: Nanos,
 }
 
 impl Napper {
+    pub fn new(depth: usize) -> Self {
+        Self { depth, feeding_limit: NAP_MAX, ..Self::default() }
+    }
+
+    pub fn forget(&mut self) {
+        *self = Self::new(self.depth);
+    }
+
     #[inline]
-    pub fn handle_ended(&mut self, transactions: u64) {
+    pub fn handle_ended(&mut self, transactions: u64, has_run_dry: bool) {
         self.period.ended += transactions;
+        self.period.visits += 1;
+        self.period.dry_visits += u64::from(has_run_dry);
     }
 
     #[inline]
@@ -57,17 +78,31 @@ impl Napper {
     pub fn poll_nap(&mut self, latency_share: f64, in_flight: u64, now: Nanos) -> Option<Nanos> {
         let elapsed = now - *self.period.began.get_or_insert(now);
         if elapsed >= PERIOD {
-            let NapPeriod { ended, writes, naps, overshoot, .. } = std::mem::take(&mut self.period);
-            // A transaction of several statements makes a round trip, and meets a nap, for each.
-            let round_trip = elapsed.scaled(in_flight as f64 / ended.max(writes).max(1) as f64);
-            self.round_trips = [self.round_trips[1], round_trip];
-            self.overshoot = Nanos(overshoot.0 / naps.max(1));
+            self.end_period(elapsed, in_flight, self.longest(latency_share));
             self.period.began = Some(now);
         }
-        let round_trip = self.round_trips[0].min(self.round_trips[1]);
-        let longest = round_trip.scaled(latency_share).min(NAP_MAX);
+        let longest = self.longest(latency_share);
         let nap = longest.min(longest.scaled(1.5) - (now - self.last_poll)) - self.overshoot;
         (nap >= NAP_MIN).then_some(nap)
+    }
+
+    fn longest(&self, latency_share: f64) -> Nanos {
+        let round_trip = self.round_trips[0].min(self.round_trips[1]);
+        round_trip.scaled(latency_share).min(self.feeding_limit)
+    }
+
+    fn end_period(&mut self, elapsed: Nanos, in_flight: u64, longest: Nanos) {
+        let period = std::mem::take(&mut self.period);
+        // A transaction of several statements makes a round trip, and meets a nap, for each.
+        let per_reply =
+            |replies: f64| elapsed.scaled(replies / period.ended.max(period.writes).max(1) as f64);
+        self.round_trips = [self.round_trips[1], per_reply(in_flight as f64)];
+        self.overshoot = Nanos(period.overshoot.0 / period.naps.max(1));
+        let limit = match self.depth > GATHERED_MIN && period.dry_visits > period.visits / 16 {
+            true => longest.scaled(0.7).max(per_reply(GATHERED_MIN.max(self.depth / 2) as f64)),
+            false => self.feeding_limit.scaled(1.1),
+        };
+        self.feeding_limit = limit.clamp(NAP_MIN, NAP_MAX);
     }
 }
 
@@ -84,7 +119,7 @@ mod tests {
 
     impl Traffic {
         fn of(statements: u64) -> Self {
-            Self { napper: Napper::default(), now: Nanos::ZERO, statements }
+            Self { napper: Napper::new(1), now: Nanos::ZERO, statements }
         }
 
         /// The last nap that was offered.
@@ -92,7 +127,7 @@ mod tests {
             let each = (1..=round_trips).map(|trip| {
                 self.now += round_trip;
                 (0..8).for_each(|_| self.napper.handle_write());
-                self.napper.handle_ended(if trip % self.statements == 0 { 8 } else { 0 });
+                self.napper.handle_ended(if trip % self.statements == 0 { 8 } else { 0 }, true);
                 self.napper.handle_poll(self.now);
                 self.napper.poll_nap(0.05, 8, self.now)
             });
@@ -118,6 +153,23 @@ mod tests {
         traffic.run(Nanos::micros(100), 1000);
         assert_eq!(traffic.run(Nanos::millis(800), 1), None);
         assert!((0..1000).all(|_| traffic.run(Nanos::micros(100), 1).is_none()));
+    }
+
+    #[test]
+    fn naps_shorten_only_while_a_deep_pipeline_runs_dry() {
+        // 32 pipelines of 16, and a reply every 20 µs.
+        let (mut napper, mut now) = (Napper::new(16), Nanos::ZERO);
+        let mut nap_after = |millis: u64, has_run_dry| {
+            let each = (0..millis).map(|_| {
+                now += Nanos::millis(1);
+                napper.handle_ended(50, has_run_dry);
+                napper.handle_poll(now);
+                napper.poll_nap(1.0 / 3.0, 512, now)
+            });
+            each.collect::<Vec<_>>().pop().flatten().map(Nanos::as_micros)
+        };
+        let naps = [nap_after(50, false), nap_after(100, true), nap_after(250, false)];
+        assert_eq!(naps, [1000, 160, 1000].map(Some));
     }
 
     #[test]

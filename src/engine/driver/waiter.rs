@@ -8,6 +8,7 @@ use mio::{Events, Poll, Token};
 use super::napper::Napper;
 use crate::engine::behaviour::Waiting;
 use crate::engine::worker::Worker;
+use crate::record::Activity;
 use crate::sys::timer::Timer;
 use crate::time::{Clock, Nanos};
 
@@ -26,18 +27,18 @@ pub(super) struct Waiter {
 }
 
 impl Waiter {
-    pub fn new(poll: &Poll, clock: Clock) -> io::Result<Self> {
+    pub fn new(poll: &Poll, clock: Clock, depth: usize) -> io::Result<Self> {
         let timer = Timer::new(poll.registry(), TIMER)?;
-        Ok(Self { clock, timer, armed_for: None, napper: Napper::default() })
+        Ok(Self { clock, timer, armed_for: None, napper: Napper::new(depth) })
     }
 
     pub fn start_run(&mut self) {
-        self.napper = Napper::default();
+        self.napper.forget();
     }
 
     #[inline]
-    pub fn handle_ended(&mut self, transactions: u64) {
-        self.napper.handle_ended(transactions);
+    pub fn handle_ended(&mut self, transactions: u64, has_run_dry: bool) {
+        self.napper.handle_ended(transactions, has_run_dry);
     }
 
     #[inline]
@@ -59,9 +60,12 @@ impl Waiter {
         worker.activity().wakeups += 1;
         match waiting {
             // A poll that cannot sleep is work.
-            _ if deadline <= now => return self.poll(poll, events, Some(Duration::ZERO)),
+            _ if deadline <= now => {
+                return poll_once(poll, events, Some(Duration::ZERO)).map(|_| self.clock.now());
+            }
             Waiting::Spin if worker.is_running() => {
-                return self.spin(poll, events, now, deadline, worker);
+                let attempt = || poll_once(poll, events, Some(Duration::ZERO));
+                return self.spin(now, deadline, worker.activity(), attempt);
             }
             Waiting::Batch { latency_share } if worker.may_nap() => {
                 now = self.nap(latency_share, now, deadline, worker);
@@ -73,7 +77,8 @@ impl Waiter {
             true => None,
             false => self.arm(deadline),
         };
-        let woke = self.poll(poll, events, timeout)?;
+        poll_once(poll, events, timeout)?;
+        let woke = self.clock.now();
         worker.activity().poll_ns += woke - now;
         self.napper.handle_poll(woke);
         Ok(woke)
@@ -86,36 +91,22 @@ impl Waiter {
         timeout
     }
 
+    /// Repeats `attempt` from `before` on, until it finds something or the deadline has come.
+    /// Returns the time afterwards.
     #[inline]
-    fn poll(
+    pub fn spin(
         &self,
-        poll: &mut Poll,
-        events: &mut Events,
-        timeout: Option<Duration>,
-    ) -> io::Result<Nanos> {
-        match poll.poll(events, timeout) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
-            result => result?,
-        }
-        Ok(self.clock.now())
-    }
-
-    fn spin(
-        &self,
-        poll: &mut Poll,
-        events: &mut Events,
         mut before: Nanos,
         deadline: Nanos,
-        worker: &mut Worker,
+        activity: &mut Activity,
+        mut attempt: impl FnMut() -> io::Result<bool>,
     ) -> io::Result<Nanos> {
-        let mut idle = Nanos::ZERO;
         loop {
-            let now = self.poll(poll, events, Some(Duration::ZERO))?;
-            if events.is_empty() && now - before <= EMPTY_POLL_MAX {
-                idle += now - before;
+            let (has_found, now) = (attempt()?, self.clock.now());
+            if !has_found && now - before <= EMPTY_POLL_MAX {
+                activity.spin_ns += now - before;
             }
-            if !events.is_empty() || now >= deadline {
-                worker.activity().spin_ns += idle;
+            if has_found || now >= deadline {
                 return Ok(now);
             }
             before = now;
@@ -140,4 +131,14 @@ impl Waiter {
         activity.nap_ns += after - now;
         after
     }
+}
+
+/// Whether it found any event.
+#[inline]
+fn poll_once(poll: &mut Poll, events: &mut Events, timeout: Option<Duration>) -> io::Result<bool> {
+    match poll.poll(events, timeout) {
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => events.clear(),
+        result => result?,
+    }
+    Ok(!events.is_empty())
 }

@@ -192,6 +192,7 @@ impl Host for SlotHost<'_, '_> {
         self.cx.meter.ended(transaction, outcome, now);
         let phase = self.cx.meter.phase();
         self.tally.count(phase, outcome == Outcome::Succeeded, now);
+        self.cx.meter.activity().cycle_ns += self.tally.end_cycle(now);
         if self.cx.log.is_some() && phase != Phase::Warmup {
             self.log(client, transaction, outcome, now);
         }

@@ -132,6 +132,12 @@ impl<'p> Worker<'p> {
         self.cx.meter.in_flight()
     }
 
+    /// Whether the slot has no transaction in flight.
+    #[inline]
+    pub fn is_idle(&self, slot: usize) -> bool {
+        self.slots[slot].client().in_flight() == 0
+    }
+
     /// For the driver's own figures.
     #[inline]
     pub fn activity(&mut self) -> &mut Activity {
@@ -239,6 +245,7 @@ impl<'p> Worker<'p> {
         input: &[u8],
         now: Nanos,
     ) -> Result<(), Disconnect> {
+        self.cx.meter.activity().reads += 1;
         self.slots[slot].handle_input(input, now, &mut self.cx)
     }
 
@@ -250,7 +257,7 @@ impl<'p> Worker<'p> {
     #[cold]
     pub fn handle_lost(&mut self, slot: usize, loss: Loss, now: Nanos) {
         let lost = &mut self.slots[slot];
-        let cause = lost.describe(loss);
+        let cause = lost.describe(&loss);
         match &mut self.phase {
             WorkerPhase::Connecting(startup) => startup.refuse(&cause),
             WorkerPhase::Closing { open, .. } => *open -= 1,
@@ -258,7 +265,7 @@ impl<'p> Worker<'p> {
                 self.cx.report(Report::SideQueryDone(Err(cause)));
                 self.phase = WorkerPhase::Idle;
             }
-            _ => lost.handle_lost(&cause, now, &mut self.cx),
+            _ => lost.handle_lost(&loss, now, &mut self.cx),
         }
         lost.retire_if_up(now, &mut self.cx);
         self.cx.agenda.wake(slot);

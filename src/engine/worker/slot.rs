@@ -99,7 +99,7 @@ impl<'p> Slot<'p> {
     }
 
     pub fn start_run(&mut self, cx: &mut Context) {
-        (self.tally, self.finished) = (ClientTally::default(), false);
+        (self.tally, self.finished) = (ClientTally::starting_at(cx.now()), false);
         cx.agenda.wake(self.index);
     }
 
@@ -302,7 +302,7 @@ impl<'p> Slot<'p> {
         self.close(Retired, now, cx);
     }
 
-    pub fn describe(&self, loss: Loss) -> String {
+    pub fn describe(&self, loss: &Loss) -> String {
         match loss {
             Loss::Replies(cause) => cause.to_string(),
             Loss::Socket(error) if error.kind() != io::ErrorKind::UnexpectedEof => {
@@ -316,11 +316,11 @@ impl<'p> Slot<'p> {
     }
 
     /// Under `--reconnect` it is then down, and otherwise its client has aborted.
-    pub fn handle_lost(&mut self, cause: &str, now: Nanos, cx: &mut Context) {
+    pub fn handle_lost(&mut self, loss: &Loss, now: Nanos, cx: &mut Context) {
         if self.client.is_aborted() {
             return;
         }
-        let id = self.client.id();
+        let (id, cause) = (self.client.id(), self.describe(loss));
         cx.meter.lost_connection();
         if cx.program.load.reconnect {
             cx.report(Report::Reconnecting(format!("client {id}: {cause}")));
@@ -332,7 +332,10 @@ impl<'p> Slot<'p> {
             None => String::new(),
         };
         let text = format!("client {id} aborted{place}; {cause}");
-        let remedy = Some("see the server's log; --reconnect carries on after a lost connection");
+        let remedy = Some(match loss {
+            Loss::Replies(Disconnect::OnConnect { .. }) => "correct the SQL of --on-connect",
+            _ => "see the server's log; --reconnect carries on after a lost connection",
+        });
         self.client.abort(Abort { cause: None, text, remedy }, &mut cx.host(&mut self.tally));
     }
 

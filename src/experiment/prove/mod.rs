@@ -5,12 +5,13 @@
 
 mod handicap;
 mod slices;
+mod slicing;
 
 use self::handicap::Work;
 use self::slices::{SliceSorter, SortedSide};
+use self::slicing::{Gauge, Slicing};
 use super::executor::{ClientMode, Turn};
 use super::live::{LiveExecutor, Rules};
-use super::method::ROUNDS_MIN;
 use super::order::TurnOrder;
 use super::plan::measured_time;
 use super::progress::ExperimentProgress;
@@ -18,10 +19,9 @@ use super::warnings::{self, Warnings};
 use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan, warm};
 use crate::analysis::comparisons;
 use crate::caller::Caller;
-use crate::engine::Measurement;
 use crate::plan::{ObservePlan, ProfilePlan, RunPlan, ServerPlan, SetupPlan, Wait};
 use crate::record::{
-    Alternation, ClientBound, ComparePoint, Conclusion, Estimate, Method, Point, Prove,
+    Alternation, ClientBound, ComparePoint, Comparison, Conclusion, Estimate, Method, Point, Prove,
 };
 use crate::record::{Record, Renewal, Side, Spinning, Warning, WarningCode};
 use crate::script::Rng;
@@ -29,13 +29,6 @@ use crate::time::Nanos;
 
 const NAMES: [&str; 3] = ["the normal client", "the handicapped client", "the spinning client"];
 const CEILING_TIME: Nanos = Nanos::secs(1);
-const ROUNDS: u32 = 20;
-/// Shorter slices cancel more noise, but each interval costs the controlling thread CPU time. This
-/// length does not keep step with the 100 ms period of a CPU quota.
-const SLICE: Nanos = Nanos::millis(92);
-const SLICE_MIN: Nanos = Nanos::millis(20);
-/// So that the quarter which is left out holds what was in flight at the switch.
-const SLICE_LATENCIES: f64 = 4.0;
 
 pub fn run(plan: &ProvePlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
     let (point, side) = (Point::of(&plan.run.load), [SidePlan::lone(plan.run.clone())]);
@@ -69,8 +62,9 @@ pub(super) fn measure(
     work.add(&ordinary);
     let mut modes = vec![ClientMode::Normal, ClientMode::Handicapped(work.handicap())];
     modes.extend((executor.could_spin() && point.rate.is_none()).then_some(ClientMode::Spinning));
-    let (slice, rounds, turns) = divide(plan, &ordinary, modes.len());
+    let slicing = Slicing::of(plan, &ordinary, modes.len());
     let judged = executor.record(0, ordinary);
+    let Slicing { slice, rounds, turns, .. } = slicing;
 
     let (mut orders, sides) =
         (TurnOrder::new(Rng::seeded(plan.run.load.seed)), Vec::from_iter(0..modes.len()));
@@ -80,7 +74,7 @@ pub(super) fn measure(
         "expect about {:.0} s more",
         (slice.scaled(order.len() as f64) + CEILING_TIME).as_secs_f64()
     ));
-    let mut sorter = SliceSorter::new(slice, order, rounds, modes.len(), point.rate);
+    let mut sorter = SliceSorter::new(slicing, order, modes.len());
     let error = executor.switch(slice, &clients, &mut sorter).err();
 
     let side = |(name, sorted): (&str, SortedSide)| {
@@ -125,11 +119,17 @@ pub(super) fn measure(
     });
     let mut warnings = Warnings::default();
     warnings.add_side(&format!("at {point}"), &normal);
+    let lost_by_polling = match slicing.gauge {
+        Gauge::Schedule { .. } => 0.0,
+        Gauge::Count | Gauge::Cycle { .. } => work.lost_by_polling(),
+    };
+    let conclusion = conclusion(&comparison, &method, incomplete);
     let mut prove = Prove {
         tps: comparison.tps,
-        conclusion: comparison.conclusion,
-        to_settle: comparison.to_settle,
-        gain_at_most: gain_at_most(&comparison.tps, spinning.as_ref()).filter(|_| !incomplete),
+        conclusion,
+        to_settle: comparison.to_settle.filter(|_| conclusion == Conclusion::Inconclusive),
+        gain_at_most: gain_at_most(&comparison.tps, spinning.as_ref(), lost_by_polling)
+            .filter(|_| !incomplete),
         spinning,
         stopped: error.as_ref().map(ToString::to_string),
         ceiling_tps: None,
@@ -146,32 +146,28 @@ pub(super) fn measure(
     Ok((prove, error))
 }
 
-/// The length of a slice, the rounds, and each side's slices in a round. Slow transactions can
-/// make that more than the time that was asked for.
-fn divide(plan: &ProvePlan, ordinary: &Measurement, sides: usize) -> (Nanos, u32, u32) {
-    let per_side = Nanos(measured_time(&plan.run).0 / sides as u64);
-    let on_the_wire =
-        ordinary.breakdown.open_loop.as_ref().map_or(&ordinary.latency, |it| &it.service_ns);
-    let moments = on_the_wire.moments();
-    // The usual latency of a moment, not of a transaction, which shows stalls too.
-    let weighted = Nanos(moments.sum_squares.checked_div(moments.sum).unwrap_or(0) as u64);
-    let latency = Nanos(moments.mean().unwrap_or(0.0) as u64).max(weighted.min(SLICE));
-    let wanted = plan.precision.rounds.unwrap_or(ROUNDS);
-    // Two slices to a round balance its order.
-    let fitting = Nanos(per_side.0 / u64::from(2 * wanted)).clamp(SLICE_MIN, SLICE);
-    let slice = Nanos(fitting.max(latency.scaled(SLICE_LATENCIES)).0 & !3);
-    let slices = (per_side.0 / slice.0).min(u32::MAX.into()) as u32;
-    let rounds = plan.precision.rounds.unwrap_or(slices.clamp(ROUNDS_MIN, ROUNDS) & !1);
-    (slice, rounds, ((slices + rounds / 2) / rounds).max(1))
+/// The question is whether the handicap costs throughput, so how much it might add can stay open.
+fn conclusion(comparison: &Comparison, method: &Method, is_incomplete: bool) -> Conclusion {
+    let loses_little = comparison.tps.low >= -method.margin && !is_incomplete;
+    match comparison.conclusion {
+        Conclusion::Inconclusive if loses_little => Conclusion::Same,
+        other => other,
+    }
 }
 
 /// If doubling the client's work raises the time per transaction by a share s, and that time is
 /// convex in the work, a free client gains s / (1 - s) at most. That misses what the server pays
-/// to wake it, which the spinning client shows.
-fn gain_at_most(handicapped: &Estimate, spinning: Option<&Spinning>) -> Option<f64> {
+/// to wake it, which the spinning client shows, and the share of the time that is `lost_by_polling`.
+fn gain_at_most(
+    handicapped: &Estimate,
+    spinning: Option<&Spinning>,
+    lost_by_polling: f64,
+) -> Option<f64> {
     let s = (1.0 / (1.0 + handicapped.low) - 1.0).max(0.0);
     let awake = spinning.map_or(0.0, |spinning| spinning.tps.high.max(0.0));
-    (s < 1.0).then(|| (1.0 + awake) / (1.0 - s) - 1.0).filter(|gain| gain.is_finite())
+    (s < 1.0)
+        .then(|| (1.0 + awake) / (1.0 - s) / (1.0 - lost_by_polling) - 1.0)
+        .filter(|gain| gain.is_finite())
 }
 
 fn disagreement(prove: &Prove) -> Option<Warning> {

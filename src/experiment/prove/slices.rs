@@ -1,5 +1,6 @@
 //! Sorts the intervals of one switching load by the client that was at work in them.
 
+use super::slicing::{Gauge, Slicing};
 use crate::engine::{Measurement, Watcher};
 use crate::experiment::tally::{self, Tally};
 use crate::record::{Counts, Distribution, Interval, Phase, Round};
@@ -13,7 +14,7 @@ pub struct SliceSorter {
     /// Whose each slice is.
     order: Vec<usize>,
     slices_per_round: usize,
-    rate: Option<f64>,
+    gauge: Gauge,
     opening: Option<Nanos>,
     last_lag_ns: f64,
     /// By side.
@@ -28,6 +29,28 @@ struct RoundSoFar {
     lag_growth_ns: f64,
 }
 
+impl RoundSoFar {
+    fn finish(mut self, gauge: Gauge) -> (Round, Measurement) {
+        let mut round = self.tally.take();
+        let mut figures = tally::round_figures(&round);
+        let succeeded = round.transactions.succeeded as f64;
+        figures.tps = match gauge {
+            _ if figures.tps == 0.0 => 0.0,
+            Gauge::Count => figures.tps,
+            Gauge::Cycle { clients } => {
+                let cycles: Nanos = round.loops.iter().map(|activity| activity.cycle_ns).sum();
+                f64::from(clients) * succeeded / cycles.max(Nanos(1)).as_secs_f64()
+            }
+            Gauge::Schedule { rate } => {
+                let kept = 1.0 - self.lag_growth_ns / round.window.0 as f64;
+                rate * kept * succeeded / round.transactions.ended() as f64
+            }
+        };
+        tally::fold_series(&mut round);
+        (figures, round)
+    }
+}
+
 #[derive(Default)]
 pub struct SortedSide {
     pub rounds: Vec<Round>,
@@ -35,18 +58,12 @@ pub struct SortedSide {
 }
 
 impl SliceSorter {
-    pub fn new(
-        slice: Nanos,
-        order: Vec<usize>,
-        rounds: u32,
-        sides: usize,
-        rate: Option<f64>,
-    ) -> Self {
+    pub fn new(slicing: Slicing, order: Vec<usize>, sides: usize) -> Self {
         Self {
-            slice,
-            slices_per_round: order.len() / rounds as usize,
+            slice: slicing.slice,
+            slices_per_round: sides * slicing.turns as usize,
             order,
-            rate,
+            gauge: slicing.gauge,
             opening: None,
             last_lag_ns: 0.0,
             current: (0..sides).map(|_| RoundSoFar::default()).collect(),
@@ -56,19 +73,7 @@ impl SliceSorter {
 
     /// A round in which any side finished nothing compares nothing, and is left out.
     fn end_round(&mut self) {
-        let finish = |so_far: &mut RoundSoFar| {
-            let RoundSoFar { mut tally, lag_growth_ns } = std::mem::take(so_far);
-            let mut round = tally.take();
-            let mut figures = tally::round_figures(&round);
-            if let Some(rate) = self.rate.filter(|_| figures.tps > 0.0) {
-                // The number of arrivals is chance. How far the schedule advanced is not.
-                let Counts { succeeded, .. } = round.transactions;
-                let kept = 1.0 - lag_growth_ns / round.window.0 as f64;
-                figures.tps = rate * kept * succeeded as f64 / round.transactions.ended() as f64;
-            }
-            tally::fold_series(&mut round);
-            (figures, round)
-        };
+        let finish = |so_far: &mut RoundSoFar| std::mem::take(so_far).finish(self.gauge);
         let ended: Vec<_> = self.current.iter_mut().map(finish).collect();
         if ended.iter().all(|(figures, _)| figures.tps > 0.0) {
             for (side, (figures, round)) in self.sides.iter_mut().zip(ended) {

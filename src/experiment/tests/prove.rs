@@ -42,9 +42,15 @@ fn a_spinning_side_shows_what_waking_costs_and_can_contradict_the_verdict() {
         (stand_in.verdict.client_bound, stand_in.verdict.client_cost_at_most) =
             (ClientBound::No, Some(0.02));
     });
-    // The stand-in rounds to whole transactions, of which an interval holds about 45.
-    assert!((prove.spinning.as_ref().unwrap().tps.change - 0.15).abs() < 0.02);
+    assert!((prove.spinning.as_ref().unwrap().tps.change - 0.15).abs() < 1e-3);
     assert!((0.16..0.19).contains(&prove.gain_at_most.unwrap()));
     assert_eq!(prove.warnings[0].code, WarningCode::BoundDisagrees);
     assert_says(&report(Record::Prove(prove.into())), "the server pays for waking it");
+}
+
+#[test]
+fn a_few_transactions_to_a_slice_are_not_rounded() {
+    // An interval holds one transaction of either client.
+    let prove = proof(Nanos::micros(4990), Nanos::ZERO, |_| {});
+    assert!((prove.tps.change + 10.0 / 5010.0).abs() < 1e-5, "{:?}", prove.tps);
 }

@@ -130,7 +130,8 @@ impl Executor for StandIn<'_> {
             client: self.client,
             start: self.now,
         };
-        let transactions = ((self.tps)(&driven) * turn.length.as_secs_f64()).round() as u64;
+        let tps = (self.tps)(&driven);
+        let transactions = (tps * turn.length.as_secs_f64()).round() as u64;
         self.turns.push(driven);
         self.now += turn.lead_in + turn.length;
         self.work[side].0 += transactions;
@@ -141,7 +142,8 @@ impl Executor for StandIn<'_> {
         measurement.transactions.succeeded = transactions;
         self.latency.into_iter().for_each(|latency| measurement.latency.record(latency));
         let cpu_ns = Nanos(CLIENT_CPU.0 * transactions);
-        measurement.loops.push(Activity { cpu_ns, transactions, ..Activity::default() });
+        let cycle_ns = Nanos::from_secs_f64(f64::from(point.clients) * transactions as f64 / tps);
+        measurement.loops.push(Activity { cpu_ns, cycle_ns, transactions, ..Activity::default() });
         Ok(measurement)
     }
 

@@ -1,7 +1,7 @@
 use super::compare::{remedy, turn_taking};
 use super::{client, closing, estimate_data, interval, percent, point_data};
 use super::{server, share, span, tps, workload};
-use crate::record::{Conclusion, Estimate, Point, Prove, Renewal, Run, Side, Unit};
+use crate::record::{ClientBound, Conclusion, Estimate, Point, Prove, Renewal, Run, Side, Unit};
 use crate::report::table::{Block, Cell, Row, Table};
 use crate::time::Nanos;
 
@@ -62,14 +62,22 @@ fn meaning(prove: &Prove) -> String {
         .spinning
         .as_ref()
         .is_some_and(|it| it.tps.low > 0.0 && it.tps.change > prove.method.margin);
+    let run = &prove.normal.run;
+    let may_be_late = run.plan.load.rate.is_some() && run.verdict.client_bound != ClientBound::No;
     match prove.conclusion {
+        Conclusion::Same | Conclusion::Faster if may_be_late => {
+            "At twice the CPU per transaction, tps does not fall. But the client may add to the \
+             latency; see the verdict of a plain run."
+                .into()
+        }
         Conclusion::Same | Conclusion::Faster if waking_matters => {
             "The client's work is not the limit, but the server pays for waking it: one that \
              spins gets more done. Give --wait spin."
                 .into()
         }
         Conclusion::Same => format!(
-            "The client is not the limit: at twice the CPU per transaction, tps stays within {}.",
+            "The client is not the limit: at twice the CPU per transaction, it loses {} of its \
+             tps at most.",
             share(prove.method.margin)
         ),
         Conclusion::Slower => "The client has less than twofold headroom: at twice the CPU per \

@@ -52,6 +52,7 @@ fn its_errors_are_reported_and_nothing_runs_without_it() {
             let program = load(&db, flags).args(["--on-connect", sql]);
             let output = program.script("insert into t values (1)").run();
             output.assert_code(code).assert_stderr_has("--on-connect").assert_stderr_has(cause);
+            output.assert_lacks("--reconnect");
         }
     }
     assert_eq!(db.count("t"), 0);
