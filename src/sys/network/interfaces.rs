@@ -1,17 +1,14 @@
-//! Whether an address may lead back to this machine.
+//! Where Linux's network interfaces lead.
 
 use std::fs;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
+use std::net::IpAddr;
 use std::path::Path;
 
 use nix::ifaddrs::getifaddrs;
 use nix::sys::socket::SockaddrStorage;
 
-/// True for the machine's own addresses, for a container's network, and where there is no telling.
-pub fn may_be_this_machine(peer: IpAddr) -> bool {
-    let Some(own) = source_for(peer).filter(|&own| own != peer && !peer.is_loopback()) else {
-        return true;
-    };
+/// Whether what is sent from `own` to `peer` may never leave the machine.
+pub fn may_stay_inside(own: IpAddr, peer: IpAddr) -> bool {
     let interfaces = || getifaddrs().into_iter().flatten();
     if interfaces().any(|interface| ip_of(interface.address) == Some(peer)) {
         return true;
@@ -20,17 +17,8 @@ pub fn may_be_this_machine(peer: IpAddr) -> bool {
         let is_neighbour =
             ip_of(interface.netmask).is_none_or(|mask| (bits(own) ^ bits(peer)) & bits(mask) == 0);
         let device = Path::new("/sys/class/net").join(interface.interface_name);
-        cfg!(target_os = "linux") && leads_to_containers(&device, is_neighbour)
+        leads_to_containers(&device, is_neighbour)
     })
-}
-
-/// Connecting a datagram socket chooses a route, and sends nothing.
-fn source_for(peer: IpAddr) -> Option<IpAddr> {
-    let any: IpAddr =
-        if peer.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
-    let socket = UdpSocket::bind((any, 0)).ok()?;
-    socket.connect((peer, 9)).ok()?;
-    Some(socket.local_addr().ok()?.ip())
 }
 
 /// A veth has neither hardware nor a type; bonds, VLANs and bridges name theirs.
@@ -57,6 +45,7 @@ fn bits(ip: IpAddr) -> u128 {
 
 #[cfg(test)]
 mod tests {
+    use super::super::may_be_this_machine;
     use super::*;
 
     #[test]
