@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ExperimentError;
-use crate::engine::{Handicap, Measurement, Watcher};
+use crate::engine::{Behaviour, Handicap, Measurement, Waiting, Watcher};
 use crate::profile::Sampled;
 use crate::record::{Point, Run, Usage};
 use crate::time::Nanos;
@@ -43,6 +43,9 @@ pub trait Executor {
         clients: &[ClientMode],
         watcher: &mut dyn Watcher,
     ) -> Result<(), ExperimentError>;
+
+    /// An ordinary turn of the first side, with this client.
+    fn drive_as(&mut self, client: ClientMode, turn: Turn) -> Result<Measurement, ExperimentError>;
 
     /// Whether the first side's loops sleep although they have their cores to themselves.
     fn could_spin(&self) -> bool;
@@ -95,4 +98,14 @@ pub enum ClientMode {
     Normal,
     Handicapped(Handicap),
     Spinning,
+}
+
+impl ClientMode {
+    pub fn behaviour(self, normal: Behaviour) -> Behaviour {
+        match self {
+            Self::Normal => normal,
+            Self::Handicapped(handicap) => Behaviour { handicap, ..normal },
+            Self::Spinning => Behaviour { waiting: Waiting::Spin, ..normal },
+        }
+    }
 }

@@ -68,14 +68,18 @@ pub fn fold_series(round: &mut Measurement) {
         phase: Phase::Measure,
         length_ns: round.window,
         latency_ns: round.latency.summary(),
-        mean_lag_ns: round.breakdown.lag_ns.as_ref().and_then(|lag| lag.moments().mean()),
         loops: round.loops.clone(),
         ..Interval::default()
     };
+    let mut lag_ns = None;
     for part in round.series.iter().filter(|part| part.phase == Phase::Measure) {
         step.transactions.merge(&part.transactions);
         step.outage_ns += part.outage_ns;
+        if let Some(mean) = part.mean_lag_ns {
+            *lag_ns.get_or_insert(0.0) += mean * part.transactions.succeeded as f64;
+        }
     }
+    step.mean_lag_ns = lag_ns.map(|sum| sum / step.transactions.succeeded as f64);
     step.keep_worst_loops();
     round.series = vec![step];
 }

@@ -51,11 +51,14 @@ fn a_tip_names_no_hidden_abbreviation() {
 }
 
 #[test]
-fn pgbenchs_help_lists_no_subcommands() {
+fn pgbenchs_help_lists_no_subcommands_and_its_version_is_pgbenchs() {
     let dir = tempfile::tempdir().unwrap();
     let link = dir.path().join("pgbench");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rawbench"), &link).unwrap();
-    let output = Program::new(link).arg("--help").run();
+    let output = Program::new(&link).arg("--help").run();
     output.assert_success().assert_stdout_has("Usage: pgbench").assert_lacks("Commands:");
     output.assert_lacks("COMMAND>");
+    let version = Program::new(&link).arg("--version").run().stdout;
+    let words: Vec<_> = version.split_whitespace().collect();
+    assert_eq!([words[2], words[words.len() - 1]], ["18.0"; 2]);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::TELLING_COUNTERS;
-use crate::engine::{Behaviour, EngineError, Measurement, Switching, Waiting, Watcher, Window};
+use crate::engine::{EngineError, Measurement, Switching, Watcher, Window};
 use crate::experiment::executor::{ClientMode, Turn};
 use crate::observe::{Observer, ServerWork};
 use crate::plan::{Length, Warmup};
@@ -27,11 +27,7 @@ impl ClientSet {
     pub fn switching_window(&self, slice: Nanos, clients: &[ClientMode]) -> Window {
         let length = Nanos(slice.0 * clients.len() as u64);
         let window = self.window(Turn { lead_in: slice, length, counts: true });
-        let behaviour = |mode: &ClientMode| match *mode {
-            ClientMode::Normal => window.behaviour,
-            ClientMode::Handicapped(handicap) => Behaviour { handicap, ..window.behaviour },
-            ClientMode::Spinning => Behaviour { waiting: Waiting::Spin, ..window.behaviour },
-        };
+        let behaviour = |mode: &ClientMode| mode.behaviour(window.behaviour);
         let switching = Switching { slice, behaviours: clients.iter().map(behaviour).collect() };
         Window { tick: Nanos(slice.0 / 4), switching: Some(switching), ..window }
     }

@@ -329,6 +329,14 @@ impl Executor for LiveExecutor {
         self.check(0, &measurement)
     }
 
+    fn drive_as(&mut self, client: ClientMode, turn: Turn) -> Result<Measurement, ExperimentError> {
+        let clients = self.clients(0)?;
+        let window = clients.window(turn);
+        let window = Window { behaviour: client.behaviour(window.behaviour), ..window };
+        let measurement = clients.measure(window, false, None)?;
+        self.check(0, &measurement).map(|()| measurement)
+    }
+
     fn could_spin(&self) -> bool {
         let waiting =
             self.sides[0].clients.as_ref().map(|it| it.window(Turn::default()).behaviour.waiting);

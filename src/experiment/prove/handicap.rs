@@ -7,13 +7,15 @@ use crate::time::Nanos;
 /// Above this many writes per transaction, nothing is pipelined. A window's edges keep it below 1.
 const UNBATCHED_WRITES: f64 = 0.9;
 
-/// All that the normal client's loops have done so far.
-#[derive(Debug, Default)]
+/// All that the normal client's loops did in one window.
+#[derive(Debug)]
 pub struct Work(Activity);
 
 impl Work {
-    pub fn add(&mut self, measurement: &Measurement) {
-        measurement.loops.iter().for_each(|activity| self.0.merge(activity));
+    pub fn of(measurement: &Measurement) -> Self {
+        let mut all = Activity::default();
+        measurement.loops.iter().for_each(|activity| all.merge(activity));
+        Self(all)
     }
 
     /// Empty polls are free, unless the loops have to queue for their CPUs: they then use up time

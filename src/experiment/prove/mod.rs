@@ -6,28 +6,25 @@
 mod handicap;
 mod slices;
 mod slicing;
+mod turns;
 
-use self::handicap::Work;
-use self::slices::{SliceSorter, SortedSide};
 use self::slicing::{Gauge, Slicing};
-use super::executor::{ClientMode, Turn};
+use self::turns::{NAMES, Turns};
+use super::executor::Turn;
 use super::live::{LiveExecutor, Rules};
-use super::order::TurnOrder;
 use super::plan::measured_time;
 use super::progress::ExperimentProgress;
-use super::warnings::{self, Warnings};
-use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan, warm};
+use super::warnings::Warnings;
+use super::{Executor, ExperimentError, ExperimentOutcome, ProvePlan, SidePlan};
 use crate::analysis::comparisons;
 use crate::caller::Caller;
 use crate::plan::{ObservePlan, ProfilePlan, RunPlan, ServerPlan, SetupPlan, Wait};
 use crate::record::{
     Alternation, ClientBound, ComparePoint, Comparison, Conclusion, Estimate, Method, Point, Prove,
 };
-use crate::record::{Record, Renewal, Side, Spinning, Warning, WarningCode};
-use crate::script::Rng;
+use crate::record::{Record, Renewal, Spinning, Warning, WarningCode};
 use crate::time::Nanos;
 
-const NAMES: [&str; 3] = ["the normal client", "the handicapped client", "the spinning client"];
 const CEILING_TIME: Nanos = Nanos::secs(1);
 
 pub fn run(plan: &ProvePlan, caller: &Caller) -> Result<ExperimentOutcome, ExperimentError> {
@@ -50,45 +47,13 @@ pub(super) fn measure(
     plan: &ProvePlan,
     progress: &mut ExperimentProgress,
 ) -> Result<(Prove, Option<ExperimentError>), ExperimentError> {
-    let (point, time) = (Point::of(&plan.run.load), measured_time(&plan.run));
-    progress.round(point, 0, 1);
-    executor.begin_round(0)?;
-    executor.open(&[0], point)?;
-    let warmths = warm::warm(executor, &[0], point.clients, plan.run.warmup, progress)?;
-    // An ordinary window gives the verdict, and the work that the handicap repeats.
-    let ordinary = executor
-        .drive(0, Turn::measured(time.scaled(0.15).clamp(Nanos::millis(200), Nanos::secs(5))))?;
-    let mut work = Work::default();
-    work.add(&ordinary);
-    let mut modes = vec![ClientMode::Normal, ClientMode::Handicapped(work.handicap())];
-    modes.extend((executor.could_spin() && point.rate.is_none()).then_some(ClientMode::Spinning));
-    let slicing = Slicing::of(plan, &ordinary, modes.len());
-    let judged = executor.record(0, ordinary);
-    let Slicing { slice, rounds, turns, .. } = slicing;
-
-    let (mut orders, sides) =
-        (TurnOrder::new(Rng::seeded(plan.run.load.seed)), Vec::from_iter(0..modes.len()));
-    let order: Vec<_> = (0..rounds * turns).flat_map(|_| orders.draw(&sides)).collect();
-    let clients: Vec<_> = order.iter().map(|&side| modes[side]).collect();
-    progress.line(format_args!(
-        "expect about {:.0} s more",
-        (slice.scaled(order.len() as f64) + CEILING_TIME).as_secs_f64()
-    ));
-    let mut sorter = SliceSorter::new(slicing, order, modes.len());
-    let error = executor.switch(slice, &clients, &mut sorter).err();
-
-    let side = |(name, sorted): (&str, SortedSide)| {
-        let mut run = executor.record(0, sorted.total.get());
-        (run.verdict, run.observation) = (judged.verdict.clone(), judged.observation.clone());
-        run.warnings.clone_from(&judged.warnings);
-        Side { variant: name.into(), rounds: sorted.rounds, run }
-    };
-    let sides = NAMES.into_iter().zip(sorter.sides).map(side).collect();
+    let Turns { work, slicing, sides, cold_start, error } = Turns::take(executor, plan, progress)?;
+    let (point, Slicing { slice, rounds, .. }) = (Point::of(&plan.run.load), slicing);
     let method = Method {
         alternation: Alternation::Slices,
         renewal: Renewal::Nothing,
         rounds,
-        time_ns: time,
+        time_ns: measured_time(&plan.run),
         margin: plan.precision.margin,
         comparisons: 1,
         seed: plan.run.load.seed,
@@ -141,7 +106,7 @@ pub(super) fn measure(
         warnings: warnings.finish().collect(),
     };
     prove.warnings.extend(disagreement(&prove));
-    prove.warnings.extend(warnings::capped(plan.run.warmup).filter(|_| !warmths[0].is_settled));
+    prove.warnings.extend(cold_start);
     executor.close()?;
     Ok((prove, error))
 }

@@ -192,6 +192,11 @@ impl Executor for StandIn<'_> {
         Ok(())
     }
 
+    fn drive_as(&mut self, client: ClientMode, turn: Turn) -> Result<Measurement, ExperimentError> {
+        self.client = client;
+        self.drive(0, turn)
+    }
+
     fn could_spin(&self) -> bool {
         self.could_spin
     }

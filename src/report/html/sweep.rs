@@ -43,7 +43,8 @@ fn write_capacity(out: &mut Html, capacity: &Capacity) {
         None => (Tone::Bad, "No rate that was tried meets the conditions".into()),
     };
     let peak = format!("Without a rate, it reached {} tps.", units::grouped(capacity.peak_tps));
-    widgets::callout(out, tone, &headline, &Vec::from_iter(capacity.limit.iter().chain([&peak])));
+    let limit = capacity.limit.iter().map(|limit| format!("Limit: {limit}."));
+    widgets::callout(out, tone, &headline, &Vec::from_iter(limit.chain([peak])));
 }
 
 /// A dot for each try, since a rate may be tried twice.

@@ -43,6 +43,13 @@ fn a_script_that_ends_in_a_pause_is_handicapped_too() {
 }
 
 #[test]
-fn under_a_rate_all_clients_share_the_connections() {
-    with_temp_server("prove -S -c 60 -R 2000 -T 1 --rounds 2 --warmup 0").run().assert_success();
+fn under_a_rate_all_clients_share_the_connections_and_each_has_a_whole_record() {
+    let line = "prove -S -b select-only -c 60 -R 2000 -T 2 --rounds 2 --warmup 0.1";
+    let record = with_temp_server(line).json().run().assert_success().json();
+    let figures = "/started_at /warmup/succeeded /lag_ns/mean /open_loop/service_ns/p50 \
+                   /scripts/1/share/latency_ns/p50 /rows/statements /series/0/mean_lag_ns";
+    for (side, figure) in figures.split(' ').flat_map(|it| [("normal", it), ("handicapped", it)]) {
+        let value = record[side]["run"].pointer(figure).and_then(|value| value.as_f64());
+        assert!(value > Some(0.0), "{figure} of {side}");
+    }
 }
