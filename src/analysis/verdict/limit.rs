@@ -28,7 +28,7 @@ impl Limit {
         let tells_running = server.waits.is_some_and(|waits| waits.shows_client_waits);
         let top = top_wait(&shares).filter(|&(kind, _)| tells_running || kind != Waits::RUNNING);
         let queue_for_cpu = backends.and_then(|it| it.queued_share()).is_some_and(|it| it > 0.5);
-        let cpu = if sharing.has_strangers() { Self::SharedCpu } else { Self::Cpu };
+        let cpu = if sharing.strangers_at_server().is_some() { Self::SharedCpu } else { Self::Cpu };
         match top {
             Some(("Lock", event)) => Self::Lock(event.into()),
             _ if server.cpu_is_full() && !run.server.is_null() => Self::Cpu,

@@ -19,7 +19,8 @@ pub struct Sharing {
     /// What everything else used of the client's CPUs, if the host tells.
     pub others: Option<f64>,
     /// The share of the client's and the server's CPUs that went to neither, if both are seen.
-    pub strangers: Option<f64>,
+    strangers: Option<f64>,
+    strangers_at_server: Option<f64>,
     /// Whether it may have been the server that kept the loops from their CPUs.
     pub server_in_the_way: bool,
     /// Whether client and server have CPUs in common, and fill them.
@@ -49,8 +50,14 @@ impl Sharing {
         }
     }
 
-    pub fn has_strangers(&self) -> bool {
-        self.strangers.is_some_and(|share| share >= STRANGERS_MIN)
+    /// The share that other processes took of the client's and the server's CPUs, if it matters.
+    pub fn strangers(&self) -> Option<f64> {
+        self.strangers.filter(|&share| share >= STRANGERS_MIN)
+    }
+
+    /// The same of the server's CPUs alone.
+    pub fn strangers_at_server(&self) -> Option<f64> {
+        self.strangers_at_server.filter(|&share| share >= STRANGERS_MIN)
     }
 
     fn with_backends(self, run: &Run, host: &HostLoad, backends: &BackendLoad) -> Self {
@@ -65,7 +72,12 @@ impl Sharing {
             host.client_cpus.iter().partition(|cpu| server_cpus.contains(cpu));
         all.extend(server_cpus);
         let strangers = used(host, &all).map_or(0.0, |used| (used - both).max(0.0));
-        let apart = Self { strangers: Some(strangers / all.len().max(1) as f64), ..self };
+        let share = strangers / all.len().max(1) as f64;
+        let at_server = match common.is_empty() {
+            true => used(host, server_cpus).map(|used| (used - server) / server_cpus.len() as f64),
+            false => Some(share),
+        };
+        let apart = Self { strangers: Some(share), strangers_at_server: at_server, ..self };
         if common.is_empty() && !fills_quota {
             return apart;
         }

@@ -260,8 +260,9 @@ fn server_facts(Evidence { run, server, .. }: &Evidence) -> Option<String> {
 }
 
 fn stranger_facts(Evidence { sharing, .. }: &Evidence) -> Option<String> {
-    let share = percent(sharing.strangers.filter(|_| sharing.has_strangers())?);
-    Some(format!("other processes took {share} of the CPUs that client and server run on"))
+    let of_all = sharing.strangers().map(|share| (share, "CPUs that client and server run on"));
+    let (share, cpus) = of_all.or(sharing.strangers_at_server().map(|it| (it, "server's CPUs")))?;
+    Some(format!("other processes took {} of the {cpus}", percent(share)))
 }
 
 fn schedule_facts(Evidence { span, lateness, .. }: &Evidence) -> Option<String> {

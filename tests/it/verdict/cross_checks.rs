@@ -87,6 +87,16 @@ fn other_processes_are_named_and_a_huge_bound_is_not_printed() {
 }
 
 #[test]
+fn other_processes_on_the_servers_cpu_alone_are_named_in_the_limit() {
+    let run = assessed("heavy-query", |run| {
+        let backends = &mut run.observation.backends.as_mut().unwrap().each;
+        backends.iter_mut().for_each(|it| it.usage.cpu = it.usage.cpu.scaled(0.78));
+    });
+    assert_verdict(&run, No, "server CPU, shared with other processes");
+    assert_verdict(&run, No, "% of the server's CPUs");
+}
+
+#[test]
 fn time_that_a_hypervisor_takes_from_a_spinning_loop_is_met_with_sleep() {
     let run = assessed("select-8-spin", |run| {
         let host = run.observation.host.as_mut().unwrap();
