@@ -223,7 +223,7 @@ fn no_causes(trial: &Trial) -> bool {
     20 * listing <= trial.count as usize
 }
 
-/// The verdict's situations. A client that is at least partly the limit must come out slower.
+/// Each of the verdict's situations must reach its right conclusion in time.
 fn prove(trial: &Trial) -> bool {
     const PATIENCE: Duration = Duration::from_secs(40);
     let testbed = Testbed::start();

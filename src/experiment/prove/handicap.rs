@@ -59,7 +59,7 @@ mod tests {
     }
 
     #[test]
-    fn empty_polls_cost_only_as_far_as_the_activityqueues_for_its_cpu() {
+    fn empty_polls_cost_only_as_far_as_the_loop_queues_for_its_cpu() {
         let cost = |wall_ms| {
             let [wall_ns, cpu_ns, spin_ns] = [wall_ms, 100, 80].map(Nanos::millis);
             let activity =

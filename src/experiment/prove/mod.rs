@@ -111,12 +111,11 @@ pub(super) fn measure(
     Ok((prove, error))
 }
 
-/// The question is whether the handicap costs throughput, so how much it might add can stay open.
+/// The question is whether the handicap costs throughput, so how much it adds can stay open.
 fn conclusion(comparison: &Comparison, method: &Method, is_incomplete: bool) -> Conclusion {
-    let loses_little = comparison.tps.low >= -method.margin && !is_incomplete;
-    match comparison.conclusion {
-        Conclusion::Inconclusive if loses_little => Conclusion::Same,
-        other => other,
+    match comparison.tps.low.abs() <= method.margin && !is_incomplete {
+        true => Conclusion::Same,
+        false => comparison.conclusion,
     }
 }
 

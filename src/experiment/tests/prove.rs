@@ -54,3 +54,17 @@ fn a_few_transactions_to_a_slice_are_not_rounded() {
     let prove = proof(Nanos::micros(4990), Nanos::ZERO, |_| {});
     assert!((prove.tps.change + 10.0 / 5010.0).abs() < 1e-5, "{:?}", prove.tps);
 }
+
+#[test]
+fn a_handicapped_client_is_faster_only_if_surely_beyond_the_margin() {
+    for (lead, conclusion) in [(1.05, Conclusion::Same), (1.2, Conclusion::Faster)] {
+        let Experiment::Prove(plan) = parse("prove -S -T 20") else { unreachable!() };
+        let mut stand_in = StandIn::new(|turn| match turn.client {
+            ClientMode::Normal => 1e5,
+            _ => 1e5 * (lead + if turn.start < Nanos::secs(14) { 0.02 } else { -0.02 }),
+        });
+        let prove = prove::measure(&mut stand_in, &plan, &mut ExperimentProgress::default());
+        let prove = prove.unwrap().0;
+        assert!(prove.tps.high > 0.05 && prove.conclusion == conclusion, "{:?}", prove.tps);
+    }
+}
