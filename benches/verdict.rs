@@ -26,6 +26,8 @@ const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 const OBSERVING_SHARE_MAX: f64 = 0.01;
 /// Three clients take turns this often, which cancels the machine's noise.
 const TURNS_PER_SECOND: u32 = 12;
+/// Each follows each other once, since a turn inherits the server's state from the one before.
+const TURN_ORDER: [usize; 6] = [0, 1, 2, 0, 2, 1];
 const CONNECTING: Nanos = Nanos::millis(700);
 /// Turns begin this long before the window, so that every turn in it follows another.
 const LEAD_IN: Nanos = Nanos::millis(500);
@@ -135,7 +137,8 @@ fn take_turns(clients: &mut [Running], row: &Arrangement, length: Duration) {
     let all = 0..clients.len();
     all.clone().for_each(|index| signal(clients, index, Signal::SIGSTOP));
     let (began, turn) = (Instant::now(), Duration::from_secs(1) / TURNS_PER_SECOND);
-    for (count, index) in (1..=length.div_duration_f64(turn) as u32).zip(all.clone().cycle()) {
+    let turns = 1..=length.div_duration_f64(turn) as u32;
+    for (count, index) in turns.zip(TURN_ORDER.into_iter().cycle()) {
         signal(clients, index, Signal::SIGCONT);
         thread::sleep((turn * count).saturating_sub(began.elapsed()));
         signal(clients, index, Signal::SIGSTOP);
