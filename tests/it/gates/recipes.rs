@@ -136,7 +136,11 @@ fn the_capacity_search_confirms_a_rate_below_the_peak_and_its_command_runs() {
     let line = CAPACITY.lines().find_map(|line| line.strip_prefix("$ rawbench ")).unwrap();
     let line = edited(
         line,
-        &[("-c 32 -T 1", "-c 8 -T 0.3 --warmup 0"), (" --temp-server", ""), ("p99<5ms", "p50<1s")],
+        &[
+            ("-c 32 -T 1", "-c 8 -T 0.3 --warmup 0"),
+            (" --temp-server --cores 1 --pin-backends apart", ""),
+            ("p99<5ms", "p50<1s"),
+        ],
     );
     let output = against(&server, &line).json().run();
     output.assert_success().assert_stdout_has("It passed twice").assert_stdout_has("try -c 16");
