@@ -98,10 +98,11 @@ impl Napper {
             |replies: f64| elapsed.scaled(replies / period.ended.max(period.writes).max(1) as f64);
         self.round_trips = [self.round_trips[1], per_reply(in_flight as f64)];
         self.overshoot = Nanos(period.overshoot.0 / period.naps.max(1));
-        let limit = match self.depth > GATHERED_MIN && period.dry_visits > period.visits / 16 {
-            true => longest.scaled(0.7).max(per_reply(GATHERED_MIN.max(self.depth / 2) as f64)),
-            false => self.feeding_limit.scaled(1.1),
-        };
+        let mut limit = self.feeding_limit.scaled(1.1);
+        if self.depth > GATHERED_MIN && period.dry_visits > period.visits / 16 {
+            let gathering = per_reply(GATHERED_MIN.max(self.depth / 2) as f64);
+            limit = limit.min(longest.scaled(0.7).max(gathering));
+        }
         self.feeding_limit = limit.clamp(NAP_MIN, NAP_MAX);
     }
 }
@@ -155,21 +156,42 @@ mod tests {
         assert!((0..1000).all(|_| traffic.run(Nanos::micros(100), 1).is_none()));
     }
 
-    #[test]
-    fn naps_shorten_only_while_a_deep_pipeline_runs_dry() {
-        // 32 pipelines of 16, and a reply every 20 µs.
-        let (mut napper, mut now) = (Napper::new(16), Nanos::ZERO);
-        let mut nap_after = |millis: u64, has_run_dry| {
+    /// 32 pipelines of 16, and a reply every 20 µs.
+    struct DeepTraffic {
+        napper: Napper,
+        now: Nanos,
+    }
+
+    impl DeepTraffic {
+        fn new() -> Self {
+            Self { napper: Napper::new(16), now: Nanos::ZERO }
+        }
+
+        /// The last nap that was offered, in µs.
+        fn run(&mut self, millis: u64, has_run_dry: bool) -> Option<u64> {
             let each = (0..millis).map(|_| {
-                now += Nanos::millis(1);
-                napper.handle_ended(50, has_run_dry);
-                napper.handle_poll(now);
-                napper.poll_nap(1.0 / 3.0, 512, now)
+                self.now += Nanos::millis(1);
+                self.napper.handle_ended(50, has_run_dry);
+                self.napper.handle_poll(self.now);
+                self.napper.poll_nap(1.0 / 3.0, 512, self.now)
             });
             each.collect::<Vec<_>>().pop().flatten().map(Nanos::as_micros)
-        };
-        let naps = [nap_after(50, false), nap_after(100, true), nap_after(250, false)];
+        }
+    }
+
+    #[test]
+    fn naps_shorten_only_while_a_deep_pipeline_runs_dry() {
+        let mut traffic = DeepTraffic::new();
+        let naps = [traffic.run(50, false), traffic.run(100, true), traffic.run(250, false)];
         assert_eq!(naps, [1000, 160, 1000].map(Some));
+    }
+
+    #[test]
+    fn a_stall_does_not_undo_the_shortening() {
+        let mut traffic = DeepTraffic::new();
+        traffic.run(150, true);
+        traffic.now += Nanos::millis(800);
+        assert_eq!(traffic.run(1, true), Some(176));
     }
 
     #[test]
