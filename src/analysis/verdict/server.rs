@@ -7,6 +7,9 @@ use crate::record::{BackendLoad, Run, Waits};
 const SAMPLES_MIN: u64 = 10;
 /// Two sources contradict each other when their shares of the time lie this far apart.
 const DISAGREEMENT_MAX: f64 = 0.25;
+/// A server idles if it has nothing to do for this share of the time. A single other process on a
+/// loop's CPU leaves it idle for a little under half.
+const IDLING: f64 = 1.0 / 3.0;
 
 /// A source that another contradicts is left out.
 #[derive(Debug)]
@@ -47,8 +50,9 @@ impl<'r> ServerEvidence<'r> {
 
     /// Whether it was seen to have nothing to do for much of the time.
     pub fn idles(&self) -> bool {
-        let awaits_client = self.waits.and_then(Waits::client_share).map(|share| share >= 0.5);
-        awaits_client.or(self.cpu_share.map(|share| share <= 0.5)).unwrap_or(false)
+        let awaits_client = self.waits.and_then(Waits::client_share);
+        let idle = awaits_client.or(self.cpu_share.map(|share| 1.0 - share));
+        idle.is_some_and(|share| share >= IDLING)
     }
 }
 

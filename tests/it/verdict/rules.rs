@@ -126,6 +126,21 @@ fn one_saturated_interval_in_ten_rules_out_no() {
 }
 
 #[test]
+fn a_starved_loop_is_the_limit_unless_the_server_rides_out_its_stalls() {
+    let with_server_busy_for = |millis| {
+        assessed("busy-process", |run| {
+            run.observation.backends.as_mut().unwrap().each[0].usage.cpu = Nanos::millis(millis);
+            // A spinning loop's turns are short, so its stalls are all that holds the server up.
+            activities(run).for_each(|it| {
+                (it.wakeups, it.turnaround_ns) = (100 * it.wakeups, Nanos::ZERO);
+            });
+        })
+    };
+    assert_verdict(&with_server_busy_for(1140), Yes, "starved of CPU");
+    assert_verdict(&with_server_busy_for(1700), Partly, "saturated");
+}
+
+#[test]
 fn a_lock_held_over_round_trips_is_not_diluted_by_its_queue() {
     let crowded = |run: &mut Run| {
         made_remote(run);
