@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, ensure};
 use serde::Serialize;
@@ -40,14 +40,10 @@ impl Outputs {
     pub fn check(json: Option<&Destination>, presentation: &Presentation) -> Result<Self> {
         let [json, html] = [json, presentation.html.as_ref()].map(|it| it.map(Sink::check));
         let (json, html) = (json.transpose()?, html.transpose()?);
-        let collide = match (&json, &html) {
-            (Some(Sink::Stdout), Some(Sink::Stdout)) => true,
-            (Some(Sink::Regular(json)), Some(Sink::Regular(html))) => {
-                absolute(json).ok() == absolute(html).ok()
-            }
-            _ => false,
-        };
-        ensure!(!collide, "--json and --html write to the same place; give each its own file");
+        ensure!(
+            !matches!((&json, &html), (Some(Sink::Stdout), Some(Sink::Stdout))),
+            "--json and --html write to the same place; give each its own file"
+        );
         let provenance = without_secrets(&Provenance::from(presentation))?.into_owned();
         Ok(Self { json, html, provenance })
     }

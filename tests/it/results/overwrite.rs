@@ -1,4 +1,4 @@
-//! No output replaces an input, whatever names lead to it.
+//! No output replaces an input or another output, whatever names lead to it.
 
 use std::fs;
 
@@ -55,6 +55,38 @@ fn an_output_that_is_an_input_is_refused() {
     for (name, text) in inputs {
         assert_eq!(fs::read_to_string(dir.path().join(name)).unwrap(), text);
     }
+}
+
+#[test]
+fn two_outputs_in_one_file_are_refused() {
+    let run = |line: &str| {
+        let line = line.replace("rawbench", "exec \"$0\"") + " --null-server -S -T 0.1";
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("old"), "kept").unwrap();
+        let shell = Program::new("sh").args(["-c", &line, env!("CARGO_BIN_EXE_rawbench")]);
+        let output = shell.current_dir(&dir).run();
+        assert_eq!(fs::read_to_string(dir.path().join("old")).unwrap(), "kept", "{line}");
+        output
+    };
+    for line in [
+        "rawbench --json x --histogram-log x",
+        "rawbench --html old --histogram-log \"$PWD/old\"",
+        "mkdir d; rawbench --json x --html d/../x",
+        "ln -s . here; rawbench --json x --html here/x",
+        "mkdir d; ln -s ../x d/soft; rawbench --json x --histogram-log d/soft",
+        "ln old hard; rawbench --json hard --histogram-log old",
+        "rawbench --json - --histogram-log old >>old",
+        "rawbench -l --log-prefix log --json ./log.$$",
+        "rawbench -l --log-prefix log --group a= --group b= --histogram-log log.b.$$",
+        "rawbench --profile --profile-prefix p --html p.folded",
+        "rawbench sweep -c 1,2 --json x --html \"$PWD/x\"",
+        "rawbench compare --variant a= --variant b= --profile --profile-prefix p --json p.b.folded",
+    ] {
+        run(line).assert_code(1).assert_stderr_has("write to the same place");
+    }
+    run("rawbench --json /dev/null --histogram-log /dev/null").assert_success();
+    run("mkdir d; rawbench -l --log-prefix d/log --json log.$$ --html d/x --histogram-log x")
+        .assert_success();
 }
 
 #[test]
