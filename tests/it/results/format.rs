@@ -7,7 +7,8 @@ use rawbench::record::ResultFile;
 use serde_json::{Value, json};
 
 use super::{
-    LATER_SAMPLES, SAMPLES, capacity_sample, in_repository, pointers, sample, sample_path,
+    COMPRESSED_SAMPLES, LATER_SAMPLES, SAMPLES, compressed_sample, in_repository, pointers, sample,
+    sample_path,
 };
 use crate::support::{Database, Program, rawbench};
 
@@ -86,7 +87,8 @@ fn experiments_fit_the_schema_and_print_again_as_they_did() {
 #[test]
 fn files_of_format_1_open_whole_and_print() {
     let samples = SAMPLES.into_iter().chain(LATER_SAMPLES).map(|name| (name, sample(name)));
-    for (name, old) in samples.chain([("later-capacity", capacity_sample())]) {
+    for (name, old) in samples.chain(COMPRESSED_SAMPLES.map(|name| (name, compressed_sample(name))))
+    {
         validate(&old).unwrap_or_else(|error| panic!("{name}: {error}"));
         let read = |document: &Value| ResultFile::read(document.to_string().as_bytes()).unwrap();
         let new = serde_json::to_value(read(&old)).unwrap();

@@ -18,6 +18,10 @@ const SAMPLES: [&str; 5] = ["run", "merged", "sweep", "compare", "prove"];
 /// Files from a later build, which has more fields. These are never renewed either.
 const LATER_SAMPLES: [&str; 5] =
     ["later-run", "later-merged", "later-sweep", "later-compare", "later-prove"];
+/// The larger files: a search for capacity by that build, and a third build's groups, watches,
+/// short turns and workloads.
+const COMPRESSED_SAMPLES: [&str; 5] =
+    ["later-capacity", "third-run", "third-sweep", "third-compare", "third-prove"];
 
 fn in_repository(path: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), path].iter().collect()
@@ -31,9 +35,8 @@ fn sample(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(sample_path(name)).unwrap()).unwrap()
 }
 
-/// A search for capacity by the later build. It is compressed, as it holds a dozen runs.
-fn capacity_sample() -> Value {
-    let bytes = std::fs::read(sample_path("later-capacity").with_extension("json.gz")).unwrap();
+fn compressed_sample(name: &str) -> Value {
+    let bytes = std::fs::read(sample_path(name).with_extension("json.gz")).unwrap();
     let text = std::io::read_to_string(flate2::read::GzDecoder::new(&bytes[..])).unwrap();
     serde_json::from_str(&text).unwrap()
 }
