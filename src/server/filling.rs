@@ -36,6 +36,8 @@ impl Filling {
             return Ok(None);
         };
 
+        // Creating pgbench's tables can take long, so this does not wait for the files' turn.
+        setup.check_role(&state, Owner::Rawbench)?;
         let is_wanted = (self.has_pgbench_tables || setup.names_pgbench_tables())
             && !setup.creates_pgbench_tables();
         // If the clients' schema does not exist yet, the set-up must get the chance to create it.

@@ -34,6 +34,8 @@ const LIMITS: [(&str, u32); 6] = [
 
 /// What `SET` answers to a misspelt name.
 const UNDEFINED_OBJECT: SqlState = SqlState(*b"42704");
+/// What `SET ROLE` answers if the role does not exist, or if the user may not take it.
+const ROLE_REFUSED: [SqlState; 2] = [SqlState(*b"22023"), SqlState(*b"42501")];
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -121,7 +123,7 @@ impl Sessions {
     pub fn preview(&self, connector: &Connector) -> Result<SessionState, OpenError> {
         let mut statements: Vec<_> =
             self.on_connect.iter().flat_map(|sql| script::split_sql(sql)).collect();
-        let mut omitted = Vec::new();
+        let (mut omitted, mut role_error) = (Vec::new(), None);
         loop {
             let mut session = self.without_limits(connector).session()?;
             if self.on_connect.is_empty() {
@@ -133,13 +135,17 @@ impl Sessions {
                 Ok(()) => {
                     let state = SessionState::read(&mut session, &statements)?;
                     session.close();
-                    return Ok(SessionState { omitted, is_pooled, ..state });
+                    return Ok(SessionState { omitted, role_error, is_pooled, ..state });
                 }
                 // No set-up mends a typing error, and going on might act in the wrong schema.
                 Err(Failure::Rejected { index, error })
                     if ![SqlState::SYNTAX_ERROR, UNDEFINED_OBJECT].contains(&error.code) =>
                 {
-                    statements.remove(index);
+                    if state::sets_role(statements.remove(index))
+                        && ROLE_REFUSED.contains(&error.code)
+                    {
+                        role_error = Some(error.clone());
+                    }
                     omitted.push(error);
                     session.close();
                 }

@@ -14,6 +14,8 @@ pub struct SessionState {
     pub(super) settings: Vec<(String, String)>,
     /// The errors of the statements that were left out.
     pub omitted: Vec<Diagnostic>,
+    /// That of one among them that was to choose the role.
+    pub role_error: Option<Diagnostic>,
     pub(super) is_pooled: bool,
 }
 
@@ -73,6 +75,17 @@ impl SessionState {
             .filter(|_| !self.is_pooled)
             .fold(connector.clone(), |connector, (name, value)| connector.with_setting(name, value))
     }
+}
+
+/// Whether the statement is `SET ROLE`, or one of its other spellings.
+pub(super) fn sets_role(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase();
+    let words = sql.split(|it: char| !it.is_alphanumeric() && it != '_');
+    let words = Vec::from_iter(words.filter(|word| !["", "session"].contains(word)));
+    words.windows(2).any(|pair| {
+        ["set", "set_config"].contains(&pair[0])
+            && (IDENTITY.contains(&pair[1]) || pair[1] == "authorization")
+    })
 }
 
 /// An escape string means the same whatever `standard_conforming_strings` is.

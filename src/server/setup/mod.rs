@@ -11,6 +11,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rawbench_protocol::backend::Diagnostic;
+
 use self::psql::Psql;
 use self::script::Script;
 pub use self::script::check;
@@ -38,6 +40,11 @@ pub enum SetupFileError {
     NotRestored { path: PathBuf, program: PathBuf, output: String },
     #[error("--setup {} failed:\n{output}", path.display())]
     Failed { path: PathBuf, output: String },
+    #[error(
+        "--on-connect cannot set its role, and no file of --setup creates or grants one, so their \
+         objects would get the wrong owner; correct the name, or provide the role first: {0}"
+    )]
+    NoRole(Diagnostic),
     #[error("rank 0 ended before it had finished --setup; see its messages")]
     RankZeroFailed,
     #[error(
@@ -94,6 +101,15 @@ impl Setup {
         self.scripts.iter().any(|script| script.survey.creates_pgbench_tables)
     }
 
+    /// The files may run without the clients' role only if they can be what provides it.
+    pub fn check_role(&self, state: &SessionState, owner: Owner) -> Result<(), SetupFileError> {
+        let may_provide = |Script { survey, .. }: &Script| {
+            survey.may_provide_roles || owner == Owner::Rawbench && survey.is_dump()
+        };
+        let error = state.role_error.clone().filter(|_| !self.scripts.iter().any(may_provide));
+        error.map_or(Ok(()), |error| Err(SetupFileError::NoRole(error)))
+    }
+
     /// Stops at the first error. Each file has a session of its own in `state`, since a dump
     /// empties the search path. If a file creates a database and ends connected to it, the later
     /// files run there, and its name is returned.
@@ -103,6 +119,7 @@ impl Setup {
         state: &SessionState,
         owner: Owner,
     ) -> Result<Option<String>, SetupFileError> {
+        self.check_role(state, owner)?;
         let caller = connector.caller();
         for error in &state.omitted {
             caller.note(format!(

@@ -40,10 +40,14 @@ pub(super) fn for_each_line(
 pub(super) struct Survey {
     pub names_pgbench_tables: bool,
     pub creates_pgbench_tables: bool,
+    /// Whether it creates or grants a role, or runs SQL that is not to be seen here.
+    pub may_provide_roles: bool,
     /// The lines in which pg_dumpall creates a role, or either program a database.
     pub creations: Vec<Vec<u8>>,
     /// Whether the last line ends a COPY but has no line ending, which the server refuses.
     pub ends_in_bare_marker: bool,
+    /// Whether the last word so far is `create`.
+    ends_in_create: bool,
     is_from_pg_dump: bool,
     is_from_pg_dumpall: bool,
 }
@@ -84,8 +88,14 @@ impl Survey {
         // Of a qualified name, only the last part counts.
         let words = words.filter_map(|word| Some(word.rsplit('.').next()?.trim_matches('"')));
         let noise = ["", "unlogged", "if", "not", "exists"];
+        let has = |wanted| words.clone().any(|word| word == wanted);
+        self.may_provide_roles |= has("grant") && !has("on")
+            || ["\\i", "\\!", "\\gexec"].iter().any(|command| sql.contains(command));
         let mut before = ["", ""];
         for word in words.filter(|word| !noise.contains(word)) {
+            self.may_provide_roles |=
+                self.ends_in_create && ["role", "user", "group"].contains(&word);
+            self.ends_in_create = word == "create";
             if PGBENCH_TABLES.contains(&word) {
                 self.names_pgbench_tables = true;
                 self.creates_pgbench_tables |= before == ["create", "table"];
@@ -98,6 +108,14 @@ impl Survey {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tells_whether_a_file_may_provide_roles() {
+        let may = |sql: &str| Survey::of(sql.as_bytes()).unwrap().may_provide_roles;
+        let doing = ["CREATE\r\n USER a;", "do $$ begin create role a; end $$", "grant a to b"];
+        assert!(doing.into_iter().chain(["\\ir roles.sql"]).all(may));
+        assert!(!may("-- create role a\ncreate table t (\nrole text);\ngrant all on t to a;"));
+    }
 
     #[test]
     fn tells_using_pgbenchs_tables_from_creating_them() {

@@ -96,6 +96,22 @@ fn the_setup_may_create_what_on_connect_needs_but_a_typing_error_stops_it() {
 }
 
 #[test]
+fn the_setup_runs_without_the_clients_role_only_if_it_may_create_that() {
+    let db = Database::new();
+    let role = db.name();
+    let run = |on_connect: &str, setup: &str| {
+        let program = db.rawbench(["-t", "1", "--setup", "a.sql", "--on-connect"]);
+        program.arg(format!("{on_connect} {role}")).file("a.sql", setup).script("select").run()
+    };
+    for on_connect in ["SET ROLE", "set session role to", "select 1; set session authorization"] {
+        let output = run(on_connect, "create table t ()");
+        output.assert_code(1).assert_stderr_has("wrong owner").assert_stderr_has(role);
+    }
+    assert_eq!(db.count("pg_tables where tablename = 't'"), 0);
+    run("set role", &format!("create role {role}")).assert_success();
+}
+
+#[test]
 fn limits_that_are_meant_for_the_load_do_not_stop_the_work_before_it() {
     let limits = [("statement_timeout", "900"), ("default_transaction_read_only", "on")];
     for (option, prefix) in [("--on-connect", "set "), ("--set", "")] {
