@@ -13,6 +13,7 @@
 
 mod relay;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread;
 
@@ -36,8 +37,16 @@ pub struct Rota {
 }
 
 impl Rota {
-    fn first_turn_of(&self, engine: usize) -> Option<usize> {
-        self.order.iter().position(|&lane| self.lanes[lane].engine == engine)
+    /// Calls `start` with each engine's number and item, and gives the results by engine.
+    ///
+    /// The order of starting sways where the kernel puts unpinned threads, and it keeps them
+    /// there. So they start in the random order of their first turns, which favours no engine.
+    fn start_each<T, U>(&self, items: Vec<T>, mut start: impl FnMut((usize, T)) -> U) -> Vec<U> {
+        let first_turn = |engine| self.order.iter().position(|&it| self.lanes[it].engine == engine);
+        let mut items = Vec::from_iter(items.into_iter().enumerate());
+        items.sort_by_key(|&(engine, _)| first_turn(engine));
+        let started = BTreeMap::from_iter(items.into_iter().map(|it| (it.0, start(it))));
+        started.into_values().collect()
     }
 }
 
@@ -102,18 +111,28 @@ pub fn take_turns(entrants: Vec<Entrant>, rota: &Rota) -> Result<Vec<LaneResult>
             let thread = thread::Builder::new().name("controller".into());
             thread.spawn_scoped(scope, move || control(entrant)).inspect_err(|_| relay.stop())
         };
-        // The order of starting sways where the kernel puts unpinned threads, and it keeps them
-        // there. So they start in the random order of their first turns, which favours no engine.
-        let mut entrants = Vec::from_iter(entrants.into_iter().enumerate());
-        entrants.sort_by_key(|&(engine, _)| rota.first_turn_of(engine));
-        let mut threads = Vec::from_iter(entrants.into_iter().map(|it| (it.0, start(it))));
-        threads.sort_by_key(|&(engine, _)| engine);
-        threads
-            .into_iter()
-            .map(|(_, it)| it?.join().unwrap_or(Err(EngineError::LoopDied)))
-            .collect()
+        let threads = rota.start_each(entrants, start);
+        threads.into_iter().map(|it| it?.join().unwrap_or(Err(EngineError::LoopDied))).collect()
     });
     relay.thaw_all();
     let mut by_engine: Vec<_> = outcomes?.into_iter().map(Vec::into_iter).collect();
     Ok(rota.lanes.iter().filter_map(|lane| by_engine[lane.engine].next()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn engines_start_in_the_order_of_their_first_turns() {
+        let lanes = [0, 0, 1, 2].map(|engine| Lane { engine, client: ClientMode::Normal }).into();
+        let (order, time) = (vec![3, 1, 2, 0, 0, 2, 1, 3], Nanos::millis(1));
+        let rota = Rota { lanes, order, lead_in: time, turn: time, length: time };
+        let mut started = Vec::new();
+        let results = rota.start_each(vec!['a', 'b', 'c'], |(engine, name)| {
+            started.push(engine);
+            name
+        });
+        assert_eq!((started, results), (vec![2, 0, 1], vec!['a', 'b', 'c']));
+    }
 }
