@@ -128,6 +128,7 @@ impl RunOptions {
             shared_seed: None,
             rank: 0,
             first_client_id: None,
+            first_idle_number: None,
             row_share: Default::default(),
             report_per_command: bench.output.report_per_command,
             failures_detailed: errors.failures_detailed,

@@ -1,6 +1,6 @@
 //! Groups: several kinds of client in one load.
 
-use super::{Length, Overlay, PartName, RunPlan, SetupPlan};
+use super::{Length, Load, Overlay, PartName, RunPlan, SetupPlan};
 use crate::time::Nanos;
 
 /// Clients with scripts and a load of their own.
@@ -56,13 +56,19 @@ impl RunPlan {
     /// The plan of each group, with client ids and random streams that no other group or rank has,
     /// and with all that holds for the whole run.
     pub fn group_plans(&self) -> Vec<RunPlan> {
-        let clients = self.groups.iter().map(|group| group.run.load.clients.get());
-        let mut first_id = self.load.rank.saturating_mul(clients.fold(0, u32::saturating_add));
+        let of_earlier_ranks = |count: fn(&Load) -> u32| {
+            let each = self.groups.iter().map(|group| count(&group.run.load));
+            self.load.rank.saturating_mul(each.fold(0, u32::saturating_add))
+        };
+        let mut first_id = of_earlier_ranks(|load| load.clients.get());
+        let mut first_idle = of_earlier_ranks(|load| load.idle);
         let plan = |(index, group): (u64, &GroupPlan)| {
             let mut plan = group.run.clone();
             let load = &mut plan.load;
             (load.rank, load.first_client_id) = (self.load.rank, Some(first_id));
             first_id = first_id.saturating_add(load.clients.get());
+            load.first_idle_number = Some(first_idle);
+            first_idle = first_idle.saturating_add(load.idle);
             load.seed = self.load.seed.wrapping_add(index << 40);
             load.shared_seed = self.load.shared_seed.or(Some(self.load.seed));
             if let (Some(until), Length::Time(end)) = (group.span.until, self.length) {

@@ -95,6 +95,8 @@ pub struct Load {
     pub rank: u32,
     /// The first `:client_id`, where other clients of the process come before these.
     pub first_client_id: Option<u32>,
+    /// The same for the idle connections, which are numbered among themselves.
+    pub first_idle_number: Option<u32>,
     /// The rows of `\next`. Loads with clones of it divide them as they go.
     pub row_share: RowShare,
     pub report_per_command: bool,
@@ -127,6 +129,7 @@ impl Default for Load {
             shared_seed: None,
             rank: 0,
             first_client_id: None,
+            first_idle_number: None,
             row_share: RowShare::default(),
             report_per_command: false,
             failures_detailed: false,

@@ -19,8 +19,9 @@ impl IdleConnections {
         let Some(clients) = NonZeroU32::new(working.load.idle) else { return Ok(None) };
         let policies = Policies { prepares_at_login: false, ..Policies::default() };
         let on_connect = working.load.on_connect.clone();
-        let first_client_id =
-            Some(FIRST_CLIENT_ID.saturating_add(working.load.rank.saturating_mul(clients.get())));
+        let of_earlier_ranks = working.load.rank.saturating_mul(clients.get());
+        let first = working.load.first_idle_number.unwrap_or(of_earlier_ranks);
+        let first_client_id = Some(FIRST_CLIENT_ID.saturating_add(first));
         let spec = Spec {
             workload: working.workload.clone(),
             load: Load { clients, policies, on_connect, first_client_id, ..Load::default() },

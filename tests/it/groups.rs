@@ -241,3 +241,13 @@ fn merging_adds_each_group_to_its_own() {
     assert_eq!(run.groups[0].periods.len(), 2);
     merge(["0.json", "2.json"]).assert_code(1).assert_stderr_has("their groups");
 }
+
+#[test]
+fn idle_connections_have_ids_that_no_other_group_or_rank_has() {
+    let db = with_table();
+    let line = "-n -T 0.1 --rank 1 --on-connect 'insert into t values (:kind, :client_id)' \
+                --group 'a=-D kind=1 --idle 2' --group 'b=-D kind=2 --idle 1'";
+    db.rawbench(words(line)).script("select").run().assert_success();
+    let ids = db.rows("select kind, client - 1000000000 from t where client > 9 order by 2");
+    assert_eq!(ids, [["1", "3"], ["1", "4"], ["2", "5"]]);
+}
