@@ -29,7 +29,9 @@ impl RoundFigure {
         let latency = &round.latency_ns;
         let span = match self {
             Self::Tps => return Some(round.tps),
-            Self::BackendCpu => return Some(round.backend?.cpu_ns),
+            Self::BackendCpu => {
+                return Some(round.backend?.cpu_ns + round.workers_cpu_ns.unwrap_or(0.0));
+            }
             Self::ContextSwitches => return Some(round.backend?.context_switches),
             Self::ConnectP50 => round.connect_ns?.p50,
             Self::ConnectP99 => round.connect_ns?.p99,
@@ -78,9 +80,18 @@ impl Change {
             }
             _ => 0.0,
         };
+        // Parallel workers are measured only in the rounds in which each side was observed alone.
+        let rounds = || builds.into_iter().flatten().flat_map(|side| &side.rounds);
+        let needs_workers =
+            figure == RoundFigure::BackendCpu && rounds().any(|it| it.workers_cpu_ns.is_some());
+        let counts = |round: &&Round| !needs_workers || !round.per_transaction.is_empty();
+        let layouts = if rounds().all(|round| counts(&round)) { layouts(builds) } else { 1 };
         let measure = |value: &dyn Fn(&Round) -> Option<f64>| {
-            let [baseline, variant] = [values(builds[0], value)?, values(builds[1], value)?];
-            let contrast = Contrast::over_layouts(&baseline, &variant, layouts(builds))?;
+            let of_build = |side: &&Side| side.rounds.iter().filter(counts).map(value).collect();
+            let values =
+                |builds: &[&Side]| builds.iter().map(of_build).collect::<Option<Vec<Vec<_>>>>();
+            let [baseline, variant] = [values(builds[0])?, values(builds[1])?];
+            let contrast = Contrast::over_layouts(&baseline, &variant, layouts)?;
             Some(Self {
                 estimate: contrast.estimate_at(look, comparisons, doubt),
                 contrast,
@@ -135,11 +146,6 @@ pub fn share_within_rounds([baseline, variant]: Builds) -> Option<f64> {
     let whole =
         rounds.iter().map(|[a, b]| (a.midpoint(*b) - mean).powi(2)).sum::<f64>() / (count - 1.0);
     Some(within / whole).filter(|share| share.is_finite()).map(|share| share.min(1.0))
-}
-
-/// One list per build; `None` unless every round has the value.
-fn values(builds: &[&Side], value: &dyn Fn(&Round) -> Option<f64>) -> Option<Vec<Vec<f64>>> {
-    builds.iter().map(|side| side.rounds.iter().map(value).collect()).collect()
 }
 
 fn mean_over(builds: &[&Side], value: impl Fn(&Round) -> f64) -> f64 {

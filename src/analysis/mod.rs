@@ -25,7 +25,7 @@ pub use contrast::Contrast;
 pub use median::median;
 pub use steadiness::CODES as UNSTEADY_CODES;
 pub use student::critical_value;
-pub use verdict::{is_limited_by_server, kept_schedule, server_cpu_is_full};
+pub use verdict::{has_parallel_workers, is_limited_by_server, kept_schedule, server_cpu_is_full};
 pub use warmup::{WarmupSpan, has_settled, is_warm, warmup_capped};
 pub use work::Work;
 

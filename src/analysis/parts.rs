@@ -59,10 +59,11 @@ impl PartSides {
 }
 
 fn part(side: &Side, name: &PartName) -> Option<Side> {
-    let (_, run) = side.run.parts_of_load().into_iter().find(|(known, _)| known == name)?;
+    let run = side.run.parts_of_load().iter().find(|part| part.name == *name)?.to_run();
     let key = name.to_string();
     let rounds = side.rounds.iter().map(|round: &Round| round.parts.get(&key).cloned());
-    Some(Side { rounds: rounds.collect::<Option<_>>()?, run, ..side.clone() })
+    let (variant, instance, build) = (side.variant.clone(), side.instance, side.build.clone());
+    Some(Side { variant, instance, build, rounds: rounds.collect::<Option<_>>()?, run })
 }
 
 /// The parts are a family of their own, so that they do not widen the intervals of the whole.

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use super::executor::{Executor, LaneOutcome};
 use super::stalls;
-use crate::analysis::TELLING_COUNTERS;
+use crate::analysis::{TELLING_COUNTERS, has_parallel_workers};
 use crate::engine::Measurement;
 use crate::engine::turns::TurnFigures;
-use crate::plan::PartName;
 use crate::record::{BackendCost, Distribution, Interval, MovedFigure, Observation, Phase};
-use crate::record::{Counts, Edges, Round, Run, Waits};
+use crate::record::{Counts, Edges, LoadPart, Round, Run, Waits};
 use crate::testbed::Outcome;
 use crate::time::Nanos;
 
@@ -20,10 +19,34 @@ const RESOLVING_TRANSACTIONS: u64 = 3;
 pub fn of_block(outcome: &Outcome, clients: u32) -> Round {
     Round {
         tps_doubt: tps_doubt(outcome.load.edges, &outcome.load.transactions, clients),
-        per_transaction: per_transaction(outcome, clients),
-        watches: watches(outcome),
-        ..of_any(outcome)
+        ..with_observed(of_any(outcome), outcome, clients)
     }
+}
+
+/// Adds the figures that only an observed turn gives.
+pub fn with_observed(round: Round, observed: &Outcome, clients: u32) -> Round {
+    let counts = observed.load.all_counts();
+    let transactions = (counts.succeeded + counts.failed) as f64;
+    let workers_cpu = observed.workers_cpu.filter(|_| transactions > 0.0);
+    Round {
+        per_transaction: per_transaction(observed, clients),
+        watches: watches(observed),
+        workers_cpu_ns: workers_cpu.map(|cpu| cpu.0 as f64 / transactions),
+        ..round
+    }
+}
+
+/// The rounds as a side keeps them. A single turn can miss every parallel worker, so it is the
+/// side's whole `run` that tells whether their CPU time counts.
+pub fn with_workers(mut rounds: Vec<Round>, run: &Run) -> Vec<Round> {
+    let has_workers = run.loads().any(has_parallel_workers);
+    for round in &mut rounds {
+        round.workers_cpu_ns = round.workers_cpu_ns.filter(|_| has_workers);
+        if let Some(cpu_ns) = round.per_transaction.get_mut(MovedFigure::BACKEND_CPU) {
+            *cpu_ns += round.workers_cpu_ns.unwrap_or(0.0);
+        }
+    }
+    rounds
 }
 
 /// For short turns, one for each lane. `work` counts a turn's transactions.
@@ -39,7 +62,8 @@ pub fn of_lanes(lanes: &[LaneOutcome], work: impl Fn(&TurnFigures) -> f64) -> Ve
 
 /// For each group and each script of a mix. `run` is the record of one round.
 pub fn of_parts(run: &Run) -> BTreeMap<String, Round> {
-    let round = |(name, part): (PartName, Run)| {
+    let round = |part: LoadPart| {
+        let (name, part) = (part.name.to_string(), part.to_run());
         let latency_ns = part.latency_ns.summary();
         let round = Round {
             tps: part.tps,
@@ -50,7 +74,7 @@ pub fn of_parts(run: &Run) -> BTreeMap<String, Round> {
             p99_ns: latency_ns.p99,
             ..Round::default()
         };
-        (name.to_string(), round)
+        (name, round)
     };
     run.parts_of_load().into_iter().map(round).collect()
 }
@@ -85,7 +109,7 @@ fn of_any(Outcome { load, usage, .. }: &Outcome) -> Round {
 }
 
 /// What the server did per transaction in an observed turn, as far as that could be seen.
-pub fn per_transaction(outcome: &Outcome, clients: u32) -> BTreeMap<String, f64> {
+fn per_transaction(outcome: &Outcome, clients: u32) -> BTreeMap<String, f64> {
     let Some(observed) = &outcome.observed else { return BTreeMap::new() };
     // The counters also hold the lead-in and the drain, and the waits only the window.
     let all = outcome.load.all_counts().succeeded as f64;
@@ -121,7 +145,7 @@ fn time_shares(observation: &Observation, has_cpu_time: bool) -> BTreeMap<String
 }
 
 /// Each watch's change per transaction in an observed turn, where that is known.
-pub fn watches(outcome: &Outcome) -> BTreeMap<String, f64> {
+fn watches(outcome: &Outcome) -> BTreeMap<String, f64> {
     let watches = outcome.observed.iter().flat_map(|observed| &observed.watches);
     watches.filter_map(|watch| Some((watch.name.clone(), watch.per_transaction()?))).collect()
 }

@@ -205,7 +205,8 @@ impl PointRounds<'_> {
         executor: &mut impl Executor,
         (side, clients): (usize, u32),
     ) -> Result<SideRound, ExperimentError> {
-        let turn = Turn { is_last: true, ..Turn::measured(self.division.time_per_side) };
+        let observe = Some(Observe { counts_workers: true, ..Observe::default() });
+        let turn = Turn { observe, is_last: true, ..Turn::measured(self.division.time_per_side) };
         let measured = executor.drive(side, &turn, &mut [])?;
         self.refuse_idleness(executor, side, &measured.load)?;
         Ok(SideRound {
@@ -236,12 +237,13 @@ impl PointRounds<'_> {
         // Short turns are too short for the kernel's and the server's figures, and mix those of
         // the sides. So in some rounds each side also runs alone.
         if let Some(length) = self.division.observed_turn(self.finished()) {
-            let observe = Some(Observe { closely: true, ..Observe::default() });
+            let observe =
+                Some(Observe { closely: true, counts_workers: true, ..Observe::default() });
             let turn = Turn { observe, is_last: true, ..Turn::plain(length) };
             for &(side, clients) in sides {
                 let observed = executor.drive(side, &turn, &mut [])?;
-                parts[side].figures.per_transaction = figures::per_transaction(&observed, clients);
-                parts[side].figures.watches = figures::watches(&observed);
+                let round = std::mem::take(&mut parts[side].figures);
+                parts[side].figures = figures::with_observed(round, &observed, clients);
                 parts[side].observed = Some(observed);
             }
         }
@@ -275,7 +277,8 @@ impl PointRounds<'_> {
                 .extend(warnings::capped(self.schedule.warmup()).filter(|_| results.was_cold));
             let (variant, instance) = (self.schedule.name(index), self.schedule.instances[index]);
             let build = run.server.build.clone();
-            Some(Side { variant, instance, build, rounds: results.rounds.clone(), run })
+            let rounds = figures::with_workers(results.rounds.clone(), &run);
+            Some(Side { variant, instance, build, rounds, run })
         };
         let mut point = ComparePoint {
             point: self.point,

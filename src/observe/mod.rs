@@ -33,6 +33,7 @@ use self::snapshot::ServerSnapshot;
 use self::view::View;
 use self::watch::Watches;
 pub use self::watch::{WatchError, check_watches};
+pub use self::workers::WorkerMonitor;
 use crate::analysis;
 use crate::engine::{EngineError, Measurement, Watcher};
 use crate::record::Software;

@@ -35,6 +35,10 @@ impl WorkerMonitor {
         })
     }
 
+    pub fn postmaster_pid(&self) -> i32 {
+        self.postmaster.pid
+    }
+
     /// A running total, of which only differences mean something.
     pub fn read(&mut self) -> Option<Nanos> {
         let children: BTreeSet<_> = self.postmaster.children()?.into_iter().collect();

@@ -193,6 +193,10 @@ pub struct Round {
     pub p99_ns: Option<Nanos>,
     /// Null unless the backends are processes of this machine.
     pub backend: Option<BackendCost>,
+    /// The CPU time of their parallel workers per transaction, if the side had any. In short turns,
+    /// only the rounds with `per_transaction` have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workers_cpu_ns: Option<f64>,
     /// The same for each group and each script of a mix, by name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<String, Round>,

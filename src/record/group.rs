@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, Breakdown, Counts, Distribution, Run, ScriptShare};
+use super::{Axis, Counts, Distribution, Run, ScriptShare};
 use crate::plan::PartName;
 use crate::time::Nanos;
 
@@ -87,27 +87,23 @@ impl Run {
         self.groups.iter().map(|group| &group.run).chain(self.groups.is_empty().then_some(self))
     }
 
-    pub fn part_names(&self) -> Vec<PartName> {
-        self.parts_of_load().into_iter().map(|(name, _)| name).collect()
+    /// Each group, and each script of a mix.
+    pub fn parts_of_load(&self) -> Vec<LoadPart<'_>> {
+        let mut parts = if self.groups.is_empty() { self.script_parts(None) } else { Vec::new() };
+        for GroupRun { name, run, .. } in &self.groups {
+            parts.push(LoadPart { name: PartName::of_group(name), load: run, script: None });
+            parts.extend(run.script_parts(Some(name)));
+        }
+        parts
     }
 
-    /// Each group, and each script of a mix, as a run of its own. A script's has the outages, rows
-    /// and verdict of its mix, which are not kept by script.
-    pub fn parts_of_load(&self) -> Vec<(PartName, Run)> {
-        let of_group = |GroupRun { name, run, .. }: &GroupRun| {
-            [vec![(PartName::of_group(name), run.clone())], run.script_runs(Some(name))].concat()
-        };
-        match self.groups.is_empty() {
-            true => self.script_runs(None),
-            false => self.groups.iter().flat_map(of_group).collect(),
-        }
+    pub fn part_names(&self) -> Vec<PartName> {
+        self.parts_of_load().into_iter().map(|part| part.name).collect()
     }
 
     /// The part that a user means by this name.
     pub fn part_of_load(&self, typed: &str) -> Option<Run> {
-        let mut parts = self.parts_of_load();
-        let names = Vec::from_iter(parts.iter().map(|(name, _)| name.clone()));
-        Some(parts.swap_remove(PartName::find(&names, typed)?).1)
+        Some(self.parts_of_load()[PartName::find(&self.part_names(), typed)?].to_run())
     }
 
     /// The scripts share the work across the window's edges as they share the rest.
@@ -116,21 +112,35 @@ impl Run {
         self.tps * counted(&share.transactions) as f64 / counted(&self.transactions).max(1) as f64
     }
 
-    fn script_runs(&self, group: Option<&str>) -> Vec<(PartName, Run)> {
+    fn script_parts(&self, group: Option<&str>) -> Vec<LoadPart<'_>> {
         let names = PartName::of_scripts(group, self.plan.scripts.iter().map(|it| &*it.name));
         let shares = self.breakdown.scripts.iter().filter_map(|script| script.share.as_ref());
-        let run = |share: &ScriptShare| {
-            // Work that never got as far as choosing a script is missing from each, by its share.
-            let part = share.transactions.ended() as f64 / self.transactions.ended().max(1) as f64;
-            let unsent = (part * self.transactions.unsent as f64).ceil() as u64;
-            Run {
-                tps: self.tps_of(share),
-                transactions: Counts { unsent, ..share.transactions },
-                latency_ns: share.latency_ns.clone(),
-                breakdown: Breakdown { scripts: Vec::new(), ..self.breakdown.clone() },
-                ..self.clone()
-            }
-        };
-        names.into_iter().zip(shares.map(run)).collect()
+        let part = |(name, share)| LoadPart { name, load: self, script: Some(share) };
+        names.into_iter().zip(shares).map(part).collect()
+    }
+}
+
+/// A group of a run, or one script of a mix.
+pub struct LoadPart<'a> {
+    pub name: PartName,
+    load: &'a Run,
+    script: Option<&'a ScriptShare>,
+}
+
+impl LoadPart<'_> {
+    /// A script's run has the outages, rows and verdict of its mix, which are not kept by script.
+    pub fn to_run(&self) -> Run {
+        let mut run = self.load.clone();
+        let Some(share) = self.script else { return run };
+        // Work that never got as far as choosing a script is missing from each, by its share.
+        let part = share.transactions.ended() as f64 / run.transactions.ended().max(1) as f64;
+        let unsent = (part * run.transactions.unsent as f64).ceil() as u64;
+        run.breakdown.scripts.clear();
+        Run {
+            tps: self.load.tps_of(share),
+            transactions: Counts { unsent, ..share.transactions },
+            latency_ns: share.latency_ns.clone(),
+            ..run
+        }
     }
 }

@@ -44,8 +44,10 @@ use crate::caller::Caller;
 use crate::engine::log::LogFeed;
 use crate::engine::turns::Entrant;
 use crate::engine::{EngineError, Pacing, Watcher};
+use crate::observe::WorkerMonitor;
 use crate::profile::{ProfileError, Profiler, Target};
 use crate::record::{Profile, Run, Usage};
+use crate::time::Nanos;
 
 pub struct Testbed {
     /// With `--group`, what spans the groups. Its observer ends before the clients do.
@@ -152,6 +154,11 @@ impl Testbed {
         if let Some(observe) = &turn.observe {
             self.begin_observing(observe)?;
         }
+        let counts_workers = turn.observe.as_ref().is_some_and(|it| it.counts_workers);
+        let mut workers = if counts_workers { self.worker_monitors() } else { Vec::new() };
+        let mut read_workers =
+            || workers.iter_mut().map(WorkerMonitor::read).sum::<Option<Nanos>>();
+        let workers_before = read_workers().filter(|_| counts_workers);
         let before = Vec::from_iter(self.groups.iter().map(Group::usage));
         let caller = self.site.server().connector.caller();
         let (loads, joint) = match &mut self.whole {
@@ -167,13 +174,24 @@ impl Testbed {
         };
         let mut outcomes =
             Vec::from_iter(loads.into_iter().zip(before).zip(&self.groups).map(outcome));
+        let workers_cpu = read_workers().zip(workers_before).map(|(after, before)| after - before);
         if turn.observe.is_some() {
             self.end_observing(&mut outcomes, turn.is_last);
         }
-        Ok(match self.whole.as_mut().zip(joint) {
+        let total = match self.whole.as_mut().zip(joint) {
             Some((whole, joint)) => whole.total(outcomes, joint, &self.write_ups),
             None => outcomes.swap_remove(0),
-        })
+        };
+        Ok(Outcome { workers_cpu, ..total })
+    }
+
+    /// One for each local server, since the workers that have ended cannot be told apart by group.
+    fn worker_monitors(&self) -> Vec<WorkerMonitor> {
+        let monitor = |group: &Group| WorkerMonitor::new(group.backends()?.of_postgres()?.pids());
+        let mut monitors = Vec::from_iter(self.groups.iter().filter_map(monitor));
+        monitors.sort_by_key(WorkerMonitor::postmaster_pid);
+        monitors.dedup_by_key(|it| it.postmaster_pid());
+        monitors
     }
 
     fn end_observing(&mut self, outcomes: &mut [Outcome], is_last: bool) {

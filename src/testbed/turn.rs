@@ -29,6 +29,8 @@ pub struct Observe {
     /// If the command of `--during` is to run, the variables that it gets besides the usual ones.
     pub during: Option<Vec<(String, String)>>,
     pub skips_watches: bool,
+    /// Whether [`Outcome::workers_cpu`] is wanted.
+    pub counts_workers: bool,
 }
 
 impl Observe {
@@ -73,6 +75,9 @@ pub struct Outcome {
     pub load: Measurement,
     /// What local backends used for all of the load, with its warm-up and drain.
     pub usage: Option<Usage>,
+    /// The CPU time of the server's processes that began and ended in that span, for one turn. It
+    /// is that of parallel workers only if the load is known to have some.
+    pub workers_cpu: Option<Nanos>,
     pub observed: Option<Observed>,
     /// The turn's own rate, where it took the place of the plan's.
     pub rate: Option<f64>,

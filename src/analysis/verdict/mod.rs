@@ -27,6 +27,7 @@ use self::server::{Conflict, ServerEvidence};
 use self::sharing::Sharing;
 use self::span::JudgedSpan;
 pub use self::span::kept_schedule;
+use self::waits::WaitKind;
 use crate::record::{ClientBound, Run, Verdict};
 
 /// The cost at which a client that cost nothing would gain 5%.
@@ -106,6 +107,13 @@ pub fn is_limited_by_server(run: &Run) -> bool {
         let limit = Limit::of(&Evidence::of(run, span));
         limit.is_in_server() && !matches!(limit, Limit::Backends { .. })
     })
+}
+
+/// Whether a parallel worker of its backends was seen, or a backend that waited for one.
+pub fn has_parallel_workers(run: &Run) -> bool {
+    let mut events = run.observation.waits.iter().flat_map(|waits| &waits.events);
+    run.observation.backends.as_ref().is_some_and(|it| it.workers_cpu_ns.is_some())
+        || events.any(|event| WaitKind::of(&event.name) == WaitKind::ParallelWorkers)
 }
 
 fn verdict_on(evidence: &Evidence) -> Verdict {

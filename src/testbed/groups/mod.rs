@@ -106,7 +106,7 @@ impl Whole {
         };
         let groups =
             outcomes.into_iter().zip(joint.periods).zip(&self.members).map(group).collect();
-        Outcome { load, usage, observed, rate: None, groups }
+        Outcome { load, usage, observed, groups, ..Outcome::default() }
     }
 
     pub fn record(&self, mut outcome: Outcome, write_ups: &[WriteUp]) -> Run {

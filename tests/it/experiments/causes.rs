@@ -82,3 +82,33 @@ fn settings_that_differ_are_shown_even_where_no_option_names_them() {
     assert_eq!(column(variants, "settings"), json!([{"work_mem": "4MB"}, {"work_mem": "7MB"}]));
     assert_eq!(column(variants, "build_options"), json!([null, null]));
 }
+
+/// The workers do all the work that the leader did before, and they have to be started too.
+#[cfg(target_os = "linux")]
+#[test]
+fn parallel_workers_count_in_the_backends_cpu_time() {
+    let server = Server::builder().set("parallel_leader_participation", "off");
+    let server = server.set("parallel_setup_cost", "0").start();
+    let db = server.database();
+    db.execute(
+        "create table t with (parallel_workers = 2) as select generate_series(1, 50000) as n; \
+         analyze t",
+    );
+    // With more than 12 rounds of short turns, only some are observed.
+    for method in ["--rounds 14", "--rounds 4 --method blocks", "--rounds 4 --group a= --group b="]
+    {
+        let compare = db.rawbench(words(&format!(
+            "compare -T 2 --warmup 0 {method} \
+             --variant 'serial=--set max_parallel_workers_per_gather=0' --variant parallel="
+        )));
+        let compare = compare.script("select sum(length(md5(n::text))) from t").json().run();
+        let change = &first_comparison(compare.assert_success())["backend_cpu"]["change"];
+        assert!((-0.2..1.5).contains(&change.as_f64().unwrap()), "{change} in {compare}");
+        let sides = &compare.json()["points"][0]["sides"];
+        let [serial, parallel] = [0, 1].map(|side| &sides[side]["rounds"][0]);
+        let workers_ns = parallel["workers_cpu_ns"].as_f64().unwrap();
+        assert!(workers_ns > parallel["backend"]["cpu_ns"].as_f64().unwrap(), "{parallel}");
+        assert!(parallel["per_transaction"]["backend_cpu_ns"].as_f64() > Some(workers_ns));
+        assert!(serial["workers_cpu_ns"].is_null());
+    }
+}
