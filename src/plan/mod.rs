@@ -37,6 +37,9 @@ use crate::connect::Target;
 use crate::script::Source;
 use crate::time::Nanos;
 
+/// The most that `--rounds` accepts.
+pub const ROUNDS_MAX: u32 = 10_000;
+
 /// One measurement, from finding the server to writing the results.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RunPlan {

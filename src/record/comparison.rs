@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ClientBound, Method};
+use crate::plan::{LAYOUTS_MAX, ROUNDS_MAX};
 use crate::time::Nanos;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,7 +23,7 @@ pub struct Comparison {
     pub unit: Unit,
     pub p50: Option<Estimate>,
     pub p99: Option<Estimate>,
-    /// Per transaction, on a local server.
+    /// Per transaction, on a local server. It includes parallel workers.
     pub backend_cpu: Option<Estimate>,
     /// Per transaction, on a local server.
     pub context_switches: Option<Estimate>,
@@ -179,6 +180,27 @@ impl Effort {
     /// Whether anybody would wait for it: it takes twenty times as long at most.
     pub fn is_practical(&self, method: &Method) -> bool {
         Nanos::secs(self.time_s) <= method.time_ns.scaled(20.0)
+    }
+
+    /// How many times as long it takes.
+    pub fn factor(&self, method: &Method) -> f64 {
+        self.time_s as f64 / method.time_ns.as_secs_f64()
+    }
+
+    /// How to ask for it; `None` unless it is practical and the options would be accepted.
+    pub fn options(&self, unit: Unit, method: &Method) -> Option<String> {
+        let Self { units, time_s } = *self;
+        let options = match unit {
+            Unit::Round => (units <= ROUNDS_MAX).then(|| format!("-T {time_s} --rounds {units}")),
+            Unit::Layout => {
+                let rounds = (self.factor(method) * f64::from(method.rounds)).ceil() as u32;
+                let rounds = rounds.max(units).min(ROUNDS_MAX);
+                (units <= LAYOUTS_MAX)
+                    .then(|| format!("-T {time_s} --rounds {rounds} --layouts {units}"))
+            }
+            Unit::Build => Some(format!("{units} builds of each side and -T {time_s}")),
+        };
+        options.filter(|_| self.is_practical(method))
     }
 }
 

@@ -183,14 +183,8 @@ pub(super) fn describe(
 }
 
 fn advice(effort: Option<Effort>, pair: &Pair) -> String {
-    let has_builds = pair.baseline.len() + pair.variant.len() > 2;
-    match effort {
-        Some(Effort { units, time_s }) if has_builds => {
-            format!("; {units} builds of each side and -T {time_s} would probably settle it")
-        }
-        Some(Effort { units, time_s }) => {
-            format!("; -T {time_s} --rounds {units} would probably settle it")
-        }
+    match effort.and_then(|it| it.options(pair.unit(), pair.method)) {
+        Some(options) => format!("; {options} would probably settle it"),
         None => "; that is too near the bound for more time to settle it".into(),
     }
 }

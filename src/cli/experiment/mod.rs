@@ -16,14 +16,13 @@ use super::groups;
 use super::values::{self, Rates};
 use crate::experiment::{ComparePlan, Experiment, Precision, ProvePlan, SweepPlan};
 use crate::job::ExperimentPlan;
-use crate::plan::{Destination, Format, RequirePlan, RunPlan, ServerPlan, Setting};
+use crate::plan::{Destination, Format, ROUNDS_MAX, RequirePlan, RunPlan, ServerPlan, Setting};
 use crate::record::Alternation;
 use crate::time::Nanos;
 use crate::units;
 
 const METHODS: [(&str, Alternation); 2] =
     [("slices", Alternation::Slices), ("blocks", Alternation::Blocks)];
-const ROUNDS_MAX: u32 = 10_000;
 const POINT_TIME: Nanos = Nanos::secs(10);
 const SEARCH_STEP_TIME: Nanos = Nanos::secs(5);
 const COMPARE_TIME: Nanos = Nanos::secs(60);

@@ -116,8 +116,8 @@ fn a_client_that_is_the_limit_is_flagged() {
     let mut unbounded = steady([1e5; 2]);
     unbounded.verdict.client_bound = ClientBound::Partly;
     unbounded.verdict.client_cost_at_most = Some(1.0);
-    let text = text(run(&format!("-S -T 1 {TWO}"), &mut unbounded));
-    assert_says(&text, "by an unknown amount at -c 1");
+    let text = text(run(&format!("-S -T 1 -c 1,2 {TWO}"), &mut unbounded));
+    assert_says(&text, "by an unknown amount at -c 1, at -c 2.");
 }
 
 #[test]

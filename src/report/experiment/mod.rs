@@ -7,7 +7,6 @@ pub mod run;
 pub mod sweep;
 
 use super::table::{Cell, Row};
-use crate::plan::LAYOUTS_MAX;
 use crate::record::{Alternation, Effort, Estimate, Method, Point, Run, Unit};
 use crate::time::Nanos;
 
@@ -98,17 +97,9 @@ fn turn_taking(alternation: Alternation, turns: &str, time: &str, rounds: &str) 
 
 /// What would settle an inconclusive result.
 fn remedy(effort: Option<Effort>, unit: Unit, method: &Method) -> String {
-    let Some(Effort { units, time_s }) = effort.filter(|it| it.is_practical(method)) else {
+    let Some((effort, how)) = effort.and_then(|it| Some((it, it.options(unit, method)?))) else {
         return "no practical length would settle it, so take the interval as the answer".into();
     };
-    let factor = time_s as f64 / method.time_ns.as_secs_f64();
-    let how = match unit {
-        Unit::Round => format!("-T {time_s} --rounds {units}"),
-        Unit::Layout => {
-            let rounds = units.max((factor * f64::from(method.rounds)).ceil() as u32);
-            format!("-T {time_s} --rounds {rounds} --layouts {}", units.min(LAYOUTS_MAX))
-        }
-        Unit::Build => format!("{units} builds of each side and -T {time_s}"),
-    };
+    let factor = effort.factor(method);
     format!("a new experiment {factor:.1} times as long would probably settle it ({how})")
 }

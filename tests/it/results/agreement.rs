@@ -121,3 +121,19 @@ fn advice_that_nobody_would_follow_is_not_given() {
         "{text}"
     );
 }
+
+#[test]
+fn advice_stays_within_what_the_options_accept() {
+    let advice = |unit: &str, units: u32, rounds: u32| {
+        let mut compare = sample("later-compare");
+        compare["method"]["rounds"] = json!(rounds);
+        let one = &mut compare["points"][0]["comparisons"][0];
+        (one["conclusion"], one["rate_bound"]) = (json!("inconclusive"), json!(false));
+        (one["unit"], one["to_settle"]) = (json!(unit), json!({"units": units, "time_s": 40}));
+        one["instance_luck"] = json!(null);
+        Vec::from_iter(shown(&compare, "text").split_whitespace()).join(" ")
+    };
+    assert!(advice("round", 400, 40).contains("(-T 40 --rounds 400)"));
+    assert!(advice("layout", 120, 2000).contains("(-T 40 --rounds 10000 --layouts 120)"));
+    assert!(advice("layout", 121, 24).contains("no practical length"));
+}

@@ -88,9 +88,10 @@ fn inconclusive(compare: &Compare, rows: &[VariantRow]) -> Option<String> {
     };
     let open = || rows::compared(rows).filter(|(row, one)| is_open(row, one)).map(|(_, one)| one);
     // One experiment has one length, so the advice is for the hardest that can be settled.
-    let efforts =
-        open().filter_map(|one| one.to_settle.filter(|it| it.is_practical(&compare.method)));
-    let remedy = remedy(efforts.max_by_key(|it| it.time_s), open().next()?.unit, &compare.method);
+    let unit = open().next()?.unit;
+    let efforts = open().filter_map(|one| one.to_settle);
+    let efforts = efforts.filter(|it| it.options(unit, &compare.method).is_some());
+    let remedy = remedy(efforts.max_by_key(|it| it.time_s), unit, &compare.method);
     Some(format!("Inconclusive {}: {remedy}.", places(rows, is_open)?))
 }
 
@@ -101,13 +102,13 @@ fn client_influence(rows: &[VariantRow]) -> Option<String> {
              more CPUs with --cores, or try --pipeline."
         )
     });
-    let diluted = rows::compared(rows).filter_map(|(row, one)| {
-        Some(match one.dilution? {
-            1.0.. => format!("an unknown amount {}", row.place()),
-            share => format!("up to {:.0}% {}", 100.0 * share, row.place()),
-        })
+    let known = rows::compared(rows).filter_map(|(row, one)| {
+        let share = one.dilution.filter(|&share| share < 1.0)?;
+        Some(format!("up to {:.0}% {}", 100.0 * share, row.place()))
     });
-    let diluted = Some(Vec::from_iter(diluted).join(", ")).filter(|it| !it.is_empty()).map(|shares| {
+    let unknown = places(rows, |_, one| one.dilution >= Some(1.0));
+    let shares = known.chain(unknown.map(|places| format!("an unknown amount {places}")));
+    let diluted = shares.reduce(|all, one| format!("{all}, {one}")).map(|shares| {
         format!(
             "The client was partly the limit, so a server's gain or loss may look smaller than it \
              is, by {shares}."
