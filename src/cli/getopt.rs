@@ -1,5 +1,7 @@
 //! Makes clap read a command line as pgbench's getopt does.
 
+use std::sync::LazyLock;
+
 use clap::error::ContextKind;
 use clap::{Arg, Command};
 
@@ -11,6 +13,7 @@ const PGBENCH_OPTIONS: &str = "aggregate-interval builtin client connect dbname 
     port progress progress-timestamp protocol quiet random-seed rate report-per-command \
     sampling-rate scale select-only show-script skip-some-updates tablespace time transactions \
     unlogged-tables username vacuum-all verbose-errors";
+static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| PGBENCH_OPTIONS.split(' ').collect());
 
 /// The last value of an option wins, a value may start with a hyphen, and `-h` is the host.
 pub fn like_getopt(command: Command) -> Command {
@@ -18,7 +21,7 @@ pub fn like_getopt(command: Command) -> Command {
         let needs_value = arg.get_action().takes_values()
             && arg.get_num_args().is_none_or(|n| n.min_values() > 0);
         let hyphens = needs_value && !arg.is_positional();
-        let long = PGBENCH_OPTIONS.split(' ').find(|&long| Some(long) == arg.get_long());
+        let long = NAMES.iter().copied().find(|&long| Some(long) == arg.get_long());
         arg.allow_hyphen_values(hyphens).aliases(long.into_iter().flat_map(abbreviations))
     };
     command
@@ -29,10 +32,10 @@ pub fn like_getopt(command: Command) -> Command {
 }
 
 fn abbreviations(long: &'static str) -> impl Iterator<Item = &'static str> {
-    let unambiguous = |prefix: &&str| {
-        PGBENCH_OPTIONS.split(' ').filter(|any| any.starts_with(prefix)).count() == 1
-    };
-    (1..long.len()).map(|len| &long[..len]).filter(unambiguous)
+    let in_common =
+        |other: &&str| other.bytes().zip(long.bytes()).take_while(|(a, b)| a == b).count();
+    let ambiguous = NAMES.iter().filter(|&&other| other != long).map(in_common).max();
+    (ambiguous.unwrap_or(0) + 1..long.len()).map(|len| &long[..len])
 }
 
 /// clap's complaint as one line, without its usage text.
@@ -57,7 +60,7 @@ pub fn one_line(error: &clap::Error) -> String {
 fn unabbreviated(flag: &str) -> Option<String> {
     const TELLING_LEN: usize = 4;
     let name = flag.trim_start_matches('-');
-    match PGBENCH_OPTIONS.split(' ').find(|long| abbreviations(long).any(|short| short == name)) {
+    match NAMES.iter().copied().find(|long| abbreviations(long).any(|short| short == name)) {
         Some(long) => (name.len() >= TELLING_LEN).then(|| format!("--{long}")),
         None => Some(flag.into()),
     }
