@@ -10,14 +10,14 @@ use common::support::Program;
 use common::{NullServer, RAWBENCH, Transport, number_after};
 
 /// Arguments and budget. One client makes every wake-up alike, so that counts repeat. A budget is
-/// about a tenth above the count on x86-64.
+/// about a tenth above the count on x86-64, which leaves room for another compiler.
 const CASES: [(&str, f64); 6] = [
-    ("-S", 2000.0),
-    (BY_NUMBER, 650.0),
-    (BY_TEXT, 800.0),
-    ("-b tpcb-like", 15400.0),
-    ("-b tpcb-like --pipeline 64", 5950.0),
-    ("-b range-scan --pipeline 64", 1070.0),
+    ("-S", 1310.0),
+    (BY_NUMBER, 420.0),
+    (BY_TEXT, 490.0),
+    ("-b tpcb-like", 12400.0),
+    ("-b tpcb-like --pipeline 64", 5900.0),
+    ("-b range-scan --pipeline 64", 810.0),
 ];
 const BY_NUMBER: &str = "-S --pipeline 64";
 const BY_TEXT: &str = "--data users=users.csv -f by_email.sql -M typed --pipeline 64";
@@ -34,7 +34,7 @@ fn main() -> ExitCode {
             format!("-n --no-observe --wait block --random-seed 1 -t {transactions} {arguments}");
         let valgrind = Program::new("valgrind").args(["--tool=callgrind", "--separate-threads=no"]);
         // Only the loop's thread counts: the controlling one works by the clock.
-        let valgrind = valgrind.arg("--toggle-collect=*Driver::turn").arg(RAWBENCH);
+        let valgrind = valgrind.arg("--toggle-collect=*Driver::turn_until_closed").arg(RAWBENCH);
         let valgrind = valgrind
             .file("users.csv", format!("id,email\n{users}"))
             .file("by_email.sql", "\\pick users\nSELECT id FROM users WHERE email = :users_email;");

@@ -48,6 +48,13 @@ impl Nanos {
         self.0 / 1_000
     }
 
+    /// Adds the span between two readings of one clock. That cannot overflow, so the hot path is
+    /// spared the checks.
+    #[inline]
+    pub fn add_span(&mut self, from: Self, to: Self) {
+        self.0 += to.0 - from.0;
+    }
+
     pub fn scaled(self, factor: f64) -> Self {
         Self((self.0 as f64 * factor) as u64)
     }
@@ -157,6 +164,6 @@ impl Clock {
 #[cfg(target_os = "linux")]
 #[inline]
 fn monotonic_ns() -> u64 {
-    let time = nix::time::ClockId::CLOCK_MONOTONIC.now().expect("Linux has this clock");
-    time.tv_sec() as u64 * 1_000_000_000 + time.tv_nsec() as u64
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

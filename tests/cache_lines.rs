@@ -71,9 +71,8 @@ fn pinned_cpu() -> Option<usize> {
     cpus.next().filter(|_| cpus.next().is_none())
 }
 
-#[test]
-fn each_loop_counts_in_memory_of_its_own() {
-    let line = "rawbench --null-server -c 4 --cores 2 -S -N -r -R 500/100ms,1000/100ms";
+/// Runs the command, and checks that both loops made their own histograms.
+fn blocks_of(line: &str) -> ArrayVec<Block, 1024> {
     // The harness does not capture what is written straight to the descriptor.
     let stdout = dup(io::stdout()).unwrap();
     dup2_stdout(File::create("/dev/null").unwrap()).unwrap();
@@ -81,16 +80,28 @@ fn each_loop_counts_in_memory_of_its_own() {
     dup2_stdout(stdout).unwrap();
     assert_eq!(exit, ExitCode::SUCCESS);
 
-    let blocks = BLOCKS.lock().unwrap().clone();
+    let blocks = BLOCKS.lock().unwrap().take();
     assert!(!blocks.is_full() && blocks.iter().any(Block::is_snapshot));
     let histograms = blocks.iter().filter(|block| block.is_histogram());
     let cpus = BTreeSet::from_iter(histograms.map(|block| block.cpu));
     assert!(cpus.len() == 2 && !cpus.contains(&None), "histograms were made on {cpus:?}");
+    blocks
+}
 
+#[test]
+fn each_loop_counts_in_memory_of_its_own() {
+    let blocks =
+        blocks_of("rawbench --null-server -c 4 --cores 2 -S -N -r -R 500/100ms,1000/100ms");
     let mut owners = BTreeMap::new();
     for block in blocks.iter().filter(|block| block.cpu.is_some()) {
         for line in block.address / LINE..(block.address + block.layout.size()).div_ceil(LINE) {
             assert_eq!(*owners.entry(line).or_insert(block.cpu), block.cpu, "{block:x?}");
         }
     }
+
+    // Short turns have meters of their own.
+    blocks_of(
+        "rawbench compare --null-server -c 4 --cores 2 -S -T 0.2 --rounds 2 --warmup 0 \
+         --variant a= --variant b=",
+    );
 }

@@ -17,6 +17,6 @@ pub mod startup;
 mod template;
 
 pub use error::ProtocolError;
-pub use pipeline::{Pipeline, Reply, Request};
+pub use pipeline::{Pipeline, Reply, Request, take_success};
 pub use scanner::{Frame, Rows, Scanner};
 pub use template::{Binds, Style, Template};

@@ -119,38 +119,20 @@ impl<L: Copy> Pipeline<L> {
         })
     }
 
-    /// If `input` starts with the whole reply to the oldest request, and that is a statement that
-    /// succeeded outside a block, takes it off and returns its command tag. This does in one
-    /// step what scanning and handling its frames would.
+    /// Whether the oldest request has had neither a result nor an error yet.
     #[inline(always)]
-    pub fn take_success<'a>(&mut self, input: &mut &'a [u8]) -> Option<&'a [u8]> {
-        const BIND_COMPLETE: &[u8; 5] = b"2\0\0\0\x04";
-        /// The command tag's terminator, and ReadyForQuery.
-        const END: &[u8; 7] = b"\0Z\0\0\0\x05I";
-        const TAG_LEN_MAX: usize = 64;
-        if !matches!(self.pending.front(), Some((Request::Statement, _)))
-            || self.results > 0
-            || self.skipping
-        {
-            return None;
-        }
-        let mut rest = input.strip_prefix(BIND_COMPLETE).unwrap_or(input);
-        loop {
-            let (&[tag, ref length @ ..], after) = rest.split_first_chunk::<5>()?;
-            let body_len = u32::from_be_bytes(*length).wrapping_sub(4) as usize;
-            match (tag, body_len) {
-                (tag::DATA_ROW | tag::ROW_DESCRIPTION, _) | (tag::NO_DATA, 0) => {
-                    rest = after.get(body_len..)?
-                }
-                (tag::COMMAND_COMPLETE, 1..=TAG_LEN_MAX) => {
-                    let (command_tag, after) = after.split_at_checked(body_len - 1)?;
-                    *input = after.strip_prefix(END)?;
-                    self.pending.pop_front();
-                    return Some(command_tag);
-                }
-                _ => return None,
-            }
-        }
+    pub fn is_between_results(&self) -> bool {
+        self.results == 0 && !self.skipping
+    }
+
+    /// The oldest requests were statements, whose replies [`take_success`] took while the pipeline
+    /// was [between results](Self::is_between_results). Retires as many of those as it holds, and
+    /// says how many.
+    pub fn retire_statements(&mut self, count: usize) -> usize {
+        let count = count.min(self.pending.len());
+        debug_assert!(self.pending.range(..count).all(|it| it.0 == Request::Statement));
+        self.pending.drain(..count);
+        count
     }
 
     fn handle_rare<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, L>, ProtocolError> {
@@ -198,6 +180,41 @@ impl<L: Copy> Pipeline<L> {
     }
 }
 
+/// If `input` starts with the whole reply to a prepared statement that succeeded outside a block,
+/// takes it off and returns its command tag. This does in one step what scanning would.
+#[inline(always)]
+pub fn take_success<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    const BIND_COMPLETE: [u8; 5] = *b"2\0\0\0\x04";
+    /// The command tag's terminator, and ReadyForQuery.
+    const END: [u8; 7] = *b"\0Z\0\0\0\x05I";
+    const TAG_LEN_MAX: usize = 64;
+    let mut rest = input.strip_prefix(&BIND_COMPLETE)?;
+    loop {
+        let (&[tag, ref length @ ..], after) = rest.split_first_chunk::<5>()?;
+        let body_len = (u32::from_be_bytes(*length) as usize).wrapping_sub(4);
+        if tag == tag::COMMAND_COMPLETE {
+            let tag_len = body_len.wrapping_sub(1);
+            if tag_len >= TAG_LEN_MAX {
+                return None;
+            }
+            let (command_tag, after) = after.split_at_checked(tag_len)?;
+            *input = after.strip_prefix(&END)?;
+            return Some(command_tag);
+        }
+        if tag != tag::DATA_ROW && !is_description(tag, body_len) {
+            return None;
+        }
+        rest = after.get(body_len..)?;
+    }
+}
+
+/// It is out of line, so that a row is told apart by one comparison.
+#[cold]
+#[inline(never)]
+fn is_description(tag: u8, body_len: usize) -> bool {
+    matches!((tag, body_len), (tag::ROW_DESCRIPTION, _) | (tag::NO_DATA, 0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -229,17 +246,13 @@ mod tests {
     #[test]
     fn only_a_whole_plain_success_is_taken_at_once() {
         let success = b"2\0\0\0\x04D\0\0\0\x06\0\0C\0\0\0\x0dSELECT 1\0Z\0\0\0\x05I";
-        let taken = |request, mut input: &[u8]| {
-            let command_tag = pipeline(&[request]).take_success(&mut input).map(<[u8]>::to_vec);
-            (command_tag, input.len())
-        };
-        assert_eq!(taken(Request::Statement, success), (Some(b"SELECT 1".to_vec()), 0));
-        assert_eq!(taken(Request::Execute, success), (None, success.len()));
+        let taken = |mut input: &[u8]| (take_success(&mut input).map(<[u8]>::to_vec), input.len());
+        assert_eq!(taken(success), (Some(b"SELECT 1".to_vec()), 0));
         for len in 0..success.len() {
-            assert_eq!(taken(Request::Statement, &success[..len]), (None, len));
+            assert_eq!(taken(&success[..len]), (None, len));
         }
         let in_block = [&success[..success.len() - 1], b"T"].concat();
-        assert_eq!(taken(Request::Statement, &in_block), (None, success.len()));
+        assert_eq!(taken(&in_block), (None, success.len()));
     }
 
     /// Mostly what a success looks like, with something out of place now and then.
@@ -254,7 +267,7 @@ mod tests {
                 b'D' | b'T' | b'E' | b'N' | b'S' | b'd' => vec![rng.u8(..); rng.usize(..20)],
                 _ => Vec::new(),
             };
-            if b"CZ".contains(&usual) || rng.bool() {
+            if b"2CZ".contains(&usual) || rng.bool() {
                 crate::frontend::message(&mut reply, tag, |out| out.extend(body));
             }
         }
@@ -270,19 +283,20 @@ mod tests {
 
     #[test]
     fn what_is_taken_at_once_is_what_the_scanner_would_find() {
-        use Request::{Execute, Statement, Sync};
         let mut taken = 0;
         for seed in 0..20_000 {
             let rng = &mut fastrand::Rng::with_seed(seed);
-            let requests =
-                [rng.choice([Statement, Statement, Statement, Execute, Sync]).unwrap(), Sync];
-            let (mut quick, mut slow) = (pipeline(&requests), pipeline(&requests));
+            let requests = &[Request::Statement, Request::Sync][..rng.usize(1..=2)];
+            let (mut quick, mut slow) = (pipeline(requests), pipeline(requests));
             if let Some(earlier) = [COMPLETE, ERROR].get(rng.usize(..12)) {
                 assert_eq!(quick.handle(*earlier), slow.handle(*earlier));
             }
             let reply = random_reply(rng);
             let (mut quick_rest, mut slow_rest) = (&reply[..], &reply[..]);
-            if let Some(quick_tag) = quick.take_success(&mut quick_rest) {
+            if quick.is_between_results()
+                && let Some(quick_tag) = take_success(&mut quick_rest)
+            {
+                quick.retire_statements(1);
                 taken += 1;
                 let (mut scanner, mut tags) = (Scanner::default(), Vec::new());
                 loop {

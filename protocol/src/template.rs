@@ -25,39 +25,37 @@ pub struct Style {
 #[derive(Debug, Clone)]
 pub struct Template {
     /// Everything before the first parameter.
-    head: Constant,
+    head: Vec<u8>,
     /// Where in `head` Bind's length goes.
     bind_length_at: usize,
     /// Everything after the last parameter, including a Sync.
-    tail: Constant,
+    tail: Vec<u8>,
     /// How much of `tail` follows Bind.
     after_bind_len: usize,
+    /// `None` if Bind does not come first, or a name is too long for a block.
+    padded: Option<Padded>,
 }
 
 const SYNC_LEN: usize = 5;
 const BLOCK_LEN: usize = 32;
+/// A short execution is written within this many bytes, of which head and tail take a block each.
+const WINDOW_LEN: usize = 128;
 
-/// Bytes that are appended very often.
+/// A template's constant bytes in blocks. Copying a fixed length takes no call and no loop.
 #[derive(Debug, Clone)]
-struct Constant {
-    bytes: Vec<u8>,
-    /// The same, padded, if they fit: copying a fixed length takes two instructions and no call.
-    block: Option<[u8; BLOCK_LEN]>,
+struct Padded {
+    head: [u8; BLOCK_LEN],
+    head_len: u8,
+    tail: [u8; BLOCK_LEN],
+    tail_len: u8,
+    /// How much of `tail` belongs to Bind.
+    bind_tail_len: u8,
 }
 
-impl Constant {
-    fn new(bytes: Vec<u8>) -> Self {
-        let padded = || std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
-        Self { block: (bytes.len() <= BLOCK_LEN).then(padded), bytes }
-    }
-
-    #[inline(always)]
-    fn append(&self, out: &mut Vec<u8>) {
-        let Some(block) = &self.block else { return out.extend_from_slice(&self.bytes) };
-        let end = out.len() + self.bytes.len();
-        out.extend_from_slice(block);
-        out.truncate(end);
-    }
+fn to_block(bytes: &[u8]) -> Option<([u8; BLOCK_LEN], u8)> {
+    let mut block = [0; BLOCK_LEN];
+    block.get_mut(..bytes.len())?.copy_from_slice(bytes);
+    Some((block, bytes.len() as u8))
 }
 
 impl Template {
@@ -94,17 +92,19 @@ impl Template {
         });
         frontend::sync(&mut tail);
         let after_bind_len = tail.len() - bind_tail_len;
-        Self {
-            head: Constant::new(head),
-            bind_length_at,
-            tail: Constant::new(tail),
-            after_bind_len,
-        }
+        let blocks = to_block(&head).zip(to_block(&tail)).filter(|_| bind_length_at == 1);
+        let padded = blocks.map(|((head, head_len), (tail, tail_len))| Padded {
+            head,
+            head_len,
+            tail,
+            tail_len,
+            bind_tail_len: bind_tail_len as u8,
+        });
+        Self { head, bind_length_at, tail, after_bind_len, padded }
     }
 
     /// Appends one execution, and a Sync if asked. `write` appends the text of each of
     /// `parameters`, or returns false for SQL NULL.
-    #[inline(always)]
     pub fn encode<P>(
         &self,
         out: &mut Vec<u8>,
@@ -113,7 +113,7 @@ impl Template {
         sync: bool,
     ) {
         let bind_length_at = out.len() + self.bind_length_at;
-        self.head.append(out);
+        out.extend_from_slice(&self.head);
         for parameter in parameters {
             let length_at = out.len();
             out.extend_from_slice(&(-1i32).to_be_bytes());
@@ -121,11 +121,59 @@ impl Template {
                 fill_length(out, length_at, 4);
             }
         }
-        self.tail.append(out);
+        out.extend_from_slice(&self.tail);
         fill_length(out, bind_length_at, self.after_bind_len);
         if !sync {
             out.truncate(out.len() - SYNC_LEN);
         }
+    }
+
+    /// Does what [`encode`](Self::encode) does, in half the instructions, if the execution is
+    /// short. `write` puts a parameter's text at the start of the room that it is given, and says
+    /// how long that is. If it gives `None`, or there is no room, nothing is appended.
+    #[inline(always)]
+    pub fn encode_short<P>(
+        &self,
+        out: &mut Vec<u8>,
+        parameters: &[P],
+        write: impl FnMut(&P, &mut [u8]) -> Option<usize>,
+        sync: bool,
+    ) -> bool {
+        let Some(padded) = &self.padded else { return false };
+        let start = out.len();
+        out.extend_from_slice(&[0; WINDOW_LEN]);
+        if let Some(window) = out.last_chunk_mut()
+            && let Some(len) = padded.fill(window, parameters, write)
+        {
+            out.truncate(start + len - if sync { 0 } else { SYNC_LEN });
+            return true;
+        }
+        out.truncate(start);
+        false
+    }
+}
+
+impl Padded {
+    /// Gives the length of the execution, with its Sync.
+    #[inline(always)]
+    fn fill<P>(
+        &self,
+        window: &mut [u8; WINDOW_LEN],
+        parameters: &[P],
+        mut write: impl FnMut(&P, &mut [u8]) -> Option<usize>,
+    ) -> Option<usize> {
+        window[..BLOCK_LEN].copy_from_slice(&self.head);
+        let mut at = usize::from(self.head_len);
+        for parameter in parameters {
+            let (length, room) = window.get_mut(at..)?.split_first_chunk_mut::<4>()?;
+            let len = write(parameter, room)?;
+            *length = (len as u32).to_be_bytes();
+            at += 4 + len;
+        }
+        *window.get_mut(at..)?.first_chunk_mut()? = self.tail;
+        let bind_len = at + usize::from(self.bind_tail_len) - 1;
+        window[1..5].copy_from_slice(&(bind_len as u32).to_be_bytes());
+        Some(at + usize::from(self.tail_len))
     }
 }
 
@@ -143,13 +191,16 @@ mod tests {
 
     #[test]
     fn a_template_gives_the_bytes_that_postgres_protocol_gives() {
-        for seed in 0..500 {
+        let mut short = 0;
+        for seed in 0..2000 {
             let rng = &mut fastrand::Rng::with_seed(seed);
             let (is_named, is_described, sync) = (rng.bool(), rng.bool(), rng.bool());
             let (name, sql) = (text(rng, if is_named { 25 } else { 0 }), text(rng, 40));
             let types: Vec<_> = (0..rng.usize(..4)).map(|_| rng.u32(..)).collect();
-            let values: Vec<_> =
-                (0..rng.usize(..5)).map(|_| rng.bool().then(|| text(rng, 300))).collect();
+            let longest = [3, 25, 300][rng.usize(..3)];
+            let values: Vec<_> = (0..rng.usize(..5))
+                .map(|_| (rng.u8(..4) > 0).then(|| text(rng, longest)))
+                .collect();
 
             let mut expected = BytesMut::from("before");
             if !is_named {
@@ -179,9 +230,21 @@ mod tests {
                 value.as_ref().map(|value| out.extend(value.bytes())).is_some()
             };
             let mut out = b"before".to_vec();
-            Template::new(binds, values.len() as u16, style).encode(&mut out, &values, write, sync);
+            let template = Template::new(binds, values.len() as u16, style);
+            template.encode(&mut out, &values, write, sync);
             assert_eq!(out, expected, "seed {seed}");
+
+            let write = |value: &Option<String>, room: &mut [u8]| {
+                let text = value.as_ref()?.as_bytes();
+                room.get_mut(..text.len())?.copy_from_slice(text);
+                Some(text.len())
+            };
+            let mut out = b"before".to_vec();
+            let is_short = template.encode_short(&mut out, &values, write, sync);
+            assert_eq!(out, if is_short { &expected[..] } else { b"before" }, "seed {seed}");
+            short += usize::from(is_short);
         }
+        assert!(short > 100, "{short}");
     }
 
     #[test]

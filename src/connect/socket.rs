@@ -38,39 +38,47 @@ impl Socket {
         socket.take_error()?.map_or(Ok(connected), Err)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn receive(&mut self, buf: &mut [u8]) -> io::Result<Received> {
-        let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.try_io(|| recv(&socket, buf)),
-            Self::Unix(socket) => socket.try_io(|| recv(&socket, buf)),
-        })?;
-        match len {
-            Some(0) if !buf.is_empty() => Err(closed()),
-            Some(len) => Ok(Received { len, drained: len < buf.len(), would_block: false }),
-            None => Ok(Received { len: 0, drained: true, would_block: true }),
-        }
+        let blocked = Received { len: 0, drained: true, would_block: true };
+        attempt(
+            blocked,
+            #[inline(always)]
+            || {
+                let len = match self {
+                    Self::Tcp(socket) => socket.try_io(|| recv(&socket, buf)),
+                    Self::Unix(socket) => socket.try_io(|| recv(&socket, buf)),
+                }?;
+                if len == 0 && !buf.is_empty() {
+                    return Err(closed());
+                }
+                Ok(Received { len, drained: len < buf.len(), would_block: false })
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if bytes.is_empty() {
             return Ok(0);
         }
-        let len = attempt(|| match self {
-            Self::Tcp(socket) => socket.try_io(|| send(&socket, bytes)),
-            Self::Unix(socket) => socket.try_io(|| send(&socket, bytes)),
-        })?;
-        Ok(len.unwrap_or(0))
+        attempt(
+            0,
+            #[inline(always)]
+            || match self {
+                Self::Tcp(socket) => socket.try_io(|| send(&socket, bytes)),
+                Self::Unix(socket) => socket.try_io(|| send(&socket, bytes)),
+            },
+        )
     }
 
     #[cfg(feature = "tls")]
     pub(super) fn send_vectored(&mut self, parts: &[io::IoSlice<'_>]) -> io::Result<usize> {
         use std::io::Write;
-        let len = attempt(|| match self {
+        attempt(0, || match self {
             Self::Tcp(socket) => socket.write_vectored(parts),
             Self::Unix(socket) => socket.write_vectored(parts),
-        })?;
-        Ok(len.unwrap_or(0))
+        })
     }
 }
 
@@ -87,14 +95,14 @@ fn send(socket: impl AsFd, bytes: &[u8]) -> io::Result<usize> {
     Ok(rustix::net::send(socket, bytes, SendFlags::empty())?)
 }
 
-/// `None` if the call would block.
-#[inline]
-fn attempt(mut call: impl FnMut() -> io::Result<usize>) -> io::Result<Option<usize>> {
+/// Gives `blocked` if the call would block.
+#[inline(always)]
+fn attempt<T>(blocked: T, mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match call() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(None),
-            result => return result.map(Some),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(blocked),
+            result => return result,
         }
     }
 }

@@ -16,7 +16,7 @@ pub struct Stream {
 
 impl Stream {
     /// Without TLS, exactly one `recv`. The end of the stream is [`io::ErrorKind::UnexpectedEof`].
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, buf: &mut [u8]) -> io::Result<Received> {
         match &mut self.tls {
             None => self.socket.receive(buf),

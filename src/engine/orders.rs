@@ -23,16 +23,9 @@ pub struct RunOrder {
     pub releases_early: bool,
     pub pacing: super::Pacing,
     pub behaviour: Behaviour,
-    pub turns: Option<TurnOrder>,
+    /// For short turns. They end the run, whose timeline then has no end.
+    pub turns: Option<Seat>,
     pub breakdown: BreakdownMeter,
-}
-
-/// What a loop needs to take short turns. The turns end the run, whose timeline has no end.
-#[derive(Debug)]
-pub struct TurnOrder {
-    pub seat: Seat,
-    /// One for each of the engine's lanes.
-    pub meters: Vec<LaneMeter>,
 }
 
 #[derive(Debug)]

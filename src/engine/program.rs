@@ -21,15 +21,15 @@ pub struct Program {
     /// Indexed by statement id.
     pub(super) encodings: Vec<Encoding>,
     pub(super) named: Vec<NamedStatement>,
-    /// Per script, whether it is only `\set` and `\pick` lines and one statement that nothing
-    /// waits on.
-    pub(super) express: Vec<bool>,
+    /// Per script, the encoding of its statement, if it is only `\set` and `\pick` lines and one
+    /// statement that nothing waits on.
+    pub(super) express: Vec<Option<Encoding>>,
     /// One for each data set of `\next`.
     pub(super) dealers: Vec<Arc<Dealer>>,
 }
 
 /// The ways to execute one statement in the extended protocol.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct Encoding {
     /// These two serve the parameter types that the statement is expected to have.
     pub unnamed: Template,
@@ -85,19 +85,35 @@ impl Encoding {
         sync: bool,
         out: &mut Vec<u8>,
     ) -> bool {
-        let (start, mut misfit) = (out.len(), 0);
-        template.encode(
+        let is_short = template.encode_short(
             out,
             &self.parameters,
             // As a call, it costs about 20 more instructions for each parameter.
             #[inline(always)]
-            |parameter: &Parameter, out: &mut _| {
-                let written = variables.write_parameter(parameter.slot, out);
-                misfit |= parameter.misfits & bit(written.unwrap_or(LiteralType::Unknown));
-                written.is_some()
+            |parameter: &Parameter, room: &mut _| {
+                let (len, literal_type) = variables.put_parameter(parameter.slot, room)?;
+                (parameter.misfits & bit(literal_type) == 0).then_some(len)
             },
             sync,
         );
+        is_short || self.encode_any(template, variables, sync, out)
+    }
+
+    #[inline(never)]
+    fn encode_any(
+        &self,
+        template: &Template,
+        variables: &Variables,
+        sync: bool,
+        out: &mut Vec<u8>,
+    ) -> bool {
+        let (start, mut misfit) = (out.len(), 0);
+        let write = |parameter: &Parameter, out: &mut _| {
+            let written = variables.write_parameter(parameter.slot, out);
+            misfit |= parameter.misfits & bit(written.unwrap_or(LiteralType::Unknown));
+            written.is_some()
+        };
+        template.encode(out, &self.parameters, write, sync);
         if misfit != 0 {
             out.truncate(start);
         }
@@ -174,8 +190,8 @@ impl Program {
         }
         let depth = layout.depth.get() as usize;
         let watched = load.report_per_command || load.debug;
-        let express =
-            workload.scripts.iter().map(|script| !watched && is_express(script)).collect();
+        let express = workload.scripts.iter().map(|it| express_statement(it).filter(|_| !watched));
+        let express = express.map(|id| Some(encodings[id?].clone())).collect();
         let sets = BTreeMap::from_iter(workload.next_sets().map(|set| (set.name(), set)));
         let dealers = sets.into_values().map(|set| load.row_share.dealer(set)).collect();
         Self { workload, load, mode, depth, encodings, named, express, dealers }
@@ -192,15 +208,11 @@ impl Program {
     }
 }
 
-fn is_express(script: &Script) -> bool {
-    let mut steps = script.commands.iter().map(|command| &command.step);
-    let ends_with_statement = matches!(
-        steps.next_back(),
-        Some(Step::Sql(Statement {
-            capture: None,
-            kind: StatementKind::Data | StatementKind::Other,
-            ..
-        }))
-    );
-    ends_with_statement && steps.all(|step| matches!(step, Step::Set(_) | Step::Pick(_)))
+fn express_statement(script: &Script) -> Option<usize> {
+    let (last, assignments) = script.commands.split_last()?;
+    let Step::Sql(statement) = &last.step else { return None };
+    let is_express = statement.capture.is_none()
+        && matches!(statement.kind, StatementKind::Data | StatementKind::Other)
+        && assignments.iter().all(|it| matches!(it.step, Step::Set(_) | Step::Pick(_)));
+    is_express.then_some(statement.id)
 }

@@ -95,6 +95,19 @@ pub struct RowCounts {
 }
 
 impl RowCounts {
+    /// A command tag that ends in a number gives the rows that the statement found or changed.
+    #[inline(always)]
+    pub fn count(&mut self, command_tag: &[u8]) {
+        match *command_tag {
+            [.., b'1'..=b'9'] => self.statements += 1,
+            [.., b' ', b'0'] => {
+                (self.statements, self.empty) = (self.statements + 1, self.empty + 1)
+            }
+            [.., b'0'] => self.statements += 1,
+            _ => {}
+        }
+    }
+
     /// Whether there were enough statements to tell, and more than half of them found no row.
     pub fn is_mostly_empty(&self) -> bool {
         const STATEMENTS_MIN: u64 = 20;

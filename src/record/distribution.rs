@@ -41,9 +41,15 @@ impl Moments {
         let sum = u128::from(value) * u128::from(count);
         self.count += count;
         self.sum += sum;
-        self.sum_squares = self.sum_squares.saturating_add(sum.saturating_mul(value.into()));
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
+        let squares = match u64::try_from(sum) {
+            // One multiplication, which cannot overflow.
+            Ok(sum) => u128::from(sum) * u128::from(value),
+            Err(_) => sum.saturating_mul(value.into()),
+        };
+        self.sum_squares = self.sum_squares.saturating_add(squares);
+        if !(self.min..=self.max).contains(&value) {
+            (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -45,6 +45,8 @@ pub struct Command {
 
 /// What a command does. Jump targets are indexes into [`Script::commands`].
 #[derive(Debug)]
+// A tag of its own is quicker to test than one that hides in a field.
+#[repr(u8)]
 pub enum Step {
     Sql(Statement),
     Set(Assignment),

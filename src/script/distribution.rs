@@ -16,13 +16,14 @@ pub(super) struct DrawRange {
 impl DrawRange {
     #[inline]
     pub fn new(low: i64, high: i64) -> Result<DrawRange, EvalError> {
-        if low > high {
-            return Err(Fault::EmptyRange.into());
-        }
-        match high.checked_sub(low).and_then(|width| width.checked_add(1)) {
-            Some(count) => Ok(DrawRange { low, count }),
-            None => Err(Fault::RangeTooLarge.into()),
-        }
+        let fault = || if low > high { Fault::EmptyRange } else { Fault::RangeTooLarge };
+        Self::between(low, high).ok_or_else(|| fault().into())
+    }
+
+    #[inline]
+    pub fn between(low: i64, high: i64) -> Option<DrawRange> {
+        let count = high.checked_sub(low)?.checked_add(1)?;
+        (count > 0).then_some(DrawRange { low, count })
     }
 
     #[inline]

@@ -67,29 +67,55 @@ impl Variables {
 
     /// Appends the variable as a parameter, and gives the type of its literal. For SQL NULL it
     /// appends nothing and gives `None`.
-    #[inline(always)]
     pub fn write_parameter(&self, slot: VariableSlot, out: &mut Vec<u8>) -> Option<LiteralType> {
-        match self.int(slot) {
-            Some(int) => Some(decimal::write(int, out)),
-            None => self.write_other(slot, out),
+        if let Some((digits, len)) = self.int(slot).and_then(decimal::short_digits) {
+            let end = out.len() + len;
+            out.extend_from_slice(&digits);
+            out.truncate(end);
+            return Some(LiteralType::Int4);
+        }
+        self.spell_parameter(slot, |text| out.extend_from_slice(text)).map(|(_, it)| it)
+    }
+
+    /// Puts the variable as a parameter at the start of `room`, and gives its length and the type
+    /// of its literal. For SQL NULL, or if it does not fit, it gives `None`.
+    #[inline(always)]
+    pub fn put_parameter(
+        &self,
+        slot: VariableSlot,
+        room: &mut [u8],
+    ) -> Option<(usize, LiteralType)> {
+        if let Some((digits, len)) = self.int(slot).and_then(decimal::short_digits) {
+            *room.first_chunk_mut()? = digits;
+            return Some((len, LiteralType::Int4));
+        }
+        match self.text(slot) {
+            Some(text) => Some((put(text, room)?, LiteralType::Unknown)),
+            None => self.put_other(slot, room),
         }
     }
 
     #[inline(never)]
-    fn write_other(&self, slot: VariableSlot, out: &mut Vec<u8>) -> Option<LiteralType> {
-        if let Some(text) = self.text(slot) {
-            out.extend_from_slice(text);
-            return Some(LiteralType::Unknown);
-        }
-        self.spell(slot, |spelling| {
-            out.extend_from_slice(spelling);
-            LiteralType::of_spelling(spelling)
+    fn put_other(&self, slot: VariableSlot, room: &mut [u8]) -> Option<(usize, LiteralType)> {
+        let (len, literal_type) = self.spell_parameter(slot, |text| put(text, room))?;
+        Some((len?, literal_type))
+    }
+
+    #[inline]
+    fn spell_parameter<T>(
+        &self,
+        slot: VariableSlot,
+        take: impl FnOnce(&[u8]) -> T,
+    ) -> Option<(T, LiteralType)> {
+        self.spell(slot, |text| match self.cells[slot.index()] {
+            Stored::Value(Value::Int(int)) => (take(text), LiteralType::of_int(int)),
+            Stored::Text => (take(text), LiteralType::Unknown),
+            _ => (take(text), LiteralType::of_spelling(text)),
         })
     }
 
     pub(super) fn literal_type(&self, slot: VariableSlot) -> LiteralType {
-        let spelled = || self.spell(slot, LiteralType::of_spelling);
-        self.text(slot).map_or_else(spelled, |_| None).unwrap_or(LiteralType::Unknown)
+        self.spell_parameter(slot, |_| {}).map_or(LiteralType::Unknown, |((), it)| it)
     }
 
     #[inline(always)]
@@ -202,4 +228,11 @@ impl Variables {
         let text = printable(&self.buffers[slot.index()].bytes);
         Fault::Malformed { name: self.name(slot), text }.into()
     }
+}
+
+/// Copies `text` to the start of `room` if it fits, and gives its length.
+#[inline(always)]
+fn put(text: &[u8], room: &mut [u8]) -> Option<usize> {
+    room.get_mut(..text.len())?.copy_from_slice(text);
+    Some(text.len())
 }

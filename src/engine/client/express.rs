@@ -3,7 +3,7 @@
 //! It leaves the same state as the interpreter, which takes over at anything unusual. At millions
 //! of transactions a second the interpreter's generality would be most of the client's cost.
 
-use rawbench_protocol::Template;
+use rawbench_protocol::{Template, take_success};
 
 use super::BATCH_LEN_MAX;
 use super::connection::Connection;
@@ -13,7 +13,8 @@ use super::queue::TransactionQueue;
 use super::requests::Requests;
 use super::transaction::Transaction;
 use crate::engine::program::{Encoding, Program};
-use crate::script::{Command, Rng, Step};
+use crate::record::RowCounts;
+use crate::script::{Command, Rng};
 use crate::time::Nanos;
 
 /// A script that is ready to take the fast path on one connection.
@@ -25,20 +26,16 @@ pub(super) struct Lane<'p> {
 }
 
 impl<'p> Lane<'p> {
-    #[inline]
+    #[inline(always)]
     pub fn find(program: &'p Program, script: usize, connection: &Connection<'p>) -> Option<Self> {
-        if !program.express[script] || !connection.is_open() {
-            return None;
-        }
-        let (last, assignments) = program.workload.scripts[script].commands.split_last()?;
-        let Step::Sql(statement) = &last.step else { return None };
-        let encoding = &program.encodings[statement.id];
+        let encoding = program.express[script].as_ref().filter(|_| connection.is_open())?;
+        let (_, assignments) = program.workload.scripts[script].commands.split_last()?;
         let template = connection.ready_template(encoding)?;
         let latency_from_write = program.load.policies.latency_from_write;
         Some(Lane { assignments, template, encoding, latency_from_write })
     }
 
-    /// Begins up to `most` transactions like `first`, and says how many. If the last one needs the
+    /// Begins up to `most` transactions like `first`, and says how many. If the next one needs the
     /// interpreter, also returns the generator that it began with and the command that it is at.
     #[inline(always)]
     pub fn launch(
@@ -54,28 +51,28 @@ impl<'p> Lane<'p> {
         let unwritten = self.latency_from_write;
         let sent =
             Transaction { position: command + 1, segments: 1, express: true, unwritten, ..first };
-        for launched in 1..=most {
-            let rng = interpreter.rng();
-            let out = host.out();
-            let stopped_at = interpreter.assign_integers(self.assignments).or_else(|| {
-                let fits = self.encoding.encode(self.template, interpreter.variables(), true, out);
-                (!fits).then_some(command)
-            });
-            if let Some(position) = stopped_at {
-                return (launched, Some((rng, position)));
+        let mut launched = 0;
+        let unfinished = loop {
+            let (rng, out) = (interpreter.rng(), host.out());
+            if let Some(position) = interpreter.assign_integers(self.assignments) {
+                break Some((rng, position));
             }
-            requests.expect_express(command);
+            if !self.encoding.encode(self.template, interpreter.variables(), true, out) {
+                break Some((rng, command));
+            }
             queue.push_sent(Transaction { rng, ..sent });
-            if out.len() >= BATCH_LEN_MAX {
-                return (launched, None);
+            launched += 1;
+            if launched == most || out.len() >= BATCH_LEN_MAX {
+                break None;
             }
-        }
-        (most, None)
+        };
+        requests.expect_express(command, launched);
+        (launched, unfinished)
     }
 }
 
-/// Ends the oldest transactions, for as long as `input` starts with the whole reply of a success,
-/// and says whether it ended any. `input` must start with a message.
+/// Ends some of the oldest transactions, if `input` starts with the whole replies of their
+/// successes, and says whether it did. `input` must start with a message.
 #[inline(always)]
 pub(super) fn receive(
     input: &mut &[u8],
@@ -84,19 +81,28 @@ pub(super) fn receive(
     now: Nanos,
     host: &mut impl Host,
 ) -> bool {
-    if !requests.is_outside_block() {
+    if !requests.is_between_transactions() {
         return false;
     }
-    let mut rest = *input;
-    while let Some(oldest) = queue.oldest()
-        && oldest.express
-        && oldest.failure.is_none()
-        && let Some(command_tag) = requests.take_success(&mut rest)
-    {
-        host.count_rows(command_tag);
-        queue.end_oldest_in_success(now, host);
+    let mut rows = RowCounts::default();
+    let count = queue.end_successes(
+        #[inline(always)]
+        |transaction| {
+            if !transaction.express || transaction.failure.is_some() {
+                return false;
+            }
+            let Some(command_tag) = take_success(input) else { return false };
+            rows.count(command_tag);
+            true
+        },
+        now,
+        host,
+    );
+    if count > 0 {
+        let total = host.rows();
+        (total.statements, total.empty) =
+            (total.statements + rows.statements, total.empty + rows.empty);
+        requests.retire_express(count);
     }
-    let ended_any = rest.len() < input.len();
-    *input = rest;
-    ended_any
+    count > 0
 }

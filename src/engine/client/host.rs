@@ -3,7 +3,7 @@
 use rawbench_protocol::backend::Fields;
 
 use super::transaction::{Outcome, Transaction};
-use crate::record::Warning;
+use crate::record::{RowCounts, Warning};
 use crate::time::Nanos;
 
 /// A line for the user's terminal.
@@ -62,21 +62,14 @@ pub trait Host {
     fn begun(&mut self, transactions: usize);
     /// Called exactly once for each transaction begun.
     fn ended(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos);
+    /// Stands for [`ended`](Self::ended) for each of these, which succeeded in their first try.
+    fn succeeded(&mut self, client: u32, transactions: &[Transaction], now: Nanos);
     /// The transaction's failure leads to another try.
     fn retrying(&mut self, transaction: &Transaction);
     fn command_took(&mut self, script: u32, command: u32, span: Nanos);
     /// Counts the error, and says whether it is the first with its code.
     fn sql_error(&mut self, error: Fields<'_>) -> bool;
-    /// A statement reported a number of rows.
-    fn rows_reported(&mut self, none: bool);
+    fn rows(&mut self) -> &mut RowCounts;
     /// A COPY from or to the client has completed.
     fn copied(&mut self, rows: u64, bytes: u64);
-
-    /// A command tag that ends in a number gives the rows that the statement found or changed.
-    #[inline]
-    fn count_rows(&mut self, command_tag: &[u8]) {
-        if let [.., before, last @ b'0'..=b'9'] = *command_tag {
-            self.rows_reported([before, last] == *b" 0");
-        }
-    }
 }

@@ -112,16 +112,19 @@ impl<'p> Interpreter<'p> {
 
     /// Runs `\set` and `\pick` lines by their fast path, and gives the position of the first that
     /// has none for its present values.
-    #[inline]
+    #[inline(always)]
     pub fn assign_integers(&mut self, assignments: &[Command]) -> Option<u32> {
-        let needs_slow_path = |command: &Command| match &command.step {
-            Step::Set(assignment) => {
-                !assignment.run_on_integers(&mut self.variables, &mut self.rng)
+        for (position, command) in (0..).zip(assignments) {
+            let is_done = match &command.step {
+                Step::Set(it) => it.run_on_integers(&mut self.variables, &mut self.rng),
+                Step::Pick(it) => it.run_on_integers(&mut self.variables, &mut self.rng),
+                _ => false,
+            };
+            if !is_done {
+                return Some(position);
             }
-            Step::Pick(pick) => !pick.run_on_integers(&mut self.variables, &mut self.rng),
-            _ => true,
-        };
-        assignments.iter().position(needs_slow_path).map(|position| position as u32)
+        }
+        None
     }
 
     #[inline]

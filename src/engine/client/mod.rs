@@ -77,7 +77,7 @@ impl<'p> Client<'p> {
     /// How many more transactions may begin now.
     #[inline]
     pub fn room(&self) -> usize {
-        if self.is_setting_up() { 0 } else { self.queue.room(self.program.depth) }
+        if self.is_setting_up() { 0 } else { self.queue.room() }
     }
 
     /// An aborted client begins nothing more, but still awaits its transactions in flight.
@@ -130,7 +130,7 @@ impl<'p> Client<'p> {
 
     /// Begins at least one transaction and at most `most`, and says how many. Without a
     /// connection it waits for one.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &mut self,
         script: usize,
@@ -141,28 +141,36 @@ impl<'p> Client<'p> {
     ) -> usize {
         debug_assert!((1..=self.room()).contains(&most));
         self.interpreter.end_replay();
-        let transaction = Transaction::new(script, schedule, now, self.interpreter.rng());
-        let mut begun = 1;
-        match Lane::find(self.program, script, &self.connection) {
+        let first = |rng| Transaction::new(script, schedule, now, rng);
+        let (rng, mut begun) = (self.interpreter.rng(), 0);
+        let (rng, position) = match Lane::find(self.program, script, &self.connection) {
             Some(lane) => {
                 let Self { interpreter, connection, queue, .. } = self;
                 let requests = &mut connection.requests;
                 let unfinished;
                 (begun, unfinished) =
-                    lane.launch(transaction, most, interpreter, requests, queue, host);
-                if let Some((rng, position)) = unfinished {
-                    self.launch(Transaction { rng, position, ..transaction }, host);
-                }
+                    lane.launch(first(rng), most, interpreter, requests, queue, host);
+                host.begun(begun);
+                let Some(unfinished) = unfinished else { return begun };
+                unfinished
             }
-            None if self.connection.is_open() => self.launch(transaction, host),
-            None => self.queue.push_waiting(transaction),
+            None => (rng, 0),
+        };
+        self.begin_interpreted(Transaction { position, ..first(rng) }, host);
+        begun + 1
+    }
+
+    #[inline(never)]
+    fn begin_interpreted(&mut self, transaction: Transaction, host: &mut impl Host) {
+        match self.connection.is_open() {
+            true => self.launch(transaction, host),
+            false => self.queue.push_waiting(transaction),
         }
-        host.begun(begun);
+        host.begun(1);
         if self.queue.oldest().is_some_and(|oldest| oldest.segments == 0) {
             // The script sent nothing, so no reply will end it.
             self.advance(host.now(), host);
         }
-        begun
     }
 
     /// Begins one transaction of a workload with `\next`. `row` is `None` for a script without it.
@@ -249,7 +257,7 @@ impl<'p> Client<'p> {
 
     /// Takes the bytes of a read that returned at `now`. After an error, the host closes the
     /// connection.
-    #[inline]
+    #[inline(always)]
     pub fn handle_input(
         &mut self,
         mut input: &[u8],
@@ -262,7 +270,7 @@ impl<'p> Client<'p> {
         if input.is_empty() { Ok(()) } else { self.receive_frames(input, now, host) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_express(&mut self, input: &mut &[u8], now: Nanos, host: &mut impl Host) {
         let requests = &mut self.connection.requests;
         if express::receive(input, requests, &mut self.queue, now, host) && self.in_flight() > 0 {
@@ -304,7 +312,7 @@ impl<'p> Client<'p> {
             Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
             Reply::Complete { command_tag, retired } => {
                 if !self.is_setting_up() {
-                    host.count_rows(command_tag);
+                    host.rows().count(command_tag);
                 }
                 if self.connection.requests.status() == TransactionStatus::FailedBlock {
                     self.queue.fail_oldest_with_block();
@@ -433,7 +441,7 @@ impl<'p> Client<'p> {
     }
 
     /// Ends, resumes and launches transactions until all that remain have to wait.
-    #[inline]
+    #[inline(never)]
     fn advance(&mut self, now: Nanos, host: &mut impl Host) {
         loop {
             self.advance_answered(now, host);

@@ -13,6 +13,8 @@ use crate::time::Nanos;
 #[derive(Debug)]
 pub(super) struct TransactionQueue {
     client: u32,
+    /// How many may be on the wire.
+    depth: usize,
     /// Transactions on the wire, oldest first. Replies always belong to the oldest.
     sent: VecDeque<Transaction>,
     /// Retries, and transactions that wait for a connection.
@@ -23,7 +25,7 @@ pub(super) struct TransactionQueue {
 impl TransactionQueue {
     pub fn new(client: u32, depth: usize) -> Self {
         let sent = VecDeque::with_capacity(depth.min(1024));
-        Self { client, sent, waiting: VecDeque::new(), aborted: false }
+        Self { client, depth, sent, waiting: VecDeque::new(), aborted: false }
     }
 
     #[inline]
@@ -36,11 +38,11 @@ impl TransactionQueue {
         self.sent.len() + self.waiting.len()
     }
 
-    /// How many more may begin, if `depth` may be on the wire.
+    /// How many more may begin.
     #[inline]
-    pub fn room(&self, depth: usize) -> usize {
+    pub fn room(&self) -> usize {
         let is_held = self.aborted || self.is_mid_script() || self.has_waiting();
-        if is_held { 0 } else { depth - self.sent.len() }
+        if is_held { 0 } else { self.depth - self.sent.len() }
     }
 
     /// Whether the newest transaction has more to send, so that no other may start behind it.
@@ -107,12 +109,21 @@ impl TransactionQueue {
     #[inline]
     pub fn mark_written(&mut self, load: &Load, now: Nanos) {
         let closed_loop = load.rate.is_none();
-        for transaction in self.sent.iter_mut().rev().take_while(|sent| sent.unwritten) {
-            transaction.unwritten = false;
-            transaction.started = now;
-            if closed_loop {
-                transaction.schedule.due = now;
+        let mark = |transaction: &mut Transaction| {
+            let was_unwritten = std::mem::take(&mut transaction.unwritten);
+            if was_unwritten {
+                transaction.started = now;
+                if closed_loop {
+                    transaction.schedule.due = now;
+                }
             }
+            was_unwritten
+        };
+        // Without a pipeline there is one, and setting out on a walk would cost more than the rest.
+        if self.sent.len() == 1 {
+            mark(&mut self.sent[0]);
+        } else {
+            self.sent.iter_mut().rev().all(mark);
         }
     }
 
@@ -160,6 +171,32 @@ impl TransactionQueue {
             host.ended(self.client, oldest, Outcome::Succeeded, now);
             self.sent.pop_front();
         }
+    }
+
+    /// Asks of some of the oldest transactions in turn whether it `has_succeeded` in its first try,
+    /// until one has not. It ends those that have, and says how many they are.
+    #[inline(always)]
+    pub fn end_successes(
+        &mut self,
+        mut has_succeeded: impl FnMut(&Transaction) -> bool,
+        now: Nanos,
+        host: &mut impl Host,
+    ) -> usize {
+        let (oldest, _) = self.sent.as_slices();
+        let mut count = 0;
+        while count < oldest.len() && has_succeeded(&oldest[count]) {
+            count += 1;
+        }
+        if count == 0 {
+            return 0;
+        }
+        host.succeeded(self.client, &oldest[..count], now);
+        if count == self.sent.len() {
+            self.sent.clear();
+        } else {
+            self.sent.drain(..count);
+        }
+        count
     }
 
     /// Returns the state to which the client's generator must go back for the retry, if it must.

@@ -32,21 +32,58 @@ pub(super) enum Role {
 #[derive(Debug)]
 pub(super) struct Requests {
     pipeline: Pipeline<Label>,
+    /// The newest requests, if they are the fast path's. Most are answered without ever being
+    /// listed in `pipeline`.
+    unlisted: Unlisted,
     /// As of the last ReadyForQuery.
     status: TransactionStatus,
     /// Unanswered segments that belong to no transaction.
     setup_segments: u32,
 }
 
+/// Statements that all belong to the same command.
+#[derive(Debug, Default)]
+struct Unlisted {
+    command: u32,
+    count: usize,
+}
+
+impl Unlisted {
+    fn label(&self) -> Label {
+        Label { command: self.command, role: Role::Awaited }
+    }
+}
+
 impl Requests {
     pub fn new() -> Self {
-        Self { pipeline: Pipeline::default(), status: TransactionStatus::Idle, setup_segments: 0 }
+        Self {
+            pipeline: Pipeline::default(),
+            unlisted: Unlisted::default(),
+            status: TransactionStatus::Idle,
+            setup_segments: 0,
+        }
     }
 
     /// The request that the server is working on.
     #[inline]
     pub fn oldest(&self) -> Option<Label> {
-        self.pipeline.oldest()
+        self.pipeline.oldest().or((self.unlisted.count > 0).then(|| self.unlisted.label()))
+    }
+
+    /// The pipeline, with every request listed.
+    #[inline(always)]
+    fn listed(&mut self) -> &mut Pipeline<Label> {
+        if self.unlisted.count > 0 {
+            self.list_all();
+        }
+        &mut self.pipeline
+    }
+
+    #[inline(never)]
+    fn list_all(&mut self) {
+        for _ in 0..std::mem::take(&mut self.unlisted.count) {
+            self.pipeline.expect(Request::Statement, self.unlisted.label());
+        }
     }
 
     #[inline]
@@ -75,26 +112,38 @@ impl Requests {
 
     #[inline(always)]
     pub fn handle<'a>(&mut self, frame: Frame<'a>) -> Result<Reply<'a, Label>, ProtocolError> {
-        self.pipeline.handle(frame)
+        self.listed().handle(frame)
     }
 
-    /// See [`Pipeline::take_success`].
+    /// Whether the next reply starts a statement's results, outside a block.
     #[inline(always)]
-    pub fn take_success<'a>(&mut self, input: &mut &'a [u8]) -> Option<&'a [u8]> {
-        self.pipeline.take_success(input)
+    pub fn is_between_transactions(&self) -> bool {
+        self.is_outside_block() && self.pipeline.is_between_results()
+    }
+
+    /// See [`Pipeline::retire_statements`].
+    #[inline(always)]
+    pub fn retire_express(&mut self, count: usize) {
+        let listed =
+            if self.pipeline.is_empty() { 0 } else { self.pipeline.retire_statements(count) };
+        self.unlisted.count -= count - listed;
     }
 
     /// Notes a request that has been written for the transaction's current command.
     #[inline]
     pub fn expect(&mut self, transaction: &mut Transaction, request: Request, role: Role) {
-        self.pipeline.expect(request, Label { command: transaction.position, role });
+        self.listed().expect(request, Label { command: transaction.position, role });
         transaction.segments += u32::from(request != Request::Execute);
     }
 
-    /// Notes a statement whose transaction already counts its segment.
+    /// Notes statements whose transactions already count their segments.
     #[inline(always)]
-    pub fn expect_express(&mut self, command: u32) {
-        self.pipeline.expect(Request::Statement, Label { command, role: Role::Awaited });
+    pub fn expect_express(&mut self, command: u32, count: usize) {
+        if command != self.unlisted.command {
+            self.list_all();
+            self.unlisted.command = command;
+        }
+        self.unlisted.count += count;
     }
 
     #[inline]
@@ -120,14 +169,14 @@ impl Requests {
 
     pub fn send_setup_query(&mut self, sql: &str, role: Role, out: &mut Vec<u8>) {
         frontend::query(out, |out| out.extend_from_slice(sql.as_bytes()));
-        self.pipeline.expect(Request::Statement, Label { command: 0, role });
+        self.listed().expect(Request::Statement, Label { command: 0, role });
         self.setup_segments += 1;
     }
 
     /// `name` is the statement whose Parse has just been written, if any.
     pub fn send_setup_sync(&mut self, name: Option<u32>, out: &mut Vec<u8>) {
         frontend::sync(out);
-        self.pipeline.expect(Request::Sync, Label { command: 0, role: Role::Setup(name) });
+        self.listed().expect(Request::Sync, Label { command: 0, role: Role::Setup(name) });
         self.setup_segments += 1;
     }
 }

@@ -18,7 +18,7 @@ pub(super) use self::totals::Totals;
 use super::loop_threads::LoopThreads;
 use super::measurement::{Measurement, Pacing, Watcher, Window};
 use super::meter::LaneMeter;
-use super::orders::{Abandoned, Order, Report, RunOrder, TurnOrder};
+use super::orders::{Abandoned, Order, Report, RunOrder};
 use super::program::Program;
 use super::timeline::Timeline;
 use super::turns::{LaneResult, Seat};
@@ -108,18 +108,13 @@ impl<'a, 'w> Controller<'a, 'w> {
         // Behind a pooler, clients without an answer get a server only when others disconnect.
         let releases_early =
             window.last && (program.load.policies.leaves_when_done || *unanswered > 0);
-        let turn_order = |seat: &Seat| {
-            let rota = seat.relay.rota();
-            let meter = |_| LaneMeter::new(program, rota.order.len() / rota.lanes.len());
-            TurnOrder { seat: seat.clone(), meters: seat.lanes().map(meter).collect() }
-        };
         loops.start_run(|breakdown| RunOrder {
             timeline,
             quota,
             releases_early,
             pacing: window.pacing.clone().unwrap_or_else(|| Pacing::of(&program.load)),
             behaviour: window.behaviour,
-            turns: seat.map(turn_order),
+            turns: seat.cloned(),
             breakdown,
         });
         Self {

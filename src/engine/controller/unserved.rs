@@ -42,7 +42,7 @@ mod tests {
     fn only_the_part_of_a_wait_inside_the_window_counts() {
         let answered = |phase, seconds| {
             let mut tally = ClientTally::default();
-            tally.count(phase, true, Nanos::secs(seconds));
+            tally.count_successes(phase, 1, Nanos::secs(seconds));
             tally
         };
         let clients = [

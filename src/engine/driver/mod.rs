@@ -11,9 +11,11 @@ use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
+use mio::event::Event;
 use mio::{Events, Poll, Token};
 
 use self::clocks::ThreadClocks;
+use self::open_connection::Reading;
 use self::sockets::Sockets;
 use self::waiter::{TIMER, Waiter};
 use super::behaviour::{Behaviour, Waiting};
@@ -34,8 +36,9 @@ const READ_BUFFER_LEN: usize = 64 * 1024;
 const EVENTS_MAX: usize = 1024;
 /// Reads from one socket in one turn, so that a huge result does not starve the others.
 const READS_PER_TURN: usize = 8;
-/// How long a lone socket is read without a poll. Beside a longer wait, the poll's cost is nothing.
-const DIRECT_READING_MAX: Nanos = Nanos::micros(200);
+/// How long a lone socket is read without a poll, which would bring orders. It is well within the
+/// notice that those are given with.
+const DIRECT_READING_MAX: Nanos = Nanos::micros(500);
 
 /// Everything that a loop's thread starts with.
 pub struct LoopSetup {
@@ -72,6 +75,8 @@ struct Driver<'p> {
     normal_behaviour: Option<Behaviour>,
     /// When the last wait ended.
     woke: Nanos,
+    /// When a loop that reads its lone socket must poll again.
+    next_poll: Nanos,
 }
 
 /// The body of a loop's thread.
@@ -103,37 +108,49 @@ fn drive(setup: LoopSetup) -> io::Result<()> {
         behaviour: Behaviour::default(),
         normal_behaviour: None,
         woke: Nanos::ZERO,
+        next_poll: Nanos::ZERO,
     };
-    let mut events = Events::with_capacity(EVENTS_MAX);
-    while !driver.worker.is_closed() {
-        driver.turn(&mut events)?;
-    }
-    Ok(())
+    driver.turn_until_closed(&mut Events::with_capacity(EVENTS_MAX))
 }
 
 impl Driver<'_> {
+    /// `benches/instructions.rs` counts what this function executes.
+    #[inline(never)]
+    fn turn_until_closed(&mut self, events: &mut Events) -> io::Result<()> {
+        while !self.worker.is_closed() {
+            self.turn(events)?;
+        }
+        Ok(())
+    }
+
     /// Waits for something to happen, and deals with it. The work follows the slots that are
     /// ready, never all of them.
-    #[inline(never)]
+    #[inline(always)]
     fn turn(&mut self, events: &mut Events) -> io::Result<()> {
         self.wait(events)?;
         for event in events.iter() {
             match event.token() {
                 WAKER => self.take_orders(),
                 TIMER => {}
-                Token(slot) => match self.sockets.open(slot) {
-                    Some((connection, _)) => {
-                        connection.handle_event(event);
-                        self.receive_and_serve(slot);
-                    }
-                    None => self.advance_dial(slot),
-                },
+                Token(slot) => self.handle_socket_event(slot, event),
             }
             self.follow_worker();
         }
+        let (woke, has_unread) = (self.woke, !self.unread.is_empty());
+        if has_unread || self.sockets.deadline() <= woke || self.worker.has_due_slots(woke) {
+            self.serve_unannounced();
+        }
+        self.worker.advance(self.woke);
+        self.follow_worker();
+        Ok(())
+    }
+
+    /// Serves the slots that need it without an event on their socket.
+    #[inline(never)]
+    fn serve_unannounced(&mut self) {
         for _ in 0..self.unread.len() {
             if let Some(slot) = self.unread.pop() {
-                self.receive_and_serve(slot);
+                self.receive_flush_and_serve(slot);
             }
             self.follow_worker();
         }
@@ -145,9 +162,6 @@ impl Driver<'_> {
         while self.worker.serve_next() {
             self.follow_worker();
         }
-        self.worker.advance(self.woke);
-        self.follow_worker();
-        Ok(())
     }
 
     #[inline]
@@ -159,8 +173,14 @@ impl Driver<'_> {
             true => self.worker.poll_timeout().min(self.sockets.deadline()),
             false => Nanos::ZERO,
         };
-        if self.has_lone_client && self.serve_without_polling(deadline) {
-            deadline = Nanos::ZERO;
+        let is_spinning_alone = self.behaviour.waiting == Waiting::Spin && self.has_lone_client;
+        if is_spinning_alone && self.serve_without_polling(deadline) {
+            if self.woke < self.next_poll {
+                self.worker.activity().wakeups += 1;
+                events.clear();
+                return Ok(());
+            }
+            (deadline, self.next_poll) = (Nanos::ZERO, self.woke + DIRECT_READING_MAX);
         }
         let (poll, waiting) = (self.sockets.poll(), self.behaviour.waiting);
         let woke = self.waiter.wait(poll, events, waiting, deadline, &mut self.worker)?;
@@ -175,12 +195,13 @@ impl Driver<'_> {
     }
 
     /// A spinning loop with one client reads its socket over and over. That takes the poll out of
-    /// the round trip, which gave 8% more tps on a Unix socket. Returns whether anything came.
-    #[inline]
+    /// the round trip, and leaves its event standing, so that the server need not raise another.
+    /// On a Unix socket that gave up to 13% more tps. Returns whether anything came.
+    #[inline(never)]
     fn serve_without_polling(&mut self, deadline: Nanos) -> bool {
         const SLOT: usize = 0;
         let before = self.worker.in_flight();
-        if self.behaviour.waiting != Waiting::Spin || before == 0 {
+        if before == 0 {
             return false;
         }
         let now = self.clock.now();
@@ -188,28 +209,32 @@ impl Driver<'_> {
         if connection.is_congested() || deadline <= now {
             return false;
         }
-        let (until, mut len) = (deadline.min(now + DIRECT_READING_MAX), 0);
+        let (until, mut reading) = (deadline.min(now + DIRECT_READING_MAX), Reading::default());
         let spun = self.waiter.spin(now, until, self.worker.activity(), || {
-            len = connection.read(&mut self.input)?.len();
-            Ok(len > 0)
+            reading = connection.read(&mut self.input)?;
+            Ok(reading.len > 0)
         });
-        if connection.may_have_input() {
+        if reading.has_more {
             self.unread.push(SLOT);
         }
         let received = match spun {
-            Ok(_) if len == 0 => return false,
+            Ok(_) if reading.len == 0 => return false,
             Ok(now) => {
                 self.handle_wake(now);
-                let handled = self.worker.handle_input(SLOT, &self.input[..len], now);
-                handled.map(|()| Some(now)).map_err(Loss::Replies)
+                let handled = self.worker.handle_input(SLOT, &self.input[..reading.len], now);
+                handled.map(|()| now).map_err(Loss::Replies)
             }
             Err(error) => Err(Loss::Socket(error)),
         };
-        self.serve(SLOT, before, received);
+        match received {
+            Ok(now) => self.serve(SLOT, before, Some(now)),
+            Err(loss) => self.lose(SLOT, loss),
+        }
         self.follow_worker();
         true
     }
 
+    #[cold]
     fn take_orders(&mut self) {
         self.channels.remote.waker.acknowledge();
         while let Ok(order) = self.channels.orders.try_recv() {
@@ -223,16 +248,43 @@ impl Driver<'_> {
         }
     }
 
-    #[inline]
-    fn receive_and_serve(&mut self, slot: usize) {
-        let before = self.worker.in_flight();
-        let received = self.receive(slot).and_then(|now| self.flush(slot).map(|()| now));
-        self.serve(slot, before, received);
+    #[inline(always)]
+    fn handle_socket_event(&mut self, slot: usize, event: &Event) {
+        let Some((connection, _)) = self.sockets.open(slot) else { return self.advance_dial(slot) };
+        connection.handle_event(event);
+        if connection.is_congested() {
+            return self.receive_flush_and_serve(slot);
+        }
+        let (before, reading) = (self.worker.in_flight(), connection.read(&mut self.input));
+        let received = match self.deliver(slot, reading) {
+            Ok((arrival, true)) => self.receive(slot).map(|later| later.or(arrival)),
+            Ok((arrival, false)) => Ok(arrival),
+            Err(loss) => Err(loss),
+        };
+        match received {
+            Ok(arrival) => self.serve(slot, before, arrival),
+            Err(loss) => self.lose(slot, loss),
+        }
+        self.send_announced();
     }
 
-    /// `before` is what the worker had in flight before the bytes that were `received`.
+    #[inline(never)]
+    fn receive_flush_and_serve(&mut self, slot: usize) {
+        let before = self.worker.in_flight();
+        match self.receive(slot).and_then(|arrival| self.flush(slot).map(|()| arrival)) {
+            Ok(arrival) => self.serve(slot, before, arrival),
+            Err(loss) => self.lose(slot, loss),
+        }
+    }
+
+    #[cold]
+    fn lose(&mut self, slot: usize, loss: Loss) {
+        self.worker.handle_lost(slot, loss, self.clock.now());
+    }
+
+    /// `before` is what the worker had in flight before the bytes that came at `arrival`.
     #[inline(always)]
-    fn serve(&mut self, slot: usize, before: u64, received: Result<Option<Nanos>, Loss>) {
+    fn serve(&mut self, slot: usize, before: u64, arrival: Option<Nanos>) {
         let ended = before - self.worker.in_flight();
         if let Waiting::Batch { .. } = self.behaviour.waiting {
             self.waiter.handle_ended(ended, self.worker.is_idle(slot));
@@ -240,34 +292,44 @@ impl Driver<'_> {
         if self.behaviour.handicap.per_transaction > Nanos::ZERO {
             self.burn_cpu(self.behaviour.handicap.per_transaction.scaled(ended as f64));
         }
-        match received {
-            Ok(arrival) => self.worker.serve(slot, arrival.unwrap_or_else(|| self.clock.now())),
-            Err(loss) => self.worker.handle_lost(slot, loss, self.clock.now()),
-        }
+        self.worker.serve(slot, arrival.unwrap_or_else(|| self.clock.now()));
     }
 
     /// Gives the worker what has arrived, and says when that was.
-    #[inline]
+    #[inline(never)]
     fn receive(&mut self, slot: usize) -> Result<Option<Nanos>, Loss> {
-        let Some((connection, _)) = self.sockets.open(slot) else { return Ok(None) };
         let mut arrival = None;
         for _ in 0..READS_PER_TURN {
-            if !connection.may_have_input() {
+            let Some((connection, _)) = self.sockets.open(slot) else { return Ok(arrival) };
+            let reading = connection.read(&mut self.input);
+            let (later, has_more) = self.deliver(slot, reading)?;
+            arrival = later.or(arrival);
+            if !has_more {
                 return Ok(arrival);
-            }
-            let bytes = connection.read(&mut self.input).map_err(Loss::Socket)?;
-            if !bytes.is_empty() {
-                let now = self.clock.now();
-                arrival = Some(now);
-                self.worker.handle_input(slot, bytes, now).map_err(Loss::Replies)?;
             }
         }
         self.unread.push(slot);
         Ok(arrival)
     }
 
+    /// Gives the worker the bytes of one read. Says when they came, if any did, and whether there
+    /// may be more.
+    #[inline(always)]
+    fn deliver(
+        &mut self,
+        slot: usize,
+        reading: io::Result<Reading>,
+    ) -> Result<(Option<Nanos>, bool), Loss> {
+        let Reading { len, has_more } = reading.map_err(Loss::Socket)?;
+        if len == 0 {
+            return Ok((None, has_more));
+        }
+        let now = self.clock.now();
+        self.worker.handle_input(slot, &self.input[..len], now).map_err(Loss::Replies)?;
+        Ok((Some(now), has_more))
+    }
+
     /// Sends what the socket had left waiting.
-    #[inline]
     fn flush(&mut self, slot: usize) -> Result<(), Loss> {
         if let Some((connection, registry)) = self.sockets.open(slot)
             && connection.is_congested()
@@ -292,9 +354,7 @@ impl Driver<'_> {
     #[inline(never)]
     fn carry_out_output(&mut self) {
         loop {
-            if let Some(slot) = self.worker.poll_transmit() {
-                self.send(slot);
-            }
+            self.send_announced();
             match self.worker.poll_action() {
                 Some(action) => self.perform(action),
                 None => return,
@@ -302,21 +362,27 @@ impl Driver<'_> {
         }
     }
 
-    fn send(&mut self, slot: usize) {
+    #[inline(always)]
+    fn send_announced(&mut self) {
+        let Some(slot) = self.worker.poll_transmit() else { return };
         if self.behaviour.handicap.per_write > Nanos::ZERO {
             self.burn_cpu(self.behaviour.handicap.per_write);
         }
         let now = self.clock.now();
         let activity = self.worker.activity();
         activity.writes += 1;
-        activity.turnaround_ns += now - self.woke;
+        activity.turnaround_ns.add_span(self.woke, now);
         self.waiter.handle_write();
         let (connection, registry) = self.sockets.open(slot).expect("only an open slot transmits");
-        let write =
-            |bytes: &[u8]| connection.write(bytes, registry).map(|()| connection.is_congested());
-        if let Err(error) = self.worker.transmit(slot, now, write) {
+        let written = self.worker.transmit(
+            slot,
+            now,
+            #[inline(always)]
+            |bytes| connection.write(bytes, registry).map(|()| connection.is_congested()),
+        );
+        if let Err(error) = written {
             let loss = self.explain_write_error(slot, error);
-            self.worker.handle_lost(slot, loss, self.clock.now());
+            self.lose(slot, loss);
         }
     }
 

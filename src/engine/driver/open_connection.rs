@@ -19,11 +19,16 @@ pub(super) struct OpenConnection {
     /// Writability is only asked for while needed: on a Unix socket, each read by the server
     /// would raise an event.
     awaits_writable: bool,
-    /// There may be something to read that no further event will announce.
-    unread: bool,
     /// The peer's close raises no second event, so reading must go on until it is seen.
     hung_up: bool,
     terminated: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Reading {
+    pub len: usize,
+    /// There may be more to read, which no further event will announce.
+    pub has_more: bool,
 }
 
 impl OpenConnection {
@@ -37,7 +42,6 @@ impl OpenConnection {
             backlog: Vec::new(),
             backlog_sent: 0,
             awaits_writable: false,
-            unread: false,
             hung_up: false,
             terminated: false,
         })
@@ -46,28 +50,24 @@ impl OpenConnection {
     /// Takes note of what the poll has said about the socket.
     #[inline]
     pub fn handle_event(&mut self, event: &Event) {
-        self.hung_up |= event.is_read_closed() || event.is_error();
-        self.unread |= event.is_readable() || self.hung_up;
+        if event.is_read_closed() || event.is_error() {
+            self.assume_hung_up();
+        }
     }
 
     /// After a failed write, the server's last replies and its reason for leaving may still be
     /// there to read.
+    #[cold]
     pub fn assume_hung_up(&mut self) {
-        (self.unread, self.hung_up) = (true, true);
-    }
-
-    #[inline]
-    pub fn may_have_input(&self) -> bool {
-        self.unread
+        self.hung_up = true;
     }
 
     /// One read, which may deliver nothing.
-    #[inline]
-    pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> io::Result<&'b [u8]> {
+    #[inline(always)]
+    pub fn read(&mut self, buffer: &mut [u8]) -> io::Result<Reading> {
         let received = self.stream.read(buffer)?;
         let emptied = received.drained && SHORT_READ_DRAINS && !self.hung_up;
-        self.unread = !(emptied || received.would_block);
-        Ok(&buffer[..received.len])
+        Ok(Reading { len: received.len, has_more: !(emptied || received.would_block) })
     }
 
     pub fn is_congested(&self) -> bool {
@@ -75,16 +75,13 @@ impl OpenConnection {
     }
 
     /// Sends the backlog and then `bytes`, and keeps what the socket does not take.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8], registry: &Registry) -> io::Result<()> {
-        let mut rest = bytes;
-        if !self.awaits_writable {
-            rest = &bytes[self.stream.write(bytes)?..];
-            if rest.is_empty() && !self.stream.has_unflushed() {
-                return Ok(());
-            }
+        let taken = if self.awaits_writable { 0 } else { self.stream.write(bytes)? };
+        if taken < bytes.len() || self.awaits_writable || self.stream.has_unflushed() {
+            self.write_backlog(&bytes[taken..], registry)?;
         }
-        self.write_backlog(rest, registry)
+        Ok(())
     }
 
     #[cold]

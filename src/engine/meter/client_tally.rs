@@ -22,15 +22,16 @@ pub struct Successes {
 
 impl ClientTally {
     #[inline(always)]
-    pub fn count(&mut self, phase: Phase, succeeded: bool, now: Nanos) {
-        if !succeeded {
-            return self.others[phase as usize] += 1;
-        }
+    pub fn count_successes(&mut self, phase: Phase, count: u64, now: Nanos) {
         let successes = &mut self.successes[phase as usize];
         if successes.count == 0 {
             successes.first = now;
         }
-        (successes.count, successes.last) = (successes.count + 1, now);
+        (successes.count, successes.last) = (successes.count + count, now);
+    }
+
+    pub fn count_other(&mut self, phase: Phase) {
+        self.others[phase as usize] += 1;
     }
 
     pub fn successes(&self, phase: Phase) -> Successes {

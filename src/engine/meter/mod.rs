@@ -45,20 +45,11 @@ pub struct Meter<'p> {
     breakdown: BreakdownMeter,
     /// Whether a success has more to record than its count and latency.
     detailed: bool,
-    /// Plain successes that are not in `current` yet.
-    streak: Streak,
     in_flight: u64,
     /// In the run's earlier intervals.
     longest_latency: Nanos,
     /// When the current interval's clocks were read, and what they said.
     reading: (Nanos, ThreadTimes),
-}
-
-/// Transactions written together and read together have one latency, and are recorded at once.
-#[derive(Debug, Default)]
-struct Streak {
-    latency: Nanos,
-    count: u64,
 }
 
 impl<'p> Meter<'p> {
@@ -76,7 +67,6 @@ impl<'p> Meter<'p> {
             detailed: load.rate.is_some()
                 || load.latency_limit.is_some()
                 || program.workload.scripts.len() > 1,
-            streak: Streak::default(),
             in_flight: 0,
             longest_latency: Nanos::ZERO,
             reading: Default::default(),
@@ -136,8 +126,7 @@ impl<'p> Meter<'p> {
 
     /// Of this run's successes.
     pub fn longest_latency(&self) -> Nanos {
-        let streak = if self.streak.count > 0 { self.streak.latency } else { Nanos::ZERO };
-        self.longest_latency.max(self.current.latency.longest()).max(streak)
+        self.longest_latency.max(self.current.latency.longest())
     }
 
     /// Hands over every interval that has ended by `now`.
@@ -172,7 +161,6 @@ impl<'p> Meter<'p> {
 
     /// Adds to the current snapshot what is kept apart between two readings of the clocks.
     fn bring_up_to_date(&mut self, now: Nanos) {
-        self.record_streak();
         self.longest_latency = self.longest_latency();
         let after = self.clocks.thread_times();
         let (then, before) = std::mem::replace(&mut self.reading, (now, after));
@@ -213,33 +201,36 @@ impl<'p> Meter<'p> {
         self.in_flight += transactions;
     }
 
+    /// Whether a success in the first try, at `now`, needs no more than [`succeeded`](Self::succeeded).
     #[inline(always)]
-    pub fn ended(&mut self, transaction: &Transaction, outcome: Outcome, now: Nanos) {
-        self.in_flight -= 1;
-        let plain = outcome == Outcome::Succeeded && transaction.tries == 1 && !self.detailed;
-        if !plain || now >= self.boundary {
-            return self.ended_in_detail(transaction, outcome, now);
-        }
-        let latency = transaction.latency(now);
-        if latency != self.streak.latency {
-            self.record_streak();
-            self.streak.latency = latency;
-        }
-        self.streak.count += 1;
+    pub fn is_plain(&self, now: Nanos) -> bool {
+        !self.detailed && now < self.boundary
     }
 
-    fn record_streak(&mut self) {
-        let count @ 1.. = std::mem::take(&mut self.streak.count) else { return };
-        let Snapshot { phase, counts, latency, .. } = &mut *self.current;
-        latency.record_many(self.streak.latency, count);
+    /// Counts successes that have the same latency.
+    #[inline(always)]
+    pub fn succeeded(&mut self, count: u64, latency: Nanos) {
+        self.in_flight -= count;
+        let Snapshot { phase, counts, .. } = &mut *self.current;
         counts.succeeded += count;
         if *phase == Phase::Drain {
             counts.drained += count;
+        }
+        self.current.latency.record_many(latency, count);
+    }
+
+    #[inline(always)]
+    pub fn ended(&mut self, transaction: &Transaction, outcome: Outcome, now: Nanos) {
+        if outcome == Outcome::Succeeded && transaction.tries == 1 && self.is_plain(now) {
+            self.succeeded(1, transaction.latency(now));
+        } else {
+            self.ended_in_detail(transaction, outcome, now);
         }
     }
 
     #[inline(never)]
     fn ended_in_detail(&mut self, transaction: &Transaction, outcome: Outcome, now: Nanos) {
+        self.in_flight -= 1;
         self.advance(now);
         let (load, phase) = (&self.program.load, self.current.phase);
         let (latency, lag) = (transaction.latency(now), transaction.lag());

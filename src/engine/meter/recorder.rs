@@ -62,7 +62,10 @@ impl Recorder {
     pub fn record_many(&mut self, span: Nanos, count: u64) {
         self.moments.record_many(span.0, count);
         let bucket = bucket_of(span.0, self.bits);
-        let Some(kept) = self.counts.get_mut(bucket) else { return self.carry(bucket, count) };
+        let Some(kept) = self.counts.get_mut(bucket) else {
+            let longest = bucket_of(Distribution::TRACKED_MAX.0, self.bits);
+            return self.carry(bucket.min(longest), count);
+        };
         let sum = u64::from(*kept) + count;
         *kept = sum as u16;
         if sum > u16::MAX.into() {
@@ -110,7 +113,6 @@ fn bits(resolution: Resolution) -> u32 {
 
 #[inline]
 fn bucket_of(value: u64, bits: u32) -> usize {
-    let value = value.min(Distribution::TRACKED_MAX.0);
     let shift = (value | 1 << bits).ilog2() - bits;
     ((u64::from(shift) << bits) + (value >> shift)) as usize
 }

@@ -121,7 +121,9 @@ impl Admission {
     #[inline]
     pub fn deadline(&self) -> Nanos {
         let Arrivals { pacer, idle, occupied, .. } = &self.arrivals;
-        if idle.is_empty() && occupied.is_empty() {
+        if !self.is_open_loop {
+            Nanos::NEVER
+        } else if idle.is_empty() && occupied.is_empty() {
             self.arrivals.next_watch()
         } else {
             pacer.due()
@@ -134,7 +136,7 @@ impl Admission {
     }
 
     /// Fills the slot, or offers it to the schedule.
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, slot: &mut Slot, run: &mut RunState, now: Nanos, cx: &mut Context) {
         let (mut room, in_flight) = (slot.room(run, cx), slot.client().in_flight());
         if self.is_open_loop {
@@ -154,7 +156,9 @@ impl Admission {
         if slot.tally().has_any() {
             let activity = cx.meter.activity();
             activity.refills += 1;
-            activity.dry_refills += u64::from(in_flight == 0);
+            if in_flight == 0 {
+                activity.dry_refills += 1;
+            }
         }
         let schedule = Schedule { due: now, lag_busy: Nanos::ZERO };
         while room > 0 {
@@ -167,7 +171,7 @@ impl Admission {
                 }
             };
             room -= slot.begin(script, most, schedule, now, cx);
-            if slot.client().room() == 0 || cx.out.len() >= BATCH_LEN_MAX {
+            if room == 0 || slot.client().room() == 0 || cx.out.len() >= BATCH_LEN_MAX {
                 break;
             }
         }

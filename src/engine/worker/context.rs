@@ -12,7 +12,7 @@ use crate::engine::meter::{ClientTally, Clocks, Meter};
 use crate::engine::orders::Report;
 use crate::engine::program::Program;
 use crate::engine::timeline::Timeline;
-use crate::record::{Phase, Warning};
+use crate::record::{Phase, RowCounts, Warning};
 use crate::script::Rng;
 use crate::time::Nanos;
 
@@ -143,6 +143,13 @@ pub(super) struct SlotHost<'a, 'p> {
 
 impl SlotHost<'_, '_> {
     #[inline(never)]
+    fn end_each(&mut self, client: u32, successes: &[Transaction], now: Nanos) {
+        for transaction in successes {
+            self.ended(client, transaction, Outcome::Succeeded, now);
+        }
+    }
+
+    #[inline(never)]
     fn log(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos) {
         let Context { log: Some(log), log_sampling, clocks, .. } = self.cx else { return };
         let (number, since_epoch) = (self.tally.ended(), clocks.since_epoch(now));
@@ -202,10 +209,30 @@ impl Host for SlotHost<'_, '_> {
     fn ended(&mut self, client: u32, transaction: &Transaction, outcome: Outcome, now: Nanos) {
         self.cx.meter.ended(transaction, outcome, now);
         let phase = self.cx.meter.phase();
-        self.tally.count(phase, outcome == Outcome::Succeeded, now);
+        match outcome {
+            Outcome::Succeeded => self.tally.count_successes(phase, 1, now),
+            _ => self.tally.count_other(phase),
+        }
         if self.cx.log.is_some() && phase != Phase::Warmup {
             self.log(client, transaction, outcome, now);
         }
+    }
+
+    #[inline(always)]
+    fn succeeded(&mut self, client: u32, transactions: &[Transaction], now: Nanos) {
+        if !self.cx.meter.is_plain(now) || self.cx.is_logging() {
+            return self.end_each(client, transactions, now);
+        }
+        let meter = &mut self.cx.meter;
+        if let [only] = transactions {
+            meter.succeeded(1, only.latency(now));
+        } else {
+            // Transactions that were written together and read together have one latency.
+            for alike in transactions.chunk_by(|a, b| a.schedule.due == b.schedule.due) {
+                meter.succeeded(alike.len() as u64, alike[0].latency(now));
+            }
+        }
+        self.tally.count_successes(meter.phase(), transactions.len() as u64, now);
     }
 
     fn retrying(&mut self, transaction: &Transaction) {
@@ -225,9 +252,7 @@ impl Host for SlotHost<'_, '_> {
     }
 
     #[inline]
-    fn rows_reported(&mut self, none: bool) {
-        let rows = self.cx.meter.rows();
-        rows.statements += 1;
-        rows.empty += u64::from(none);
+    fn rows(&mut self) -> &mut RowCounts {
+        self.cx.meter.rows()
     }
 }

@@ -55,8 +55,8 @@ pub struct WorkerSetup {
 ///
 /// 1. [`handle_wake`](Self::handle_wake);
 /// 2. the other `handle_*` methods, for whatever has happened;
-/// 3. [`handle_alarms`](Self::handle_alarms), and [`serve_next`](Self::serve_next) until that has
-///    nothing to do;
+/// 3. if it [has due slots](Self::has_due_slots), [`handle_alarms`](Self::handle_alarms), and
+///    [`serve_next`](Self::serve_next) until that has nothing to do;
 /// 4. [`advance`](Self::advance).
 ///
 /// After each of those it sends what [`poll_transmit`](Self::poll_transmit) announces and does
@@ -70,6 +70,8 @@ pub struct Worker<'p> {
     cx: Context<'p>,
 }
 
+/// A tag of its own is quicker to test than one that hides in a field.
+#[repr(u8)]
 enum WorkerPhase {
     /// The first connections are being made, and any failure ends the run.
     Connecting(Startup),
@@ -150,11 +152,16 @@ impl<'p> Worker<'p> {
 
     #[inline]
     pub fn poll_timeout(&self) -> Nanos {
+        let WorkerPhase::Running(run) = &self.phase else { return self.timeout_between_runs() };
+        run.deadline(&self.admission, &self.cx).min(self.cx.agenda.deadline())
+    }
+
+    #[cold]
+    fn timeout_between_runs(&self) -> Nanos {
         let deadline = match &self.phase {
-            WorkerPhase::Running(run) => run.deadline(&self.admission, &self.cx),
             WorkerPhase::Connecting(startup) => startup.deadline(self.cx.last_traffic),
             WorkerPhase::Closing { deadline, .. } => return *deadline,
-            WorkerPhase::Idle | WorkerPhase::Querying(_) | WorkerPhase::Closed => Nanos::NEVER,
+            _ => Nanos::NEVER,
         };
         deadline.min(self.cx.agenda.deadline())
     }
@@ -173,7 +180,7 @@ impl<'p> Worker<'p> {
 
     /// Gives those bytes to `write`, which says whether the socket left some of them waiting.
     /// Latency runs from `now`.
-    #[inline]
+    #[inline(always)]
     pub fn transmit<E>(
         &mut self,
         slot: usize,
@@ -243,7 +250,7 @@ impl<'p> Worker<'p> {
 
     /// Takes the bytes of a read that returned at `now`. The last read is followed by
     /// [`serve`](Self::serve), and an error by [`handle_lost`](Self::handle_lost).
-    #[inline]
+    #[inline(always)]
     pub fn handle_input(
         &mut self,
         slot: usize,
@@ -276,7 +283,13 @@ impl<'p> Worker<'p> {
         self.cx.agenda.wake(slot);
     }
 
+    /// Whether [`handle_alarms`](Self::handle_alarms) and [`serve_next`](Self::serve_next) may have
+    /// anything to do.
     #[inline]
+    pub fn has_due_slots(&self, now: Nanos) -> bool {
+        self.admission.is_open_loop() || self.cx.agenda.deadline() <= now
+    }
+
     pub fn handle_alarms(&mut self, now: Nanos) {
         self.cx.agenda.begin_turn(now);
         self.admission.begin_turn();
@@ -303,22 +316,27 @@ impl<'p> Worker<'p> {
     }
 
     /// Follows up on anything that has happened to a slot.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self, slot: usize, now: Nanos) {
         let (slot, cx) = (&mut self.slots[slot], &mut self.cx);
-        let mut run = self.phase.run();
+        let Some(run) = self.phase.run() else { return slot.serve_between_runs(now, cx) };
         if slot.client().in_flight() == 0 {
-            slot.handle_idle(run.as_deref_mut(), now, cx);
+            slot.handle_idle(run, now, cx);
         }
-        if let Some(run) = &mut run {
-            self.admission.admit(slot, run, now, cx);
-        }
-        slot.flush(run.as_deref(), now, cx);
+        self.admission.admit(slot, run, now, cx);
+        slot.flush(Some(run), now, cx);
     }
 
     /// Moves on to the next phase, if this one is over. `now` is when the driver woke.
     #[inline]
     pub fn advance(&mut self, now: Nanos) {
+        if !matches!(&self.phase, WorkerPhase::Running(run) if run.goes_on(now, &self.cx)) {
+            self.advance_phase(now);
+        }
+    }
+
+    #[inline(never)]
+    fn advance_phase(&mut self, now: Nanos) {
         let (slots, cx) = (&mut self.slots, &mut self.cx);
         let report = match &mut self.phase {
             WorkerPhase::Running(run) => run

@@ -48,7 +48,9 @@ impl RunState {
             releases_early: order.releases_early,
             is_admitting: true,
             may_begin: order.turns.is_none(),
-            turns: order.turns.map(|turns| TurnTaker::new(turns, slots.len(), now).into()),
+            turns: order
+                .turns
+                .map(|seat| TurnTaker::new(seat, cx.program, slots.len(), now).into()),
             lanes: Vec::new(),
             working: slots.len(),
             cut_at: Nanos::NEVER,
@@ -127,6 +129,17 @@ impl RunState {
             }
             false => self.give_up_at(cx),
         }
+    }
+
+    /// Whether [`advance`](Self::advance) surely has nothing to do.
+    #[inline]
+    pub fn goes_on(&self, now: Nanos, cx: &Context) -> bool {
+        self.turns.is_none()
+            && self.is_admitting
+            && self.working > 0
+            && cx.meter.phase() != Phase::Drain
+            && cx.meter.boundary() == self.checked_until
+            && now < self.cut_at
     }
 
     /// Gives the run's results once it is over.

@@ -104,12 +104,12 @@ impl<'p> Slot<'p> {
     }
 
     /// How many transactions it may begin now.
-    #[inline]
+    #[inline(always)]
     pub fn room(&self, run: &RunState, cx: &Context) -> usize {
-        let usable = match self.connection {
-            Up { congested, .. } => !congested && cx.out.len() < BATCH_LEN_MAX,
-            Down { .. } => cx.program.load.connect_per_transaction,
-            Dialling { .. } | Leaving | Retired => false,
+        let usable = if let Up { congested, .. } = self.connection {
+            !congested && cx.out.len() < BATCH_LEN_MAX
+        } else {
+            cx.program.load.connect_per_transaction && matches!(self.connection, Down { .. })
         };
         if !usable || !run.may_begin() {
             return 0;
@@ -128,7 +128,7 @@ impl<'p> Slot<'p> {
     }
 
     /// Begins at least one transaction and at most `most`, and says how many.
-    #[inline]
+    #[inline(always)]
     pub fn begin(
         &mut self,
         script: usize,
@@ -162,7 +162,7 @@ impl<'p> Slot<'p> {
         is_idle
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle_input(
         &mut self,
         input: &[u8],
@@ -191,28 +191,42 @@ impl<'p> Slot<'p> {
         self.client.handle_shell_result(serial, result, now, &mut cx.host(&mut self.tally));
     }
 
+    #[cold]
+    pub fn serve_between_runs(&mut self, now: Nanos, cx: &mut Context) {
+        if self.cut_off && self.client.in_flight() == 0 {
+            self.end_outage_if_served(now, cx);
+        }
+        self.flush(None, now, cx);
+    }
+
     /// Nothing is in flight: it may be done with its connection, or with the run.
-    #[inline]
-    pub fn handle_idle(&mut self, run: Option<&mut RunState>, now: Nanos, cx: &mut Context) {
+    #[inline(always)]
+    pub fn handle_idle(&mut self, run: &mut RunState, now: Nanos, cx: &mut Context) {
         if self.cut_off {
             self.end_outage_if_served(now, cx);
         }
-        let Some(run) = run else { return };
-        let gone = self.client.is_aborted() || self.connection == Retired;
         let had_enough = run.quota().is_some_and(|quota| self.tally.ended() >= quota);
-        if (gone || had_enough || !run.is_admitting()) && !self.finished {
-            self.finished = true;
-            run.handle_slot_finished();
+        let gone = self.client.is_aborted() || matches!(self.connection, Retired);
+        if gone || had_enough || self.finished || !run.is_admitting() {
+            self.finish(gone, run, now, cx);
         }
-        if gone || self.finished && run.releases_early() {
-            self.retire_if_up(now, cx);
-        } else if cx.program.load.connect_per_transaction && matches!(self.connection, Up { .. }) {
+        if cx.program.load.connect_per_transaction && matches!(self.connection, Up { .. }) {
             self.close(Down { until: now }, now, cx);
         }
     }
 
+    #[cold]
+    fn finish(&mut self, is_gone: bool, run: &mut RunState, now: Nanos, cx: &mut Context) {
+        if !std::mem::replace(&mut self.finished, true) {
+            run.handle_slot_finished();
+        }
+        if is_gone || run.releases_early() {
+            self.retire_if_up(now, cx);
+        }
+    }
+
     /// Announces what the client has written, and arranges for what it waits for.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&mut self, run: Option<&RunState>, now: Nanos, cx: &mut Context) {
         match self.connection {
             Up { congested, .. } => {
@@ -227,7 +241,7 @@ impl<'p> Slot<'p> {
         cx.agenda.wake_at(self.index, self.client.poll_alarm());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn transmit<E>(
         &mut self,
         now: Nanos,

@@ -4,7 +4,7 @@ use super::context::Context;
 use super::slot::Slot;
 use crate::engine::behaviour::ClientMode;
 use crate::engine::meter::LaneMeter;
-use crate::engine::orders::TurnOrder;
+use crate::engine::program::Program;
 use crate::engine::turns::{Seat, Stage, Step};
 use crate::time::Nanos;
 
@@ -50,7 +50,10 @@ pub(super) enum Signal {
 }
 
 impl TurnTaker {
-    pub fn new(TurnOrder { seat, meters }: TurnOrder, slots: usize, now: Nanos) -> Self {
+    pub fn new(seat: Seat, program: &Program, slots: usize, now: Nanos) -> Self {
+        let rota = seat.relay.rota();
+        let turns = rota.order.len() / rota.lanes.len();
+        let meters = seat.lanes().map(|_| LaneMeter::new(program, turns)).collect();
         Self {
             seat,
             started: now,

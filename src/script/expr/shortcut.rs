@@ -23,7 +23,8 @@ type Operation = Box<dyn Fn(&Variables, &mut Rng) -> Option<i64> + Send + Sync>;
 
 pub(super) enum Shortcut {
     Constant(i64),
-    Variable(VariableSlot),
+    /// A variable times a constant, as in `100000 * :scale`, which nearly every script has.
+    Multiple(VariableSlot, i64),
     Operation(Operation),
 }
 
@@ -43,7 +44,7 @@ impl Shortcut {
     pub fn evaluate(&self, variables: &Variables, rng: &mut Rng) -> Option<i64> {
         match self {
             Self::Constant(int) => Some(*int),
-            Self::Variable(slot) => variables.int(*slot),
+            Self::Multiple(slot, factor) => variables.int(*slot)?.checked_mul(*factor),
             Self::Operation(operation) => operation(variables, rng),
         }
     }
@@ -53,16 +54,28 @@ impl Shortcut {
         right: Self,
         combine: impl Fn(i64, i64, &mut Rng) -> Option<i64> + Send + Sync + 'static,
     ) -> Self {
-        Self::Operation(Box::new(move |variables, rng| {
-            combine(self.evaluate(variables, rng)?, right.evaluate(variables, rng)?, rng)
-        }))
+        // The first is the shape of `random(1, 100000 * :scale)`, and calls nothing.
+        Self::Operation(match (self, right) {
+            (Self::Constant(left), Self::Multiple(slot, factor)) => {
+                Box::new(move |variables, rng| {
+                    combine(left, variables.int(slot)?.checked_mul(factor)?, rng)
+                })
+            }
+            (left, right) => Box::new(move |variables, rng| {
+                combine(left.evaluate(variables, rng)?, right.evaluate(variables, rng)?, rng)
+            }),
+        })
     }
 
     fn arithmetic(self, operator: Operator, right: Self) -> Option<Self> {
         Some(match operator {
             Operator::Add => self.combine(right, |a, b, _| a.checked_add(b)),
             Operator::Subtract => self.combine(right, |a, b, _| a.checked_sub(b)),
-            Operator::Multiply => self.combine(right, |a, b, _| a.checked_mul(b)),
+            Operator::Multiply => match (self, right) {
+                (Self::Constant(factor), Self::Multiple(slot, 1))
+                | (Self::Multiple(slot, 1), Self::Constant(factor)) => Self::Multiple(slot, factor),
+                (left, right) => left.combine(right, |a, b, _| a.checked_mul(b)),
+            },
             Operator::Divide => self.combine(right, |a, b, _| a.checked_div(b)),
             Operator::Modulo => self.combine(right, |a, b, _| a.checked_rem(b)),
             Operator::BitAnd => self.combine(right, |a, b, _| Some(a & b)),
@@ -98,7 +111,7 @@ impl Builder {
         match node {
             Node::Constant(Value::Int(int)) => Some(Shortcut::Constant(*int)),
             Node::Constant(_) | Node::Debug(_) | Node::Text(_) | Node::Generate(..) => None,
-            Node::Variable(slot) => Some(Shortcut::Variable(*slot)),
+            Node::Variable(slot) => Some(Shortcut::Multiple(*slot, 1)),
             Node::Chain(chain) => self.chain(&chain.first, &chain.links),
             Node::Call(call) => self.call(call),
             Node::Case(case) => {
@@ -146,7 +159,7 @@ impl Builder {
             Function::Mod => first.arithmetic(Operator::Modulo, second)?,
             Function::Murmur2 => first.combine(second, |a, b, _| Some(hash::murmur2(a, b))),
             Function::Uniform => first.combine(second, |low, high, rng| {
-                Some(DrawRange::new(low, high).ok()?.uniform(rng))
+                Some(DrawRange::between(low, high)?.uniform(rng))
             }),
             _ => return None,
         })

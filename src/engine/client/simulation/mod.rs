@@ -15,7 +15,7 @@ use self::server::{Ledger, ModelBackend};
 use super::Disconnect;
 use super::{Abort, Client, FailureKind, Host, Message, Outcome, Schedule, ShellJob, Transaction};
 use crate::engine::program::Program;
-use crate::record::Warning;
+use crate::record::{RowCounts, Warning};
 use crate::script::{Automatic, Rng};
 use crate::time::Nanos;
 
@@ -28,6 +28,7 @@ struct Recorder {
     now: Nanos,
     out: Vec<u8>,
     retries_end: Nanos,
+    rows: RowCounts,
     /// By the order in which they began.
     ended: BTreeMap<usize, (Transaction, Outcome)>,
     begun: usize,
@@ -65,6 +66,13 @@ impl Host for Recorder {
         assert!(self.ended.insert(serial, (*transaction, outcome)).is_none(), "it ended twice");
     }
 
+    fn succeeded(&mut self, client: u32, transactions: &[Transaction], now: Nanos) {
+        for transaction in transactions {
+            assert_eq!(transaction.tries, 1);
+            self.ended(client, transaction, Outcome::Succeeded, now);
+        }
+    }
+
     fn retrying(&mut self, _: &Transaction) {
         self.retries += 1;
     }
@@ -81,7 +89,9 @@ impl Host for Recorder {
         false
     }
 
-    fn rows_reported(&mut self, _: bool) {}
+    fn rows(&mut self) -> &mut RowCounts {
+        &mut self.rows
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -7,8 +7,8 @@ use super::{Setting, Simulated};
 use crate::engine::client::simulation::server::{Ledger, ModelBackend};
 use crate::engine::controller::{Totals, lanes};
 use crate::engine::meter::handoff::{self, SnapshotReceiver};
-use crate::engine::meter::{BreakdownMeter, Clocks, LaneMeter, ThreadTimes};
-use crate::engine::orders::{Order, Report, RunOrder, TurnOrder};
+use crate::engine::meter::{BreakdownMeter, Clocks, ThreadTimes};
+use crate::engine::orders::{Order, Report, RunOrder};
 use crate::engine::program::Program;
 use crate::engine::seeds::Seeds;
 use crate::engine::timeline::Timeline;
@@ -119,7 +119,6 @@ impl<'a> World<'a> {
         let timeline = Timeline::new(clock.now(), Nanos::NEVER, Nanos::ZERO, Nanos::NEVER);
         for (engine, ((world, _), program)) in worlds.iter_mut().zip(&programs).enumerate() {
             let seat = Seat { relay: relay.clone(), engine };
-            let meters = seat.lanes().map(|_| LaneMeter::new(program, 0)).collect();
             world.origin = clock.now();
             world.order(Order::Run(Box::new(RunOrder {
                 timeline,
@@ -127,7 +126,7 @@ impl<'a> World<'a> {
                 releases_early: false,
                 pacing: Pacing::of(&program.load),
                 behaviour: Behaviour::default(),
-                turns: Some(TurnOrder { seat, meters }),
+                turns: Some(seat),
                 breakdown: BreakdownMeter::new(program),
             })));
         }
