@@ -14,6 +14,8 @@ pub struct Behaviour {
 pub enum Waiting {
     #[default]
     Block,
+    /// It blocks, but wakes a little before a deadline and polls until then.
+    Punctual,
     Spin,
     /// In naps of up to this share of the mean latency.
     Batch {
@@ -24,7 +26,7 @@ pub enum Waiting {
 impl Waiting {
     pub fn kind(self) -> Wait {
         match self {
-            Self::Block => Wait::Block,
+            Self::Block | Self::Punctual => Wait::Block,
             Self::Spin => Wait::Spin,
             Self::Batch { .. } => Wait::Batch,
         }

@@ -47,6 +47,7 @@ impl WaitChoices {
             }
             None if self.may_spin => Waiting::Spin,
             None if self.may_batch => Waiting::Batch { latency_share: UNASKED_NAP_SHARE },
+            None if load.rate.is_some() => Waiting::Punctual,
             Some(Wait::Block | Wait::Batch) | None => Waiting::Block,
         }
     }

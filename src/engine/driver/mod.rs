@@ -2,6 +2,7 @@
 //! does what that asks.
 
 mod clocks;
+mod head_start;
 mod napper;
 mod open_connection;
 mod sockets;

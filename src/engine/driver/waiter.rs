@@ -1,10 +1,11 @@
-//! The three ways in which a loop waits for replies, and where that time is counted.
+//! The ways in which a loop waits for replies, and where that time is counted.
 
 use std::io;
 use std::time::Duration;
 
 use mio::{Events, Poll, Token};
 
+use super::head_start::HeadStart;
 use super::napper::Napper;
 use crate::engine::behaviour::Waiting;
 use crate::engine::worker::Worker;
@@ -24,12 +25,14 @@ pub(super) struct Waiter {
     /// The deadline at which `timer` ends a poll, which saves asking it on every turn.
     armed_for: Option<Nanos>,
     napper: Napper,
+    head_start: HeadStart,
 }
 
 impl Waiter {
     pub fn new(poll: &Poll, clock: Clock, depth: usize) -> io::Result<Self> {
         let timer = Timer::new(poll.registry(), TIMER)?;
-        Ok(Self { clock, timer, armed_for: None, napper: Napper::new(depth) })
+        let (napper, head_start) = (Napper::new(depth), HeadStart::default());
+        Ok(Self { clock, timer, armed_for: None, napper, head_start })
     }
 
     pub fn start_run(&mut self) {
@@ -70,8 +73,24 @@ impl Waiter {
             Waiting::Batch { latency_share } if worker.may_nap() => {
                 now = self.nap(latency_share, now, deadline, worker);
             }
+            Waiting::Punctual if worker.is_running() => {
+                return self.wait_punctually(poll, events, now, deadline, worker.activity());
+            }
             _ => {}
         }
+        self.sleep(poll, events, now, deadline, worker.activity())
+    }
+
+    /// `deadline` must have been ahead after the last poll.
+    #[inline(always)]
+    fn sleep(
+        &mut self,
+        poll: &mut Poll,
+        events: &mut Events,
+        now: Nanos,
+        deadline: Nanos,
+        activity: &mut Activity,
+    ) -> io::Result<Nanos> {
         // The deadline was still ahead, so a timer that is set for it has yet to be reported.
         let timeout = match self.armed_for == Some(deadline) {
             true => None,
@@ -79,9 +98,32 @@ impl Waiter {
         };
         poll_once(poll, events, timeout)?;
         let woke = self.clock.now();
-        worker.activity().poll_ns += woke - now;
+        activity.poll_ns.add_span(now, woke);
         self.napper.handle_poll(woke);
         Ok(woke)
+    }
+
+    #[inline(never)]
+    fn wait_punctually(
+        &mut self,
+        poll: &mut Poll,
+        events: &mut Events,
+        mut now: Nanos,
+        deadline: Nanos,
+        activity: &mut Activity,
+    ) -> io::Result<Nanos> {
+        let wake_time = self.head_start.wake_time(deadline, now);
+        if now < wake_time {
+            now = self.sleep(poll, events, now, wake_time, activity)?;
+            self.head_start.handle_wake(wake_time, now);
+            if now < wake_time || now >= deadline || events.iter().any(|it| it.token() != TIMER) {
+                return Ok(now);
+            }
+        }
+        let attempt = || poll_once(poll, events, Some(Duration::ZERO));
+        let end = self.spin(now, deadline, activity, attempt)?;
+        self.head_start.handle_polling(now, end);
+        Ok(end)
     }
 
     /// Returns the poll's own timeout, where it needs one.
