@@ -1,4 +1,4 @@
-//! The ways in which a comparison may pin its loops and the backends of throwaway servers.
+//! The ways in which a comparison may pin its loops, and the backends of throwaway servers.
 //!
 //! Left to itself, the kernel puts each pair of processes together or apart by chance, and keeps
 //! them so for seconds. That moves tps by far more than most patches do.
@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::SidePlan;
-use crate::plan::{Loops, PinBackends, Pinning, ServerPlan};
+use crate::plan::{Loops, Overlay, PinBackends, Pinning, ServerPlan, Setting};
 use crate::sys::topology::Cpu;
-use crate::testbed::even_share;
+use crate::testbed::{even_share, pinned_automatic_loops};
 
 /// Apart from the server, the loops get one core in this many.
 const CORES_PER_LOOP: usize = 4;
@@ -40,4 +40,21 @@ pub fn candidates(sides: &[SidePlan], clients: u32, cpus: &[Cpu]) -> Vec<(Loops,
     };
     let apart = leaves_cores.then_some((apart, PinBackends::Apart));
     [(together, PinBackends::Together)].into_iter().chain(apart).collect()
+}
+
+/// Pins the loops alone, all sides' on the same CPUs, unless the user or a trial has placed
+/// anything. Call it only if every server may run on all of `cpus`: the loops then favour none.
+pub fn of_loops_alone<'a>(
+    sides: impl Iterator<Item = &'a SidePlan>,
+    overlay: &Overlay,
+    cpus: &[Cpu],
+) -> Option<Setting> {
+    let plans = Vec::from_iter(sides.map(|side| side.at(overlay)));
+    let is_open = plans.iter().all(|plan| {
+        plan.loops == Loops::Automatic
+            && plan.observe.pinning == Pinning::Automatic
+            && plan.groups.is_empty()
+    });
+    let fewest = plans.iter().map(|plan| plan.load.clients.get()).min().filter(|_| is_open)?;
+    Some(Setting::Placement(pinned_automatic_loops(fewest, cpus), None))
 }

@@ -56,7 +56,8 @@ impl TrialPlan<'_> {
         candidates.resize(candidates.len().max(1), None);
         let (mut best, began) = (f64::INFINITY, executor.elapsed());
         for (number, candidate) in (1..).zip(candidates) {
-            let placement = candidate.clone().map(|(loops, mode)| Setting::Placement(loops, mode));
+            let placement =
+                candidate.clone().map(|(loops, mode)| Setting::Placement(loops, Some(mode)));
             let visit = Visit { trial: Some(number), ..visit.with(placement.clone()) };
             let (overhead, samples) = self.sample(executor, &visit, &mut trial.counts, progress)?;
             // The first restart is slower than those to come, since it writes out the new tables.

@@ -26,7 +26,7 @@ use std::time::Instant;
 pub use self::backends::Backends;
 use self::during::During;
 use self::history::Extent;
-pub use self::isolation::has_own_cores;
+pub use self::isolation::{has_own_cores, shares_all_cpus};
 use self::kernel::KernelMonitor;
 use self::sampler::Flushed;
 use self::snapshot::ServerSnapshot;

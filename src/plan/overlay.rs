@@ -19,7 +19,8 @@ pub enum Setting {
     Variable(String, String),
     /// Only names the point. Each workload has a plan of its own.
     Workload(WorkloadName),
-    Placement(Loops, PinBackends),
+    /// Without the second part, the backends stay where the kernel puts them.
+    Placement(Loops, Option<PinBackends>),
     /// What is added to the seed: `shared` alike for all sides, and `own` for one side's clients.
     /// `:default_seed` has only the first, so that all sides hash and permute keys alike.
     SeedOffset {
@@ -43,7 +44,8 @@ impl Setting {
             Self::Idle(idle) => plan.load.idle = idle,
             Self::Variable(name, value) => plan.defines.push((name, value)),
             Self::Placement(loops, backends) => {
-                (plan.loops, plan.observe.pinning) = (loops, Pinning::Fixed(backends));
+                plan.loops = loops;
+                plan.observe.pinning = backends.map_or(plan.observe.pinning, Pinning::Fixed);
             }
             Self::SeedOffset { shared, own } => {
                 let seed = plan.load.seed.wrapping_add(shared);

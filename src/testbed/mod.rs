@@ -31,7 +31,7 @@ use self::database::Database;
 pub use self::error::SetupError;
 pub use self::group::Group;
 use self::groups::Whole;
-pub use self::loops::{even_share, pin_apart_by_default};
+pub use self::loops::{even_share, pin_apart_by_default, pinned_automatic_loops};
 pub use self::resolve::Resolved;
 pub use self::server::{Server, ServerSize};
 pub use self::site::Site;
@@ -44,7 +44,7 @@ use crate::caller::Caller;
 use crate::engine::log::LogFeed;
 use crate::engine::turns::Entrant;
 use crate::engine::{EngineError, Pacing, Watcher};
-use crate::observe::WorkerMonitor;
+use crate::observe::{self, WorkerMonitor};
 use crate::profile::{ProfileError, Profiler, Target};
 use crate::record::{Profile, Run, Usage};
 use crate::time::Nanos;
@@ -106,6 +106,11 @@ impl Testbed {
     /// Whether nothing of the server can run on the loops' cores.
     pub fn has_own_cores(&self) -> bool {
         self.groups.iter().all(Group::has_own_cores)
+    }
+
+    /// Whether the server may run on every CPU that a loop could get.
+    pub fn shares_all_cpus(&self) -> bool {
+        self.groups.iter().all(observe::shares_all_cpus)
     }
 
     /// Settles how the loops wait. Load can be made from now on.

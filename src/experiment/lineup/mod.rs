@@ -12,7 +12,7 @@ use self::hook::BeforeRound;
 use self::sides::Side;
 pub use self::sides::resolve;
 use super::executor::{LaneOutcome, Opened, Visit};
-use super::{Executor, ExperimentError, SidePlan};
+use super::{Executor, ExperimentError, SidePlan, placement};
 use crate::analysis;
 use crate::caller::Caller;
 use crate::engine::turns::{self, Rota};
@@ -20,6 +20,7 @@ use crate::engine::{Measurement, Watcher};
 use crate::plan::{Length, Overlay, RunPlan, Setting};
 use crate::profile::{ProfileError, Target};
 use crate::record::{Alternation, Point, Run};
+use crate::sys::topology::allowed_cpus;
 use crate::testbed::{Outcome, Site, Turn};
 use crate::testbed::{Resolved, WaitChoices};
 use crate::time::Nanos;
@@ -168,6 +169,13 @@ impl Lineup {
         self.survey(&if is_for_one { sides.into() } else { Vec::from_iter(0..self.sides.len()) })
     }
 
+    /// For a comparison on local servers whose backends it may not pin.
+    fn placement_of_loops(&self, overlay: &Overlay) -> Option<Setting> {
+        let shares_all_cpus = self.sides.iter().all(|side| side.shares_all_cpus);
+        self.rules.alternation.filter(|_| shares_all_cpus)?;
+        placement::of_loops_alone(self.sides.iter().map(|it| &it.plan), overlay, &allowed_cpus())
+    }
+
     /// The ways of waiting that suit every side's load, so that `--wait auto` is no part of their
     /// difference.
     fn common_waiting(&self, overlay: &Overlay) -> Result<WaitChoices, ExperimentError> {
@@ -199,6 +207,7 @@ impl Executor for Lineup {
             self.sides[side].testbed.site.server_mut().choose_layout(visit.round);
             self.sides[side].blamed(|it| it.testbed.site.server_mut().begin_resuming())?;
         }
+        let visit = &visit.with(self.placement_of_loops(&visit.overlay));
         self.connect(sides, visit)?;
         let mut choices = self.common_waiting(&visit.overlay)?;
         for &side in sides {

@@ -26,6 +26,8 @@ pub struct Side {
     /// Whether another side's set-up undoes its own, which must then run before each turn.
     repeats_setup: bool,
     is_surveyed: bool,
+    /// Whether the survey found that its server may run on every CPU that a loop could get.
+    pub shares_all_cpus: bool,
 }
 
 /// Compiles each side's scripts for the most that may be asked of it, and shows the warnings.
@@ -79,6 +81,7 @@ pub fn create(
             testbed: Testbed::new(site),
             repeats_setup: false,
             is_surveyed: false,
+            shares_all_cpus: false,
         });
     }
     share_setups(&mut sides, alternation)?;
@@ -151,7 +154,7 @@ impl Side {
         let choices = self.testbed.place();
         self.testbed.settle(choices);
         self.blamed(|side| side.testbed.check_profiler(caller))?;
-        self.is_surveyed = true;
+        (self.is_surveyed, self.shares_all_cpus) = (true, self.testbed.shares_all_cpus());
         Ok(choices)
     }
 

@@ -147,7 +147,7 @@ impl Executor for StandIn<'_> {
             return Err(EngineError::Refused { connected, wanted, cause: "full".into() }.into());
         }
         let placement =
-            |it: &Setting| if let Setting::Placement(_, mode) = it { Some(*mode) } else { None };
+            |it: &Setting| if let Setting::Placement(_, mode) = it { *mode } else { None };
         self.visit = Some(DrivenTurn {
             side: 0,
             point,

@@ -89,6 +89,30 @@ fn throwaway_servers_are_pinned_alike_and_the_report_says_how() {
 
 #[test]
 #[cfg(target_os = "linux")]
+fn on_running_servers_only_the_loops_are_pinned_and_only_where_that_favours_none() {
+    let cpus_of_loops = |db: &Database, more: &str| {
+        let line =
+            format!("compare -n -T 1 --rounds 2 --warmup 0 --variant a= --variant b= {more}");
+        let compare = db.rawbench(words(&line)).script("select 1").json().run();
+        let runs = column(&compare.assert_success().json()["points"][0]["sides"], "run");
+        assert_eq!(column(&column(&runs, "observation"), "placement"), json!([null, null]));
+        [0, 1].map(|side| runs[side]["client"]["loops"][0]["cpu"].as_u64())
+    };
+    let db = Database::new();
+    for method in ["--method slices", "--method blocks"] {
+        let [ours, theirs] = cpus_of_loops(&db, method);
+        assert!(ours.is_some() && ours == theirs, "{method}: {ours:?} {theirs:?}");
+    }
+    for refusal in ["-j 1", "--pin-backends none"] {
+        assert_eq!(cpus_of_loops(&db, refusal), [None, None], "{refusal}");
+    }
+    let first = rawbench::sys::topology::allowed_cpus()[0].number;
+    let confined = Server::builder().cpus(&[first]).start();
+    assert_eq!(cpus_of_loops(&confined.database(), ""), [None, None]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn a_writing_servers_background_is_frozen_in_its_rivals_turns_and_ends_with_rawbench() {
     let line = "compare -N -T 600 --rounds 2 --warmup 0 --variant a= --variant b=";
     let mut running = with_temp_server(line).spawn();
