@@ -15,23 +15,16 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use common::number_after;
-use common::situations::{Answer, Arrangement, Client, SITUATIONS, Situation, Testbed};
-use common::support::{Running, eventually};
+use common::situations::{Answer, Arrangement, SITUATIONS, Situation, Testbed};
+use common::support::eventually;
 use common::targets::Goal::{AtLeast, AtMost};
 use common::targets::{Finding, judge};
-use nix::sys::signal::Signal;
 use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
-use rawbench::record::{Phase, Run};
-use rawbench::time::{self, Nanos};
+use rawbench::record::{Comparison, Record, ResultFile, Run};
 
 const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
-/// Three clients take turns this often, which cancels the machine's noise.
-const TURNS_PER_SECOND: u32 = 12;
-/// Each follows each other once, since a turn inherits the server's state from the one before.
-const TURN_ORDER: [usize; 6] = [0, 1, 2, 0, 2, 1];
-const CONNECTING: Nanos = Nanos::millis(700);
-/// Turns begin this long before the window, so that every turn in it follows another.
-const LEAD_IN: Nanos = Nanos::millis(500);
+/// By how much a measured gain may exceed a bound, in percent of the tps.
+const EXCESS_MAX: f64 = 0.5;
 
 struct Options<'a> {
     filter: &'a str,
@@ -85,9 +78,8 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
     println!(
         "| {name} | {} | {} | {} |",
         tally.join(" | "),
-        if bound.is_finite() { format!("{:.1}%", 100.0 * bound) } else { "none".into() },
-        gain.map(|it| format!("{:+.1}% ±{:.1}%, {}", 100.0 * it.mean, 100.0 * it.error, it.wait))
-            .unwrap_or_default(),
+        if bound.is_finite() { format!("{:.2}%", 100.0 * bound) } else { "none".into() },
+        gain.as_ref().map(describe).unwrap_or_default(),
     );
     let mut findings = vec![Finding::new(
         format!("{name}: false `yes` or `no`"),
@@ -101,80 +93,39 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
         Answer::IsNot(_) => "share with the right cause",
     };
     findings.push(Finding::new(format!("{name}: {what}"), share, goal));
-    if let Some(gain) = gain {
-        let what = format!("{name}: gain beyond the bound and two standard errors, %");
-        let excess = 100.0 * (gain.mean - gain.error - bound).max(0.0);
-        findings.push(Finding::new(what, excess, AtMost { goal: 0.0, accepted: 5.2 }));
+    if let Some(Comparison { tps, .. }) = gain {
+        let excess = |change: f64| 100.0 * (change - bound);
+        findings.push(Finding {
+            what: format!("{name}: gain beyond the bound, %"),
+            value: excess(tps.change),
+            interval: Some((excess(tps.low), excess(tps.high))),
+            goal: AtMost { goal: EXCESS_MAX, accepted: EXCESS_MAX },
+        });
     }
     findings
 }
 
-#[derive(Clone, Copy)]
-struct Gain {
-    wait: &'static str,
-    mean: f64,
-    /// Two standard errors, over the seconds.
-    error: f64,
+fn describe(Comparison { variant, tps, .. }: &Comparison) -> String {
+    let [change, low, high] = [tps.change, tps.low, tps.high].map(|it| 100.0 * it);
+    format!("{change:+.2}% ({low:+.2}% to {high:+.2}%), {variant}")
 }
 
-/// Runs the row's client beside a free one for each other way to wait, with all but one stopped.
-fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Gain {
-    const OTHER_WAITS: [&str; 2] = ["spin", "batch"];
-    let (start_at, window) = (time::since_epoch() + CONNECTING, Nanos::secs(options.turns_s));
-    let [seconds, lead_in, opening] =
-        [window, LEAD_IN, start_at + LEAD_IN].map(|time| time.as_secs_f64().to_string());
-    let start = |client: &Client, wait, lock_row: usize| {
-        let row = format!("row={lock_row}");
-        let program = client.program(&[]).args(["--no-observe", "--wait", wait, "-D", &row]);
-        program.args(["-T", &seconds, "--warmup", &lead_in, "--start-at", &opening]).json().spawn()
+/// Has the row's client take short turns with a free one for each other way to wait.
+fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Comparison {
+    let line = format!("--method slices --warmup 0.05 -T {}", options.turns_s);
+    let own = format!("own=--wait {own_wait}");
+    let mut compare =
+        row.client.program(&["compare"]).args(line.split(' ')).args(["--variant", &own]);
+    for wait in ["spin", "batch"].into_iter().filter(|&wait| wait != own_wait) {
+        compare = row.free.add_as_variant(compare, wait, &format!("--wait {wait}"));
+    }
+    let result = compare.json().run().assert_success().json();
+    let Record::Compare(mut compare) = serde_json::from_value::<ResultFile>(result).unwrap().record
+    else {
+        panic!("not a comparison")
     };
-    let mut clients = vec![start(&row.client, own_wait, 1)];
-    clients.extend((2..).zip(OTHER_WAITS).map(|(index, wait)| start(&row.free, wait, index)));
-    thread::sleep((start_at - time::since_epoch()).into());
-    take_turns(&mut clients, row, (LEAD_IN + window).into());
-    let runs: Vec<_> = clients.into_iter().map(counts_by_second).collect();
-    let gains = OTHER_WAITS.into_iter().zip(&runs[1..]).map(|(wait, theirs)| {
-        let ours = &runs[0];
-        let count = ours.len().min(theirs.len());
-        let [our_mean, their_mean] =
-            [ours, theirs].map(|it| it[..count].iter().sum::<f64>() / count as f64);
-        let ratio = their_mean / our_mean;
-        let squares: f64 = ours.iter().zip(theirs).map(|(a, b)| (b - ratio * a).powi(2)).sum();
-        let error = 2.0 * (squares / (count * (count - 1)) as f64).sqrt() / our_mean;
-        Gain { wait, mean: ratio - 1.0, error }
-    });
-    gains.max_by(|a, b| a.mean.total_cmp(&b.mean)).unwrap()
-}
-
-/// The rivals run only in the first client's turns.
-fn take_turns(clients: &mut [Running], row: &Arrangement, length: Duration) {
-    let signal = |clients: &mut [Running], index: usize, signal| {
-        clients[index].signal(signal);
-        for rival in row.rivals.iter().filter(|_| index == 0) {
-            let pid = nix::unistd::Pid::from_raw(rival.pid() as i32);
-            nix::sys::signal::kill(pid, signal).unwrap();
-        }
-    };
-    let all = 0..clients.len();
-    for index in all.clone() {
-        signal(clients, index, Signal::SIGSTOP);
-    }
-    let (began, turn) = (Instant::now(), Duration::from_secs(1) / TURNS_PER_SECOND);
-    let turns = 1..=length.div_duration_f64(turn) as u32;
-    for (count, index) in turns.zip(TURN_ORDER.into_iter().cycle()) {
-        signal(clients, index, Signal::SIGCONT);
-        thread::sleep((turn * count).saturating_sub(began.elapsed()));
-        signal(clients, index, Signal::SIGSTOP);
-    }
-    for index in all {
-        signal(clients, index, Signal::SIGCONT);
-    }
-}
-
-fn counts_by_second(client: Running) -> Vec<f64> {
-    let run: Run = serde_json::from_value(client.wait().assert_success().json()).unwrap();
-    let steps = run.series.iter().filter(|step| step.phase == Phase::Measure);
-    steps.map(|step| step.tps()).collect()
+    let comparisons = compare.points.remove(0).comparisons.into_iter();
+    comparisons.max_by(|a, b| a.tps.change.total_cmp(&b.tps.change)).unwrap()
 }
 
 /// The CPU time of the threads that are not loops, which includes their ordinary work, and of the
@@ -207,7 +158,7 @@ fn cost_of_observing(testbed: &Testbed, clients: u32) -> [Finding; 2] {
 
 fn main() -> ExitCode {
     let arguments = common::arguments();
-    let mut options = Options { filter: "", repeats: 10, save: None, turns_s: 10 };
+    let mut options = Options { filter: "", repeats: 10, save: None, turns_s: 20 };
     for argument in &arguments {
         match (argument.parse(), argument.split_once('=')) {
             (Ok(count), _) => options.repeats = count,

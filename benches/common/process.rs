@@ -29,8 +29,10 @@ impl Measured {
         self.wait_with(0).unwrap()
     }
 
-    pub fn try_wait(&self) -> Option<Ended> {
-        self.wait_with(libc::WNOHANG)
+    /// Returns once all its threads have stopped, or with what it used if it has ended.
+    pub fn stop(&self) -> Option<Ended> {
+        self.signal(Signal::SIGSTOP);
+        self.wait_with(libc::WUNTRACED)
     }
 
     fn wait_with(&self, options: i32) -> Option<Ended> {
@@ -40,10 +42,10 @@ impl Measured {
             let mut usage: libc::rusage = std::mem::zeroed();
             (libc::wait4(self.0.as_raw(), &mut status, options, &mut usage), usage)
         };
-        assert!(waited >= 0);
+        assert!(waited > 0);
         let span =
             |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
-        (waited > 0).then(|| Ended {
+        (!libc::WIFSTOPPED(status)).then(|| Ended {
             succeeded: status == 0,
             cpu: span(usage.ru_utime) + span(usage.ru_stime),
             peak_resident_mb: usage.ru_maxrss as f64 / 1024.0,

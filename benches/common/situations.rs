@@ -116,10 +116,9 @@ pub const SITUATIONS: &[Situation] = &[
         proof: Some(Slower),
         cause: "locks that are held",
         arrange: |testbed| {
-            // A row for each process, so that one that is stopped holds up no other.
-            let update = "update pgbench_tellers set tbalance = tbalance + 1 where tid = :row;";
+            let update = "update pgbench_tellers set tbalance = tbalance + 1 where tid = 1;";
             let script = format!("begin;\n{update}\n{}commit;", "select 1;\n".repeat(20));
-            let client = testbed.client("-c 16 -D row=1").script(script);
+            let client = testbed.client("-c 16").script(script);
             Ok(Client { server_options: "-c synchronous_commit=off", ..client }.alone())
         },
     },
@@ -226,7 +225,7 @@ pub const SITUATIONS: &[Situation] = &[
         arrange: |testbed| {
             let rivals = (0..4).map(|_| rival_on(cpus().1)).collect();
             let client = testbed.client("-c 2").script(HEAVY_QUERY);
-            Ok(Arrangement { _server_rivals: rivals, ..client.alone() })
+            Ok(Arrangement { _rivals: rivals, ..client.alone() })
         },
     },
     // No rule was tuned on the situations below, so they show how often the verdict errs.
@@ -352,6 +351,16 @@ impl Client {
         self.script.iter().fold(program.args(self.options.split(' ')), Program::script)
     }
 
+    /// Adds to a comparison a variant with this client's CPUs and script, and with `more`.
+    pub fn add_as_variant(&self, mut compare: Program, name: &str, more: &str) -> Program {
+        let mut variant = format!("{name}=--cpus {} {more}", cpu_list(&self.cpus));
+        if let Some(script) = &self.script {
+            compare = compare.file(&format!("{name}.sql"), script);
+            variant += &format!(" -f {name}.sql");
+        }
+        compare.args(["--variant", &variant])
+    }
+
     pub fn script(self, text: impl Into<String>) -> Self {
         Self { script: Some(text.into()), ..self }
     }
@@ -369,7 +378,10 @@ impl Client {
     }
 
     pub fn among_rivals(self, count: usize) -> Arrangement {
-        Arrangement { rivals: (0..count).map(|_| rival_on(self.cpus[0])).collect(), ..self.alone() }
+        Arrangement {
+            _rivals: (0..count).map(|_| rival_on(self.cpus[0])).collect(),
+            ..self.alone()
+        }
     }
 
     fn under_quota(self, then: &[&str]) -> io::Result<Arrangement> {
@@ -387,23 +399,14 @@ pub struct Arrangement {
     pub client: Client,
     /// One that gives the server the same work, without whatever hinders `client`.
     pub free: Client,
-    /// Busy processes on the client's CPU.
-    pub rivals: Vec<Running>,
-    _server_rivals: Vec<Running>,
+    _rivals: Vec<Running>,
     _null_server: Option<NullServer>,
     _cgroup: Option<Cgroup>,
 }
 
 impl Arrangement {
     pub fn new(client: Client, free: Client) -> Self {
-        Self {
-            client,
-            free,
-            rivals: Vec::new(),
-            _server_rivals: Vec::new(),
-            _null_server: None,
-            _cgroup: None,
-        }
+        Self { client, free, _rivals: Vec::new(), _null_server: None, _cgroup: None }
     }
 }
 

@@ -67,9 +67,9 @@ pub fn judge(findings: &[Finding]) -> ExitCode {
     println!("\n| Measure | rawbench | Goal | Accepted | |\n|---|--:|---|---|---|");
     for finding in findings {
         let Finding { what, value, interval, .. } = finding;
-        let interval = interval.map(|(low, high)| format!(" ({low:.2} to {high:.2})"));
+        let interval = interval.map(|(low, high)| format!(" ({low:.3} to {high:.3})"));
         let interval = interval.unwrap_or_default();
-        println!("| {what} | {value:.2}{interval} | {} |", finding.assessment());
+        println!("| {what} | {value:.3}{interval} | {} |", finding.assessment());
     }
     if findings.iter().all(Finding::is_accepted) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

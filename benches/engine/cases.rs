@@ -1,5 +1,7 @@
 //! The contests, and the levels that their results are held to.
 
+use std::time::Duration;
+
 use rawbench::connect::Target;
 
 use crate::common::targets::Finding;
@@ -11,18 +13,24 @@ use crate::servers::{Bench, start_postgres};
 
 pub type Case = fn(&Bench) -> Vec<Finding>;
 
+/// For latencies up to 0.3 ms, up to 1 ms, and beyond.
+const SHORT_TURN: Duration = Duration::from_millis(10);
+const MIDDLE_TURN: Duration = Duration::from_millis(25);
+const LONG_TURN: Duration = Duration::from_millis(100);
+
 pub const CASES: &[(&str, Case)] = &[
-    ("postgres-1", |bench| default_wait(bench, 1, 1, 0.92)),
-    ("postgres-8", |bench| default_wait(bench, 8, 1, 0.95)),
-    ("postgres-32", |bench| default_wait(bench, 32, 1, 0.95)),
-    ("postgres-128", |bench| default_wait(bench, 128, 1, 0.97)),
-    ("postgres-deep", |bench| default_wait(bench, 32, 16, 0.88)),
+    ("control", against_itself),
+    ("postgres-1", one_client),
+    ("postgres-8", |bench| default_wait(bench, 8, 1, AtLeast { goal: 0.97, accepted: 0.95 })),
+    ("postgres-32", |bench| default_wait(bench, 32, 1, AtLeast { goal: 0.97, accepted: 0.95 })),
+    ("postgres-128", |bench| default_wait(bench, 128, 1, AtLeast { goal: 0.97, accepted: 0.97 })),
+    ("postgres-deep", |bench| default_wait(bench, 32, 16, AtLeast { goal: 0.97, accepted: 0.88 })),
     ("batch", |bench| {
         let cpu = AtMost { goal: 0.45, accepted: 0.51 };
         batching(bench, 1, 384, cpu, AtLeast { goal: 1.05, accepted: 0.99 })
     }),
     ("batch-deep", |bench| {
-        let cpu = AtMost { goal: 0.4, accepted: 0.48 };
+        let cpu = AtMost { goal: 0.38, accepted: 0.48 };
         batching(bench, 16, 300, cpu, AtLeast { goal: 1.5, accepted: 1.48 })
     }),
     ("block", blocking),
@@ -91,25 +99,61 @@ impl Load {
     }
 }
 
-/// `accepted` is the lowest accepted share of the floor's tps.
-fn default_wait(bench: &Bench, clients: usize, depth: usize, accepted: f64) -> Vec<Finding> {
+fn turn_on_postgres(clients: usize, depth: usize) -> Duration {
+    match clients * depth {
+        ..=8 => SHORT_TURN,
+        9..=32 => MIDDLE_TURN,
+        _ => LONG_TURN,
+    }
+}
+
+/// How small a difference the turns can show, and that they favour no one.
+fn against_itself(bench: &Bench) -> Vec<Finding> {
+    let twins = |entrant: Entrant| [entrant.clone().named("rawbench"), entrant.named("its twin")];
+    let [one, twin] = bench.postgres().take_turns("PostgreSQL, -c 1", SHORT_TURN, |seconds| {
+        twins(Load::of(1, 1, seconds).rawbench("spin").with("-S"))
+    });
+    let [many, their_twin] = bench.null().take_turns("null, depth 1", SHORT_TURN, |seconds| {
+        twins(Load::of(32, 1, seconds).rawbench("block").with("-S"))
+    });
+    vec![one.tps_over(&twin, Shown), many.cpu_over(&their_twin, Shown)]
+}
+
+/// The observer works by the clock, so it does in its own turns what is due for everybody's. Hence
+/// the contests are of two. Hosts also differ from one second to the next in what waking a backend
+/// costs, which decides this case, so the rounds are many and short.
+fn one_client(bench: &Bench) -> Vec<Finding> {
+    let arena = bench.postgres();
+    let arena = Arena { rounds: arena.rounds * arena.seconds * 2, seconds: 1, ..arena };
+    let beside = |other: fn(Load) -> Entrant, arena: &Arena| {
+        arena.take_turns("PostgreSQL, -c 1", SHORT_TURN, |seconds| {
+            let load = Load::of(1, 1, seconds);
+            [load.rawbench("auto").with("-S --pin-backends apart"), other(load)]
+        })
+    };
+    let [rawbench, floor] = beside(|load| load.floor("spin"), &arena);
+    let of_floor = rawbench.tps_over(&floor, AtLeast { goal: 0.99, accepted: 0.92 });
+    let [rawbench, pgbench] = beside(|load| load.pgbench().with("-S"), &bench.postgres());
+    vec![of_floor, rawbench.tps_over(&pgbench, Shown)]
+}
+
+fn default_wait(bench: &Bench, clients: usize, depth: usize, of_floor: Goal) -> Vec<Finding> {
     let case = format!("PostgreSQL, -c {clients}, depth {depth}, spinning floor");
-    let [pgbench, rawbench, floor] = bench.postgres().take_turns(&case, |seconds| {
+    let turn = turn_on_postgres(clients, depth);
+    let [pgbench, rawbench, floor] = bench.postgres().take_turns(&case, turn, |seconds| {
         let [pgbench, rawbench, floor] =
             Load::of(clients, depth, seconds).selects_and_floor("auto", "spin");
         [pgbench, rawbench.with("--pin-backends apart"), floor]
     });
-    vec![
-        rawbench.tps_over(&floor, AtLeast { goal: 0.97, accepted }),
-        rawbench.tps_over(&pgbench, Shown),
-    ]
+    vec![rawbench.tps_over(&floor, of_floor), rawbench.tps_over(&pgbench, Shown)]
 }
 
+/// Naps follow the latency of the last 20 ms, which a stop distorts, so the turns are long.
 fn batching(bench: &Bench, depth: usize, nap_us: u32, cpu: Goal, tps: Goal) -> Vec<Finding> {
     let case = format!("PostgreSQL, -c 32, depth {depth}, napping floor");
     let entrants =
         |seconds| Load::of(32, depth, seconds).selects_and_floor("batch", &nap_us.to_string());
-    let [pgbench, rawbench, floor] = bench.postgres().take_turns(&case, entrants);
+    let [pgbench, rawbench, floor] = bench.postgres().take_turns(&case, LONG_TURN, entrants);
     vec![
         rawbench.cpu_over(&pgbench, cpu),
         rawbench.tps_over(&pgbench, tps),
@@ -118,9 +162,10 @@ fn batching(bench: &Bench, depth: usize, nap_us: u32, cpu: Goal, tps: Goal) -> V
 }
 
 fn blocking(bench: &Bench) -> Vec<Finding> {
-    let [pgbench, rawbench] = bench
-        .postgres()
-        .take_turns("PostgreSQL, -c 32", |seconds| Load::of(32, 1, seconds).selects("block"));
+    let [pgbench, rawbench] =
+        bench.postgres().take_turns("PostgreSQL, -c 32", MIDDLE_TURN, |seconds| {
+            Load::of(32, 1, seconds).selects("block")
+        });
     vec![
         rawbench.cpu_over(&pgbench, AtMost { goal: 0.65, accepted: 0.62 }),
         rawbench.tps_over(&pgbench, Shown),
@@ -133,8 +178,11 @@ fn over_tls(bench: &Bench) -> Vec<Finding> {
             .selects("block")
             .map(|it| it.with("postgresql:///?sslmode=require"))
     };
-    let [pgbench, rawbench] =
-        bench.against(bench.postgres.0.tcp_target()).take_turns("PostgreSQL, TLS", entrants);
+    let [pgbench, rawbench] = bench.against(bench.postgres.0.tcp_target()).take_turns(
+        "PostgreSQL, TLS",
+        MIDDLE_TURN,
+        entrants,
+    );
     vec![rawbench.cpu_over(&pgbench, AtMost { goal: 0.7, accepted: 0.56 })]
 }
 
@@ -150,9 +198,11 @@ fn sharing_both_cpus(bench: &Bench) -> Vec<Finding> {
             [Entrant::new("release", &release, &load), Entrant::rawbench(&load)]
                 .map(|it| it.on(&both))
         };
-        let [release, rawbench] = bench
-            .against(database.target())
-            .take_turns(&format!("sharing both CPUs, depth {depth}"), entrants);
+        let [release, rawbench] = bench.against(database.target()).take_turns(
+            &format!("sharing both CPUs, depth {depth}"),
+            turn_on_postgres(32, depth),
+            entrants,
+        );
         rawbench.tps_over(&release, AtLeast { goal: 1.0, accepted: 0.96 })
     };
     vec![at_depth(1), at_depth(16)]
@@ -164,9 +214,10 @@ fn other_workloads(bench: &Bench) -> Vec<Finding> {
     let pair = |clients, seconds| {
         [Load::of(clients, 1, seconds).pgbench(), Load::of(clients, 1, seconds).rawbench("block")]
     };
-    let [pgbench, rawbench] = bench.postgres().take_turns("PostgreSQL, 100 rows", |seconds| {
-        pair(32, seconds).map(|it| it.script(range, 1))
-    });
+    let [pgbench, rawbench] =
+        bench.postgres().take_turns("PostgreSQL, 100 rows", LONG_TURN, |seconds| {
+            pair(32, seconds).map(|it| it.script(range, 1))
+        });
     // A stopped client would keep its locks.
     let arena = bench.postgres();
     let [pgbench_tpcb, rawbench_tpcb] =
@@ -185,42 +236,46 @@ fn beside_sysbench(bench: &Bench) -> Vec<Finding> {
     let sysbench = |more: &str| Entrant::new("sysbench", "sysbench", &arguments).with(more);
     run_alone(&sysbench("prepare"), &arena.target);
     bench.postgres.0.execute("vacuum analyze");
-    let [sysbench, rawbench] = arena.take_turns("PostgreSQL, point selects", |seconds| {
-        [
-            sysbench(&format!("--threads=32 --time={seconds} run")),
-            Load::of(32, 1, seconds).rawbench("block").with("-S"),
-        ]
-    });
+    let [sysbench, rawbench] =
+        arena.take_turns("PostgreSQL, point selects", MIDDLE_TURN, |seconds| {
+            [
+                sysbench(&format!("--threads=32 --time={seconds} run")),
+                Load::of(32, 1, seconds).rawbench("block").with("-S"),
+            ]
+        });
     vec![rawbench.cpu_over(&sysbench, Shown)]
 }
 
 fn null_depth_1(bench: &Bench) -> Vec<Finding> {
-    let [pgbench, rawbench, floor] = bench.null().take_turns("null, depth 1", |seconds| {
-        Load::of(32, 1, seconds).selects_and_floor("block", "block")
-    });
+    let [pgbench, rawbench, floor] =
+        bench.null().take_turns("null, depth 1", SHORT_TURN, |seconds| {
+            Load::of(32, 1, seconds).selects_and_floor("block", "block")
+        });
     vec![
         rawbench.tps_over(&pgbench, AtLeast { goal: 1.3, accepted: 1.28 }),
-        rawbench.cpu_over(&floor, AtMost { goal: 1.05, accepted: 1.11 }),
+        rawbench.cpu_over(&floor, AtMost { goal: 1.04, accepted: 1.11 }),
     ]
 }
 
 fn null_depth_64(bench: &Bench) -> Vec<Finding> {
-    let [pgbench, rawbench, floor] = bench.null().take_turns("null, depth 64", |seconds| {
-        Load::of(32, 64, seconds).selects_and_floor("block", "block")
-    });
+    let [pgbench, rawbench, floor] =
+        bench.null().take_turns("null, depth 64", SHORT_TURN, |seconds| {
+            Load::of(32, 64, seconds).selects_and_floor("block", "block")
+        });
     vec![
         rawbench.tps_over(&pgbench, AtLeast { goal: 5.0, accepted: 6.6 }),
-        rawbench.cpu_over(&floor, AtMost { goal: 1.5, accepted: 1.36 }),
+        rawbench.cpu_over(&floor, AtMost { goal: 1.15, accepted: 1.36 }),
     ]
 }
 
 /// The null server's CPU is full, so the floor is the measure.
 fn null_1000_connections(bench: &Bench) -> Vec<Finding> {
-    let [pgbench, rawbench, floor] = bench.null().take_turns("null, -c 1000", |seconds| {
-        Load::of(1000, 1, seconds).selects_and_floor("block", "block")
-    });
+    let [pgbench, rawbench, floor] =
+        bench.null().take_turns("null, -c 1000", LONG_TURN, |seconds| {
+            Load::of(1000, 1, seconds).selects_and_floor("block", "block")
+        });
     vec![
-        rawbench.tps_over(&floor, AtLeast { goal: 0.95, accepted: 0.81 }),
+        rawbench.tps_over(&floor, AtLeast { goal: 0.97, accepted: 0.81 }),
         rawbench.tps_over(&pgbench, Shown),
     ]
 }
@@ -240,14 +295,15 @@ fn two_loops(bench: &Bench) -> Vec<Finding> {
     let both = [cpus().0, cpus().1];
     let null = NullServer::start(Transport::Unix, &both);
     let cost_of_second = |case, script: &str| {
-        let [one, two] = bench.against(null.target.clone()).take_turns(case, |seconds| {
-            [(1, "one loop"), (2, "two loops")].map(|(loops, name)| {
-                let entrant = Load::of(32 * loops, 64, seconds)
-                    .rawbench("block")
-                    .with(&format!("--cores {loops}"));
-                entrant.named(name).on(&both).script(script, 1)
-            })
-        });
+        let [one, two] =
+            bench.against(null.target.clone()).take_turns(case, MIDDLE_TURN, |seconds| {
+                [(1, "one loop"), (2, "two loops")].map(|(loops, name)| {
+                    let entrant = Load::of(32 * loops, 64, seconds)
+                        .rawbench("block")
+                        .with(&format!("--cores {loops}"));
+                    entrant.named(name).on(&both).script(script, 1)
+                })
+            });
         two.cpu_over(&one, Shown)
     };
     let draw = "\\set aid random(1, 100000 * :scale)\n";
@@ -268,14 +324,15 @@ fn twenty_set_lines(bench: &Bench) -> Vec<Finding> {
     };
     let script = (0..5).map(group).collect::<String>()
         + "SELECT abalance FROM pgbench_accounts WHERE aid = :d4;";
-    let [pgbench, rawbench, floor] = bench.null().take_turns("null, 20 `\\set` lines", |seconds| {
-        let load = Load::of(32, 1, seconds);
-        [
-            load.pgbench().script(&script, 1),
-            load.rawbench("block").script(&script, 1),
-            load.floor("block"),
-        ]
-    });
+    let [pgbench, rawbench, floor] =
+        bench.null().take_turns("null, 20 `\\set` lines", SHORT_TURN, |seconds| {
+            let load = Load::of(32, 1, seconds);
+            [
+                load.pgbench().script(&script, 1),
+                load.rawbench("block").script(&script, 1),
+                load.floor("block"),
+            ]
+        });
     vec![
         rawbench.cpu_over(&floor, AtMost { goal: 1.2, accepted: 1.22 }),
         rawbench.cpu_over(&pgbench, Shown),
@@ -289,7 +346,11 @@ fn fixed_rate(bench: &Bench) -> Vec<Finding> {
         paced(Load::of(10, 1, arena.seconds), "block"),
         paced(Load::of(10, 1, arena.seconds), "spin"),
     );
-    let [pgbench, block, spin] = arena.alternate("-R 5000, -c 10", [pgbench, block, spin]);
+    // With a core of its own, the default would be to spin. Without `--cores`, it has none.
+    let unpinned = format!("{} -S -R 5000", Load::of(10, 1, arena.seconds).arguments());
+    let auto = Entrant::rawbench(&unpinned).named("default wait");
+    let [pgbench, auto, block, spin] =
+        arena.alternate("-R 5000, -c 10", [pgbench, auto, block, spin]);
     // One longer round, since the process's CPU time includes making 2,000 connections.
     let [[_, few], [pgbench_many, many]] =
         [10, 2000].map(|clients| paced(Load::of(clients, 1, 10), "block"));
@@ -297,6 +358,8 @@ fn fixed_rate(bench: &Bench) -> Vec<Finding> {
     let [few, pgbench_many, many] =
         Arena { rounds: 1, ..arena }.alternate("-R 5000, blocking", entrants);
     vec![
+        auto.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.25, accepted: 0.25 }),
+        auto.cpu_over(&block, Shown),
         spin.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.2, accepted: 0.14 }),
         block.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.5, accepted: 0.46 }),
         many.ratio("mean lag", |it| it.lag_us, &pgbench_many, AtMost { goal: 0.5, accepted: 0.5 }),
@@ -307,7 +370,7 @@ fn fixed_rate(bench: &Bench) -> Vec<Finding> {
 fn progress_and_log(bench: &Bench) -> Vec<Finding> {
     let with =
         |flag: &str, seconds| Load::of(32, 64, seconds).rawbench("block").with("-S").with(flag);
-    let [plain, progress] = bench.null().take_turns("null, depth 64", |seconds| {
+    let [plain, progress] = bench.null().take_turns("null, depth 64", SHORT_TURN, |seconds| {
         [with("", seconds), with("-P 1", seconds).named("with `-P 1`")]
     });
     let arena = bench.null();

@@ -3,20 +3,19 @@
 //! Whole runs in alternation differ by 10% on a shared machine. So all entrants of a round run at
 //! once, and take short turns through SIGSTOP and SIGCONT: whatever the machine does, it does to
 //! all of them. Each round has new processes, and intervals are taken over the rounds.
+//!
+//! Shorter turns are sharper. But the server answers a stopped client's requests in the next
+//! client's turn, so a turn must be long beside a transaction's latency.
 
 use std::ops::Range;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use rawbench::analysis::Contrast;
+use rawbench::analysis::{Contrast, median};
 use rawbench::connect::Target;
 
 use crate::common::targets::{Finding, Goal};
 use crate::entrant::{Entrant, Score};
-
-const TURN_S: f64 = 0.1;
-/// How often a running entrant is checked for its exit, near the end of the round.
-const EXIT_POLL: Duration = Duration::from_millis(1);
 
 pub const HEADER: &str =
     "| Case | Client | tps | CPU per transaction, µs | Resident, MB |\n|---|---|--:|--:|--:|";
@@ -40,11 +39,12 @@ impl Arena {
     pub fn take_turns<const N: usize>(
         &self,
         case: &str,
+        turn: Duration,
         entrants: impl Fn(usize) -> [Entrant; N],
     ) -> [Scores; N] {
-        let (length, entrants) = (N * self.seconds, entrants(N * self.seconds));
+        let entrants = entrants(N * self.seconds);
         self.contest(case, &entrants, |order| {
-            self.round_of_turns(&order.map(|index| &entrants[index]), length)
+            self.round_of_turns(&order.map(|index| &entrants[index]), turn)
         })
     }
 
@@ -92,11 +92,10 @@ impl Arena {
     fn round_of_turns<const N: usize>(
         &self,
         entrants: &[&Entrant; N],
-        length_s: usize,
+        turn: Duration,
     ) -> [Score; N] {
         let mut started = [const { None }; N];
         let (mut turns, mut scores) = ([const { Vec::<Range<f64>>::new() }; N], [None; N]);
-        let earliest_exit = now() + length_s as f64 - TURN_S;
         for index in (0..N).cycle() {
             if scores[index].is_some() {
                 match scores.iter().all(Option::is_some) {
@@ -107,21 +106,10 @@ impl Arena {
             let from = now();
             let entrant = started[index].get_or_insert_with(|| entrants[index].start(&self.target));
             entrant.process.signal(Signal::SIGCONT);
-            let mut ended = None;
-            while ended.is_none() && now() < from + TURN_S {
-                // Waking every millisecond would take CPU time from the entrant or the server.
-                std::thread::sleep(if from < earliest_exit {
-                    Duration::from_secs_f64(TURN_S)
-                } else {
-                    EXIT_POLL
-                });
-                ended = entrant.process.try_wait();
-            }
+            std::thread::sleep(turn);
+            let ended = entrant.process.stop();
             turns[index].push(from..now());
-            match ended {
-                Some(ended) => scores[index] = Some(entrant.score(ended, &turns[index])),
-                None => entrant.process.signal(Signal::SIGSTOP),
-            }
+            scores[index] = ended.map(|ended| entrant.score(ended, &turns[index]));
         }
         scores.map(Option::unwrap)
     }
@@ -139,9 +127,7 @@ fn now() -> f64 {
 
 impl Scores {
     pub fn median(&self, figure: fn(&Score) -> f64) -> f64 {
-        let mut figures = self.each(figure);
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2].midpoint(figures[(figures.len() - 1) / 2])
+        median(self.each(figure)).unwrap()
     }
 
     pub fn each(&self, figure: fn(&Score) -> f64) -> Vec<f64> {

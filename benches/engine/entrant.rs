@@ -117,7 +117,7 @@ impl Started {
         let count = after("actually processed:").or(after("transactions:")).unwrap_or(f64::NAN);
         let tps =
             after("\ntps =").or(after("total time:").map(|secs| count / secs)).unwrap_or(f64::NAN);
-        // rawbench says when its window was. The others leave as soon as theirs is over.
+        // rawbench and the floor say when their window was. The others leave as soon as it is over.
         let exit = turns.last().unwrap().end;
         let window = read("result.json").map_or(exit - count / tps..exit, |json| {
             let [start, length] = ["\"started_at\":", "\"elapsed_s\":"]

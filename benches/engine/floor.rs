@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Token};
+use rawbench::time::since_epoch;
 use rawbench_protocol::frontend;
 use socket2::Socket;
 
@@ -96,7 +97,8 @@ impl Connection {
     }
 }
 
-/// Connects as the PG* variables say, and prints pgbench's lines. `wait` is `block`, `spin`, or the
+/// Connects as the PG* variables say, prints pgbench's lines, and saves its window as rawbench
+/// does. `wait` is `block`, `spin`, or the
 /// microseconds to nap between polls. Only `block` refills a pipeline before it is half empty.
 pub fn run(clients: usize, depth: usize, length: Duration, wait: &str) {
     rawbench::sys::thread::tighten_timer_slack();
@@ -115,7 +117,7 @@ pub fn run(clients: usize, depth: usize, length: Duration, wait: &str) {
     };
 
     let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(1024));
-    let (started, mut done) = (Instant::now(), 0);
+    let (started_at, started, mut done) = (since_epoch(), Instant::now(), 0);
     for (index, connection) in connections.iter().enumerate() {
         let source = &mut SourceFd(&connection.socket.as_raw_fd());
         poll.registry().register(source, Token(index), Interest::READABLE).unwrap();
@@ -139,6 +141,9 @@ pub fn run(clients: usize, depth: usize, length: Duration, wait: &str) {
             std::thread::sleep(nap);
         }
     }
+    let (started_at, elapsed_s) = (started_at.as_secs_f64(), started.elapsed().as_secs_f64());
     println!("number of transactions actually processed: {done}");
-    println!("tps = {}", done as f64 / started.elapsed().as_secs_f64());
+    println!("tps = {}", done as f64 / elapsed_s);
+    let window = serde_json::json!({ "started_at": started_at, "elapsed_s": elapsed_s });
+    std::fs::write("result.json", window.to_string()).unwrap();
 }

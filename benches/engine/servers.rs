@@ -11,7 +11,7 @@ use crate::common::{NullServer, Transport, cpus};
 use crate::contest::Arena;
 
 /// The commit of the last release.
-const RELEASE: &str = "4bbb715";
+const RELEASE: &str = "27aaa1d";
 
 pub struct Bench {
     rounds: usize,
