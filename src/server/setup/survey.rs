@@ -47,7 +47,7 @@ pub(super) struct Survey {
     /// Whether the last line ends a COPY but has no line ending, which the server refuses.
     pub ends_in_bare_marker: bool,
     /// Whether the last word so far is `create`.
-    ends_in_create: bool,
+    ends_in_create_or_alter: bool,
     is_from_pg_dump: bool,
     is_from_pg_dumpall: bool,
 }
@@ -88,14 +88,17 @@ impl Survey {
         // Of a qualified name, only the last part counts.
         let words = words.filter_map(|word| Some(word.rsplit('.').next()?.trim_matches('"')));
         let noise = ["", "unlogged", "if", "not", "exists"];
-        let has = |wanted| words.clone().any(|word| word == wanted);
-        self.may_provide_roles |= has("grant") && !has("on")
+        let grants_role = |statement: &str| {
+            let has = |wanted| statement.split_whitespace().any(|word| word == wanted);
+            has("grant") && !has("on")
+        };
+        self.may_provide_roles |= sql.split([';', '\'', '$']).any(grants_role)
             || ["\\i", "\\!", "\\gexec"].iter().any(|command| sql.contains(command));
         let mut before = ["", ""];
         for word in words.filter(|word| !noise.contains(word)) {
             self.may_provide_roles |=
-                self.ends_in_create && ["role", "user", "group"].contains(&word);
-            self.ends_in_create = word == "create";
+                self.ends_in_create_or_alter && ["role", "user", "group"].contains(&word);
+            self.ends_in_create_or_alter = word == "create" || word == "alter";
             if PGBENCH_TABLES.contains(&word) {
                 self.names_pgbench_tables = true;
                 self.creates_pgbench_tables |= before == ["create", "table"];
@@ -114,6 +117,7 @@ mod tests {
         let may = |sql: &str| Survey::of(sql.as_bytes()).unwrap().may_provide_roles;
         let doing = ["CREATE\r\n USER a;", "do $$ begin create role a; end $$", "grant a to b"];
         assert!(doing.into_iter().chain(["\\ir roles.sql"]).all(may));
+        assert!(may("grant a to b; grant all on t to a;") && may("alter role a rename to b"));
         assert!(!may("-- create role a\ncreate table t (\nrole text);\ngrant all on t to a;"));
     }
 
