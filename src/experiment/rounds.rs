@@ -92,8 +92,8 @@ impl RoundSchedule<'_> {
     ) -> Result<PointRounds<'_>, ExperimentError> {
         let visit = Visit::to(&point, number);
         let all = self.with_clients(&Vec::from_iter(0..self.sides.len()), point);
-        let fewest = all.iter().map(|&(_, clients)| clients).min().unwrap_or(1);
-        let candidates = placement::candidates(self.sides, fewest, &self.cpus);
+        let clients = Vec::from_iter(all.iter().map(|&(_, clients)| clients));
+        let candidates = placement::candidates(self.sides, &clients, &self.cpus);
         let sides = if self.is_sliced() { &all[..] } else { &all[..1] };
         let plan =
             TrialPlan { sides, candidates, warmup: self.warmup(), time: self.method.time_ns };

@@ -86,11 +86,6 @@ pub fn lay_out(
     Ok(cpus.into_iter().map(Some).collect())
 }
 
-/// About as many pinned loops as [`Loops::Automatic`] would give unpinned ones.
-pub fn pinned_automatic_loops(clients: u32, allowed: &[Cpu]) -> Loops {
-    Loops::Cores(even_share(clients as usize, usable_cpus(allowed)))
-}
-
 /// This also heeds a CPU quota.
 pub fn usable_cpus(allowed: &[Cpu]) -> usize {
     allowed.len().min(std::thread::available_parallelism().map_or(usize::MAX, usize::from))

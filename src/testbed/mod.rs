@@ -31,7 +31,7 @@ use self::database::Database;
 pub use self::error::SetupError;
 pub use self::group::Group;
 use self::groups::Whole;
-pub use self::loops::{even_share, pin_apart_by_default, pinned_automatic_loops};
+pub use self::loops::{even_share, pin_apart_by_default, usable_cpus};
 pub use self::resolve::Resolved;
 pub use self::server::{Server, ServerSize};
 pub use self::site::Site;

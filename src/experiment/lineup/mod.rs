@@ -171,8 +171,12 @@ impl Lineup {
 
     /// For a comparison on local servers whose backends it may not pin.
     fn placement_of_loops(&self, overlay: &Overlay) -> Option<Setting> {
-        let shares_all_cpus = self.sides.iter().all(|side| side.shares_all_cpus);
-        self.rules.alternation.filter(|_| shares_all_cpus)?;
+        // The command may swap servers, so the first turn would come before all have been seen.
+        let may_swap =
+            self.rules.alternation? == Alternation::Exclusive && self.rules.before_round.is_some();
+        if may_swap || !self.sides.iter().all(|side| side.shares_all_cpus) {
+            return None;
+        }
         placement::of_loops_alone(self.sides.iter().map(|it| &it.plan), overlay, &allowed_cpus())
     }
 

@@ -181,3 +181,17 @@ fn long_turns_are_kept_where_short_ones_would_mislead() {
     assert_eq!(method("-S --temp-server --variant 'b=--idle 50'"), slices);
     assert_eq!(method("-S --temp-server --variant 'b=-R 50'"), blocks);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn no_placement_confines_a_variant_to_the_loops_of_one_with_fewer_clients() {
+    use crate::experiment::{SidePlan, placement};
+    use crate::job::Job;
+    use crate::sys::topology::Cpu;
+
+    let line = ["rawbench", "-S", "--temp-server"].map(Into::into);
+    let Ok(Job::Run(plan)) = crate::cli::parse(line.into()).job else { panic!("not a run") };
+    let (sides, cpus) = ([SidePlan::lone(*plan)], Vec::from_iter((0..8).map(Cpu::plain)));
+    let count = |clients: [u32; 2]| placement::candidates(&sides, &clients, &cpus).len();
+    assert_eq!([[8, 64], [2, 64], [1, 64]].map(count), [2, 1, 0]);
+}

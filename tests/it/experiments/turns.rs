@@ -95,15 +95,19 @@ fn on_running_servers_only_the_loops_are_pinned_and_only_where_that_favours_none
             format!("compare -n -T 1 --rounds 2 --warmup 0 --variant a= --variant b= {more}");
         let compare = db.rawbench(words(&line)).script("select 1").json().run();
         let runs = column(&compare.assert_success().json()["points"][0]["sides"], "run");
-        assert_eq!(column(&column(&runs, "observation"), "placement"), json!([null, null]));
-        [0, 1].map(|side| runs[side]["client"]["loops"][0]["cpu"].as_u64())
+        [0, 1].map(|side| {
+            assert_eq!(runs[side]["observation"]["placement"], json!(null));
+            runs[side]["client"]["loops"][0]["cpu"].as_u64()
+        })
     };
     let db = Database::new();
     for method in ["--method slices", "--method blocks"] {
         let [ours, theirs] = cpus_of_loops(&db, method);
         assert!(ours.is_some() && ours == theirs, "{method}: {ours:?} {theirs:?}");
     }
-    for refusal in ["-j 1", "--pin-backends none"] {
+    for refusal in
+        ["-j 1", "--pin-backends none", "--exclusive --before-round true", "--variant c=-c2"]
+    {
         assert_eq!(cpus_of_loops(&db, refusal), [None, None], "{refusal}");
     }
     let first = rawbench::sys::topology::allowed_cpus()[0].number;
