@@ -47,6 +47,12 @@ fn auto_spins_only_where_the_loops_have_their_cores_to_themselves() {
 }
 
 #[test]
+fn under_a_rate_only_auto_polls_before_an_arrival() {
+    let polled = |flags| null(flags).client.loops[0].activity.spin_ns.0 > 0;
+    assert!(polled("-R 2000 -t 2000") && !polled("-R 2000 -t 200 --wait block"));
+}
+
+#[test]
 fn a_throwaway_server_is_kept_apart_from_pinned_loops_unasked() {
     let bindir = test_bindir().map(|dir| format!("={}", dir.display())).unwrap_or_default();
     for (flags, is_apart) in [("--cores 1", true), ("--cores 1 --pin-backends none", false)] {

@@ -264,18 +264,23 @@ impl<'p> Client<'p> {
         now: Nanos,
         host: &mut impl Host,
     ) -> Result<(), Disconnect> {
-        if !self.is_mid_message() {
-            self.receive_express(&mut input, now, host);
+        while !self.is_mid_message() && self.receive_express(&mut input, now, host) {
+            if input.is_empty() {
+                return Ok(());
+            }
         }
-        if input.is_empty() { Ok(()) } else { self.receive_frames(input, now, host) }
+        self.receive_frames(input, now, host)
     }
 
+    /// Says whether it took anything.
     #[inline(always)]
-    fn receive_express(&mut self, input: &mut &[u8], now: Nanos, host: &mut impl Host) {
+    fn receive_express(&mut self, input: &mut &[u8], now: Nanos, host: &mut impl Host) -> bool {
         let requests = &mut self.connection.requests;
-        if express::receive(input, requests, &mut self.queue, now, host) && self.in_flight() > 0 {
+        let took_any = express::receive(input, requests, &mut self.queue, now, host);
+        if took_any && self.in_flight() > 0 {
             self.advance(now, host);
         }
+        took_any
     }
 
     #[inline(never)]

@@ -35,8 +35,8 @@ pub const WAKER: Token = Token(usize::MAX - 1);
 
 const READ_BUFFER_LEN: usize = 64 * 1024;
 const EVENTS_MAX: usize = 1024;
-/// Reads from one socket in one turn, so that a huge result does not starve the others.
-const READS_PER_TURN: usize = 8;
+/// Further reads from one socket in one turn, so that a huge result does not starve the others.
+const READS_PER_TURN: usize = 7;
 /// How long a lone socket is read without a poll, which would bring orders. It is well within the
 /// notice that those are given with.
 const DIRECT_READING_MAX: Nanos = Nanos::micros(500);

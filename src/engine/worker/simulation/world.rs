@@ -241,9 +241,11 @@ impl<'a> World<'a> {
     }
 
     fn end_turn(&mut self) {
-        self.worker.handle_alarms(self.clock.now());
-        while self.worker.serve_next() {
-            self.follow_worker();
+        if self.worker.has_due_slots(self.clock.now()) {
+            self.worker.handle_alarms(self.clock.now());
+            while self.worker.serve_next() {
+                self.follow_worker();
+            }
         }
         self.worker.advance(self.clock.now());
         self.follow_worker();

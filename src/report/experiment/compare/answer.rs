@@ -92,6 +92,7 @@ fn places(rows: &[VariantRow], points: usize) -> String {
     names.dedup();
     match names.len() {
         _ if points == 1 => String::new(),
+        2 if points == 2 => " at both points".into(),
         count if count == points => format!(" at all {points} points"),
         ..=POINTS_NAMED_MAX => format!(" at {}", names.join(", ")),
         count => format!(" at {count} of {points} points"),
