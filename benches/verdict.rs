@@ -16,11 +16,13 @@ use std::{fs, thread};
 
 use common::number_after;
 use common::situations::{Answer, Arrangement, SITUATIONS, Situation, Testbed};
-use common::support::eventually;
+use common::support::{Program, eventually};
 use common::targets::Goal::{AtLeast, AtMost};
 use common::targets::{Finding, judge};
+use rawbench::analysis::kept_schedule;
+use rawbench::plan::Wait;
 use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
-use rawbench::record::{Comparison, Record, ResultFile, Run};
+use rawbench::record::{Estimate, Record, ResultFile, Run, Software};
 
 const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 /// By how much a measured gain may exceed a bound, in percent of the tps.
@@ -47,15 +49,15 @@ struct Expected {
 /// How often the verdict was right, how often it was falsely `yes` or `no`, and whether its lowest
 /// bound covers the gain.
 fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options) -> Vec<Finding> {
-    let (mut answers, mut right, mut bounds, mut wait) = (Vec::new(), 0, Vec::new(), None);
+    let (mut answers, mut right, mut bounds, mut last) = (Vec::new(), 0, Vec::new(), None);
     for _ in 0..options.repeats {
         let result = row.client.program(&[]).args(["-T", "2"]).json().run().assert_success().json();
         if let Some(dir) = options.save {
             fs::write(format!("{dir}/{name}.json"), format!("{result}\n")).unwrap();
         }
         let names_cause = result["verdict"].to_string().contains(expected.cause);
-        wait = result["client"]["wait"].as_str().map(str::to_owned);
-        let Run { verdict, .. } = serde_json::from_value(result).unwrap();
+        let run: &Run = last.insert(serde_json::from_value(result).unwrap());
+        let verdict = &run.verdict;
         answers.push(verdict.client_bound);
         bounds.extend(verdict.client_cost_at_most.map(|cost| cost / (1.0 - cost)));
         match expected.answer {
@@ -70,9 +72,10 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
     };
     let false_answers = answers.iter().filter(is_false).count() as f64;
     let bound = bounds.into_iter().reduce(f64::min).unwrap_or(f64::INFINITY);
-    let gain = wait
-        .filter(|_| options.turns_s > 0 && bound.is_finite())
-        .map(|wait| best_gain(row, &wait, options));
+    // No client can send more than the schedule holds, so that bound needs no experiment.
+    let gain = last
+        .filter(|run| options.turns_s > 0 && bound.is_finite() && !kept_schedule(run))
+        .map(|run| best_gain(row, &run, options));
     let tally =
         ANSWERS.map(|answer| answers.iter().filter(|it| **it == answer).count().to_string());
     println!(
@@ -93,7 +96,7 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
         Answer::IsNot(_) => "share with the right cause",
     };
     findings.push(Finding::new(format!("{name}: {what}"), share, goal));
-    if let Some(Comparison { tps, .. }) = gain {
+    if let Some(Gain { tps, .. }) = gain {
         let excess = |change: f64| 100.0 * (change - bound);
         findings.push(Finding {
             what: format!("{name}: gain beyond the bound, %"),
@@ -105,27 +108,49 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
     findings
 }
 
-fn describe(Comparison { variant, tps, .. }: &Comparison) -> String {
-    let [change, low, high] = [tps.change, tps.low, tps.high].map(|it| 100.0 * it);
-    format!("{change:+.2}% ({low:+.2}% to {high:+.2}%), {variant}")
+/// What a client that waits in another way gained.
+struct Gain {
+    wait: String,
+    tps: Estimate,
 }
 
-/// Has the row's client take short turns with a free one for each other way to wait.
-fn best_gain(row: &Arrangement, own_wait: &str, options: &Options) -> Comparison {
-    let line = format!("--method slices --warmup 0.05 -T {}", options.turns_s);
-    let own = format!("own=--wait {own_wait}");
-    let mut compare =
-        row.client.program(&["compare"]).args(line.split(' ')).args(["--variant", &own]);
-    for wait in ["spin", "batch"].into_iter().filter(|&wait| wait != own_wait) {
-        compare = row.free.add_as_variant(compare, wait, &format!("--wait {wait}"));
-    }
-    let result = compare.json().run().assert_success().json();
-    let Record::Compare(mut compare) = serde_json::from_value::<ResultFile>(result).unwrap().record
-    else {
-        panic!("not a comparison")
+fn describe(Gain { wait, tps }: &Gain) -> String {
+    let [change, low, high] = [tps.change, tps.low, tps.high].map(|it| 100.0 * it);
+    format!("{change:+.2}% ({low:+.2}% to {high:+.2}%), {wait}")
+}
+
+/// `run` is one that the verdict judged.
+fn best_gain(row: &Arrangement, run: &Run, options: &Options) -> Gain {
+    let record = |program: Program| {
+        let program = program.args(["--warmup", "0.1", "-T", &options.turns_s.to_string()]);
+        let result = program.json().run().assert_success().json();
+        serde_json::from_value::<ResultFile>(result).unwrap().record
     };
-    let comparisons = compare.points.remove(0).comparisons.into_iter();
-    comparisons.max_by(|a, b| a.tps.change.total_cmp(&b.tps.change)).unwrap()
+    let own = run.client.wait.unwrap();
+    let has_backends =
+        run.server.software == Software::Postgres && run.observation.backends.is_some();
+    if row.free == row.client && has_backends && run.plan.load.rate.is_none() {
+        // In `prove`, a sleeping and a spinning client take turns on the same connections, which
+        // leaves out the luck of each backend.
+        let sleeping = if own == Wait::Spin { Wait::Batch } else { own }.to_string();
+        let prove = row.client.program(&["prove"]).args(["--wait", &sleeping]);
+        let Record::Prove(prove) = record(prove) else { panic!("not a proof") };
+        let tps = prove.spinning.expect("the client has a CPU of its own").tps;
+        let [change, low, high] = [tps.change, tps.high, tps.low].map(|it| 1.0 / (1.0 + it) - 1.0);
+        return match own {
+            Wait::Spin => Gain { wait: sleeping, tps: Estimate { change, low, high } },
+            _ => Gain { wait: Wait::Spin.to_string(), tps },
+        };
+    }
+    let baseline = ["--method", "slices", "--variant", &format!("own=--wait {own}")];
+    let mut compare = row.client.program(&["compare"]).args(baseline);
+    for wait in [Wait::Spin, Wait::Batch].into_iter().filter(|&wait| wait != own) {
+        compare = row.free.add_as_variant(compare, &wait.to_string(), &format!("--wait {wait}"));
+    }
+    let Record::Compare(mut compare) = record(compare) else { panic!("not a comparison") };
+    let gains = compare.points.remove(0).comparisons.into_iter();
+    let best = gains.max_by(|a, b| a.tps.change.total_cmp(&b.tps.change)).unwrap();
+    Gain { wait: best.variant, tps: best.tps }
 }
 
 /// The CPU time of the threads that are not loops, which includes their ordinary work, and of the

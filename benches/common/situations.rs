@@ -331,7 +331,7 @@ impl Testbed {
 }
 
 /// How to start rawbench, but for the length of its run.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Client {
     /// The words before rawbench's own.
     launcher: Vec<String>,
