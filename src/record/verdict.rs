@@ -13,7 +13,7 @@ pub struct Verdict {
     pub limit: Option<String>,
     /// An upper bound, 0 to 1, on the share of the throughput that was lost to the client: one
     /// that cost nothing would reach `tps / (1 - this)` at most. It is 1 where nothing bounds
-    /// it, and null with `unknown`.
+    /// it, and null with `unknown`. With `no` it is at most what a gain of 5% stands for.
     #[serde(default)]
     pub client_cost_at_most: Option<f64>,
     /// What to try next.
@@ -22,6 +22,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The cost at which a client that cost nothing would gain 5%.
+    pub const NEGLIGIBLE_COST: f64 = 0.05 / 1.05;
+
     /// One part at its limit is enough to hold a total down. Each comes with its name.
     pub fn worst<'a>(parts: impl DoubleEndedIterator<Item = (&'a str, &'a Self)> + Clone) -> Self {
         let worst = parts.clone().rev().max_by_key(|(_, it)| it.client_bound.severity());

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::server_stats::ServerStatsLines;
-use crate::record::{BackendLoad, Run, Software, Verdict, Waits};
+use crate::record::{BackendLoad, ClientBound, Run, Software, Verdict, Waits};
 
 /// Rarer wait events are in the result file only.
 const EVENTS_SHOWN: usize = 5;
@@ -75,6 +75,11 @@ fn write_verdict(f: &mut Formatter<'_>, verdict: &Verdict) -> fmt::Result {
     writeln!(f, "client-bound: {}", verdict.client_bound)?;
     verdict.reasons.iter().try_for_each(|reason| writeln!(f, "  {reason}"))?;
     match verdict.client_cost_at_most {
+        // That is only what `no` means, and no bound of this run's own.
+        Some(Verdict::NEGLIGIBLE_COST..) if verdict.client_bound == ClientBound::No => writeln!(
+            f,
+            "  a faster client would gain little; `rawbench prove` measures how little"
+        )?,
         Some(cost) if cost <= COST_SHOWN_MAX => {
             // A bound is not rounded down to nothing.
             let gain = (100.0 * cost / (1.0 - cost)).max(0.1);

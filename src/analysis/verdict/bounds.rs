@@ -25,6 +25,9 @@ pub struct Bounds {
     by_waits: Option<f64>,
     /// What waking the loops cost the server. It is part of the three bounds above.
     pub waking: f64,
+    /// What the loops' requests cost the server by interrupting it. No time is lost by that, so it
+    /// is part of none of them.
+    requests: f64,
     /// Whether the server's CPUs are full, of work that no other client would spare them.
     server_is_full: bool,
     /// The missing evidence that would have tightened the bound from the loops' delay.
@@ -68,6 +71,7 @@ impl Bounds {
             // Whatever stalls the loops may stall the sampler too, and so go unsampled.
             by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
             waking,
+            requests: waking::cost_of_requests(run, server) * span.intensity(),
             server_is_full: server.cpu_is_full() && waking + crowding < NEGLIGIBLE,
             gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
         }
@@ -84,11 +88,13 @@ impl Bounds {
     /// Lost time is lost throughput only if the server would take as long over a transaction with
     /// a faster client. That holds if its CPUs are full already, or if it would hardly be busier.
     /// A server that idles works faster once it is kept busy, by a factor that no run shows.
+    /// Even a full one works a little faster if it is interrupted less often.
     pub fn derived(&self) -> f64 {
         let lowest = self.lowest();
         let keeps_its_pace =
             lowest < NEGLIGIBLE || self.server_is_full && self.server_cpu.is_some();
-        if keeps_its_pace { lowest } else { self.schedule.unwrap_or(1.0) }
+        let by_time = if keeps_its_pace { lowest + self.requests } else { 1.0 };
+        by_time.min(self.schedule.unwrap_or(1.0))
     }
 }
 

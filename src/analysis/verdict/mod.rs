@@ -30,8 +30,7 @@ pub use self::span::kept_schedule;
 use self::waits::WaitKind;
 use crate::record::{ClientBound, Run, Verdict};
 
-/// The cost at which a client that cost nothing would gain 5%.
-const NEGLIGIBLE: f64 = 0.05 / 1.05;
+const NEGLIGIBLE: f64 = Verdict::NEGLIGIBLE_COST;
 /// The share of its time from which a loop, or a set of CPUs, counts as saturated.
 const SATURATED: f64 = 0.9;
 /// The share of their time that connections wait for a saturated loop before it is the limit.
@@ -128,7 +127,11 @@ fn verdict_on(evidence: &Evidence) -> Verdict {
         | Finding::Waking
         | Finding::LoopDelay => ClientBound::Partly,
     };
-    let cost = (client_bound != ClientBound::Unknown).then(|| evidence.bounds.derived());
+    let cost = match client_bound {
+        ClientBound::Unknown => None,
+        ClientBound::No => Some(evidence.bounds.derived().min(NEGLIGIBLE)),
+        ClientBound::Partly | ClientBound::Yes => Some(evidence.bounds.derived()),
+    };
     Verdict { client_bound, client_cost_at_most: cost, ..wording::explain(evidence, finding) }
 }
 

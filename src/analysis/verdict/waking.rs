@@ -1,22 +1,33 @@
-//! What a server on the same machine spends on waking loops that sleep.
+//! What a server spends on waking loops that sleep, and on being woken by their requests.
 //!
 //! The backend that answers a sleeping loop wakes it, with its own CPU time. That is the mirror
 //! image of what the loop does when it writes to a sleeping backend, so one waking costs the server
-//! no more than a whole round trip costs the loop.
+//! no more than a whole round trip costs the loop. The same goes for the interruption by a request.
 
 use super::bounds::leverage;
 use super::server::ServerEvidence;
 use crate::plan::Wait;
 use crate::record::{Activity, Run};
 
-/// An upper bound on the share of the throughput that it cost.
+/// An upper bound on the share of the throughput that waking the loops cost.
 pub fn cost(run: &Run, server: &ServerEvidence) -> f64 {
     let backends = run.observation.backends.as_ref();
     if run.client.wait == Some(Wait::Spin) || backends.is_none() && !run.server.maybe_local {
         return 0.0;
     }
-    let spent: f64 = run.client.loops.iter().map(|figures| cpus_spent(&figures.activity)).sum();
-    let Some(backends) = backends else {
+    share_of_throughput(run, server, cpus_spent)
+}
+
+/// An upper bound on what a client could gain by gathering its requests, so that they interrupt the
+/// server less often. With `--wait batch` that has been 2% of a server whose CPU was full.
+pub fn cost_of_requests(run: &Run, server: &ServerEvidence) -> f64 {
+    share_of_throughput(run, server, |activity| activity.work_ns().share_of(activity.wall_ns))
+}
+
+/// `spent` gives the CPUs that the server spent because of one loop.
+fn share_of_throughput(run: &Run, server: &ServerEvidence, spent: fn(&Activity) -> f64) -> f64 {
+    let spent: f64 = run.client.loops.iter().map(|figures| spent(&figures.activity)).sum();
+    let Some(backends) = &run.observation.backends else {
         // The server has a CPU for each loop at least, unless the two share theirs anyway.
         return (spent / run.client.loops.len().max(1) as f64).min(1.0);
     };

@@ -32,7 +32,7 @@ fn no_bound_is_given_where_a_faster_client_would_change_the_servers_pace() {
 }
 
 #[test]
-fn a_server_whose_cpu_is_nearly_full_bounds_the_gain_by_the_rest() {
+fn a_server_whose_cpu_is_nearly_full_bounds_the_gain_by_the_rest_and_the_cost_of_requests() {
     let run = assessed("select-8-spin", |run| {
         run.observation.host.as_mut().unwrap().cpus[0].steal_ns = Nanos::millis(300);
         let backends = run.observation.backends.as_mut().unwrap();
@@ -41,7 +41,22 @@ fn a_server_whose_cpu_is_nearly_full_bounds_the_gain_by_the_rest() {
         }
     });
     let cost = run.verdict.client_cost_at_most.unwrap();
-    assert!(run.verdict.client_bound == Partly && (cost - 0.08).abs() < 1e-6, "{:?}", run.verdict);
+    let activity = run.client.loops[0].activity;
+    let requests = activity.work_ns().share_of(activity.wall_ns) / 0.92;
+    let is_right = (0.08 + 0.92 * requests..=0.08 + requests + 1e-6).contains(&(cost + 1e-9));
+    assert!(run.verdict.client_bound == Partly && is_right, "{requests} {:?}", run.verdict);
+}
+
+#[test]
+fn a_full_server_gets_a_bound_only_if_requests_are_too_few_to_slow_it() {
+    for (name, has_bound) in [("heavy-query", true), ("select-8-spin", false), ("pipelined", false)]
+    {
+        let run = assessed(name, |_| {});
+        let text = Closing(&run).to_string();
+        assert_eq!(run.verdict.client_bound, No, "{name}");
+        assert_eq!(text.contains("in tps at most"), has_bound, "{text}");
+        assert_eq!(text.contains("`rawbench prove`"), !has_bound, "{text}");
+    }
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn each_situation_gets_its_answer_and_its_cause() {
         let run = assessed(name, |_| {});
         assert_verdict(&run, answer, words);
         let cost = run.verdict.client_cost_at_most.unwrap();
-        assert_eq!(1.0 / (1.0 - cost) < 1.05, answer == No, "{name} costs {cost}");
+        assert_eq!(cost <= 0.05 / 1.05, answer == No, "{name} costs {cost}");
     }
 }
 
