@@ -21,16 +21,16 @@ const LONG_TURN: Duration = Duration::from_millis(100);
 pub const CASES: &[(&str, Case)] = &[
     ("control", against_itself),
     ("postgres-1", one_client),
-    ("postgres-8", |bench| default_wait(bench, 8, 1, AtLeast { goal: 0.97, accepted: 0.95 })),
-    ("postgres-32", |bench| default_wait(bench, 32, 1, AtLeast { goal: 0.97, accepted: 0.95 })),
+    ("postgres-8", |bench| default_wait(bench, 8, 1, AtLeast { goal: 0.97, accepted: 0.97 })),
+    ("postgres-32", |bench| default_wait(bench, 32, 1, AtLeast { goal: 0.97, accepted: 0.98 })),
     ("postgres-128", |bench| default_wait(bench, 128, 1, AtLeast { goal: 0.97, accepted: 0.97 })),
-    ("postgres-deep", |bench| default_wait(bench, 32, 16, AtLeast { goal: 0.97, accepted: 0.88 })),
+    ("postgres-deep", |bench| default_wait(bench, 32, 16, AtLeast { goal: 0.97, accepted: 0.90 })),
     ("batch", |bench| {
-        let cpu = AtMost { goal: 0.45, accepted: 0.51 };
-        batching(bench, 1, 384, cpu, AtLeast { goal: 1.05, accepted: 0.99 })
+        let cpu = AtMost { goal: 0.45, accepted: 0.38 };
+        batching(bench, 1, 384, cpu, AtLeast { goal: 1.05, accepted: 1.08 })
     }),
     ("batch-deep", |bench| {
-        let cpu = AtMost { goal: 0.38, accepted: 0.48 };
+        let cpu = AtMost { goal: 0.38, accepted: 0.38 };
         batching(bench, 16, 300, cpu, AtLeast { goal: 1.5, accepted: 1.48 })
     }),
     ("block", blocking),
@@ -132,7 +132,7 @@ fn one_client(bench: &Bench) -> Vec<Finding> {
         })
     };
     let [rawbench, floor] = beside(|load| load.floor("spin"), &arena);
-    let of_floor = rawbench.tps_over(&floor, AtLeast { goal: 0.99, accepted: 0.92 });
+    let of_floor = rawbench.tps_over(&floor, AtLeast { goal: 0.99, accepted: 0.99 });
     let [rawbench, pgbench] = beside(|load| load.pgbench().with("-S"), &bench.postgres());
     vec![of_floor, rawbench.tps_over(&pgbench, Shown)]
 }
@@ -167,7 +167,7 @@ fn blocking(bench: &Bench) -> Vec<Finding> {
             Load::of(32, 1, seconds).selects("block")
         });
     vec![
-        rawbench.cpu_over(&pgbench, AtMost { goal: 0.65, accepted: 0.62 }),
+        rawbench.cpu_over(&pgbench, AtMost { goal: 0.65, accepted: 0.52 }),
         rawbench.tps_over(&pgbench, Shown),
     ]
 }
@@ -183,7 +183,7 @@ fn over_tls(bench: &Bench) -> Vec<Finding> {
         MIDDLE_TURN,
         entrants,
     );
-    vec![rawbench.cpu_over(&pgbench, AtMost { goal: 0.7, accepted: 0.56 })]
+    vec![rawbench.cpu_over(&pgbench, AtMost { goal: 0.7, accepted: 0.55 })]
 }
 
 fn sharing_both_cpus(bench: &Bench) -> Vec<Finding> {
@@ -203,7 +203,7 @@ fn sharing_both_cpus(bench: &Bench) -> Vec<Finding> {
             turn_on_postgres(32, depth),
             entrants,
         );
-        rawbench.tps_over(&release, AtLeast { goal: 1.0, accepted: 0.96 })
+        rawbench.tps_over(&release, AtLeast { goal: 1.0, accepted: 0.99 })
     };
     vec![at_depth(1), at_depth(16)]
 }
@@ -252,8 +252,8 @@ fn null_depth_1(bench: &Bench) -> Vec<Finding> {
             Load::of(32, 1, seconds).selects_and_floor("block", "block")
         });
     vec![
-        rawbench.tps_over(&pgbench, AtLeast { goal: 1.3, accepted: 1.28 }),
-        rawbench.cpu_over(&floor, AtMost { goal: 1.04, accepted: 1.11 }),
+        rawbench.tps_over(&pgbench, AtLeast { goal: 1.3, accepted: 1.38 }),
+        rawbench.cpu_over(&floor, AtMost { goal: 1.04, accepted: 1.01 }),
     ]
 }
 
@@ -263,8 +263,8 @@ fn null_depth_64(bench: &Bench) -> Vec<Finding> {
             Load::of(32, 64, seconds).selects_and_floor("block", "block")
         });
     vec![
-        rawbench.tps_over(&pgbench, AtLeast { goal: 5.0, accepted: 6.6 }),
-        rawbench.cpu_over(&floor, AtMost { goal: 1.15, accepted: 1.36 }),
+        rawbench.tps_over(&pgbench, AtLeast { goal: 5.0, accepted: 8.9 }),
+        rawbench.cpu_over(&floor, AtMost { goal: 1.15, accepted: 1.11 }),
     ]
 }
 
@@ -275,7 +275,7 @@ fn null_1000_connections(bench: &Bench) -> Vec<Finding> {
             Load::of(1000, 1, seconds).selects_and_floor("block", "block")
         });
     vec![
-        rawbench.tps_over(&floor, AtLeast { goal: 0.97, accepted: 0.81 }),
+        rawbench.tps_over(&floor, AtLeast { goal: 0.97, accepted: 0.97 }),
         rawbench.tps_over(&pgbench, Shown),
     ]
 }
@@ -334,7 +334,7 @@ fn twenty_set_lines(bench: &Bench) -> Vec<Finding> {
             ]
         });
     vec![
-        rawbench.cpu_over(&floor, AtMost { goal: 1.2, accepted: 1.22 }),
+        rawbench.cpu_over(&floor, AtMost { goal: 1.2, accepted: 1.03 }),
         rawbench.cpu_over(&pgbench, Shown),
     ]
 }
@@ -358,10 +358,10 @@ fn fixed_rate(bench: &Bench) -> Vec<Finding> {
     let [few, pgbench_many, many] =
         Arena { rounds: 1, ..arena }.alternate("-R 5000, blocking", entrants);
     vec![
-        auto.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.25, accepted: 0.25 }),
+        auto.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.25, accepted: 0.09 }),
         auto.cpu_over(&block, Shown),
-        spin.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.2, accepted: 0.14 }),
-        block.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.5, accepted: 0.46 }),
+        spin.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.2, accepted: 0.06 }),
+        block.ratio("mean lag", |it| it.lag_us, &pgbench, AtMost { goal: 0.5, accepted: 0.30 }),
         many.ratio("mean lag", |it| it.lag_us, &pgbench_many, AtMost { goal: 0.5, accepted: 0.5 }),
         many.cpu_over(&few, AtMost { goal: 1.5, accepted: 1.5 }),
     ]
