@@ -4,7 +4,7 @@
 #![no_main]
 
 use rawbench_protocol::backend::{TransactionStatus, column_names, column_values};
-use rawbench_protocol::{Pipeline, Reply, Request, Rows, Scanner};
+use rawbench_protocol::{Pipeline, Reply, Request, Rows, Scanner, take_success};
 
 libfuzzer_sys::fuzz_target!(|input: ([u8; 12], [u8; 4], bool, &[u8])| {
     let (requests, read_lens, keep, stream) = input;
@@ -23,17 +23,13 @@ libfuzzer_sys::fuzz_target!(|input: ([u8; 12], [u8; 4], bool, &[u8])| {
 
 /// What the shortcut takes, the long way finds to be one statement's success.
 fn check_shortcut(stream: &[u8]) {
-    let awaiting = || {
-        let mut pipeline = Pipeline::default();
-        pipeline.expect(Request::Statement, 0);
-        pipeline
-    };
     let mut rest = stream;
-    let Some(taken_tag) = awaiting().take_success(&mut rest) else {
+    let Some(taken_tag) = take_success(&mut rest) else {
         return assert_eq!(rest, stream);
     };
     let mut taken = &stream[..stream.len() - rest.len()];
-    let (mut scanner, mut pipeline) = (Scanner::default(), awaiting());
+    let (mut scanner, mut pipeline) = (Scanner::default(), Pipeline::default());
+    pipeline.expect(Request::Statement, 0);
     while let Some(frame) = scanner.next(&mut taken, Rows::Skip).unwrap() {
         match pipeline.handle(frame).unwrap() {
             Reply::Nothing | Reply::Columns(_) | Reply::Row(_) => {}
