@@ -67,9 +67,10 @@ pub trait Watcher {
     /// engine.
     fn on_reconnect(&mut self, _client: usize, _backend_pid: i32) {}
 
-    /// Asked after each interval of an automatic warm-up; the first yes ends that.
-    fn is_warm(&self) -> bool {
-        false
+    /// Asked after each interval of an automatic warm-up; the first yes ends that. The last
+    /// watcher that has an opinion decides.
+    fn is_warm(&self) -> Option<bool> {
+        None
     }
 
     /// Asked after each interval; the first yes closes the window. What is in flight drains.
@@ -153,4 +154,9 @@ impl Measurement {
         let transactions: u64 = self.loops.iter().map(|activity| activity.transactions).sum();
         (transactions > 0).then(|| cpu.0 as f64 / transactions as f64)
     }
+}
+
+/// Whether these watchers end an automatic warm-up.
+pub fn is_warm(watchers: &[&mut dyn Watcher]) -> bool {
+    watchers.iter().rev().find_map(|watcher| watcher.is_warm()).unwrap_or(false)
 }

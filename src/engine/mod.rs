@@ -30,7 +30,7 @@ use self::controller::{Announcer, Controller};
 pub use self::controller::{Collector, Joined, TimeSeries};
 use self::log::LogFeed;
 use self::loop_threads::LoopThreads;
-pub use self::measurement::{Measurement, Pacing, Watcher, Window};
+pub use self::measurement::{Measurement, Pacing, Watcher, Window, is_warm};
 pub use self::meter::handoff::Snapshot;
 pub use self::needs::check_needs;
 use self::orders::{Order, Report};

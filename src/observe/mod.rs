@@ -268,8 +268,8 @@ impl Watcher for Observer {
         }
     }
 
-    fn is_warm(&self) -> bool {
-        analysis::is_warm(&self.warmup)
+    fn is_warm(&self) -> Option<bool> {
+        Some(analysis::is_warm(&self.warmup))
     }
 }
 

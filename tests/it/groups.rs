@@ -87,7 +87,8 @@ fn groups_may_follow_each_other_and_end_an_automatic_warm_up_together() {
         run.series.iter().filter(|it| it.phase == Phase::Measure && it.transactions.ended() == 0);
     assert_eq!(idle.count(), 3);
 
-    let line = "--null-server -S -R 500 -T 1 --warmup auto --group a= --group b=";
+    // By itself, the first would be warm long before the second, which has no transactions yet.
+    let line = "--null-server -S -T 1 --warmup auto --group 'a=-R 500' --group 'b=-R 0.001'";
     let run: Run = record(rawbench(words(line)).json().run().assert_success());
     let [a, b] = [0, 1].map(|group| run.groups[group].run.warmup_length().as_secs_f64());
     assert!(a > 3.0 && (a - b).abs() < 0.5, "{a} {b}");

@@ -223,7 +223,7 @@ impl<'a, 'w> Controller<'a, 'w> {
         });
         let at = clock.now() + OPENING_NOTICE;
         let is_undecided = has_intervals && self.warms_automatically && at < timeline.window_start;
-        if is_undecided && notifier.watchers.iter().any(|watcher| watcher.is_warm()) {
+        if is_undecided && super::is_warm(notifier.watchers) {
             timeline.open_window_at(at);
             self.loops.broadcast(|| Order::OpenWindow(at));
         }

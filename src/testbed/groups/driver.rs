@@ -11,7 +11,7 @@ use std::time::Instant;
 use super::member::Member;
 use super::steps::{Joint, News, Steps};
 use crate::caller::Caller;
-use crate::engine::{EngineError, Measurement, Watcher};
+use crate::engine::{EngineError, Measurement, Watcher, is_warm};
 use crate::interrupt::CHECK_PERIOD;
 use crate::plan::{Length, Span};
 use crate::record::{Distribution, Interval, Phase};
@@ -98,7 +98,7 @@ fn follow(
             for it in watchers.iter_mut() {
                 it.on_interval(&mut interval, &step.latency);
             }
-            if step.phase == Phase::Warmup && watchers.iter().any(|it| it.is_warm()) {
+            if step.phase == Phase::Warmup && is_warm(watchers) {
                 // The groups go on for one more interval, so that all of them learn of it in time.
                 cues.warm_after.get_or_init(|| step.to);
             }
@@ -171,8 +171,9 @@ impl Watcher for Relay<'_> {
         self.send(News::Interval((interval.clone(), latency.clone()).into()));
     }
 
-    fn is_warm(&self) -> bool {
-        self.cues.warm_after.get().is_some_and(|&end| self.warmed_for > end)
+    /// This overrules the group's own observer, so that all windows open together.
+    fn is_warm(&self) -> Option<bool> {
+        Some(self.cues.warm_after.get().is_some_and(|&end| self.warmed_for > end))
     }
 
     fn has_seen_enough(&self) -> bool {
