@@ -62,7 +62,7 @@ fn only_separate_running_servers_get_an_allowance_for_their_luck() {
             .script("select 1")
             .json()
             .run();
-        let is_said = compare.assert_success().stdout.contains("separate running servers");
+        let is_said = compare.assert_success().says("separate running servers");
         (first_comparison(&compare)["instance_luck"].clone(), is_said)
     };
     assert_eq!(luck(&servers[0].database()), (json!(null), false));

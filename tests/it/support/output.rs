@@ -23,9 +23,14 @@ impl Output {
         self.expect(self.code == Some(code), format_args!("exit code {code}"))
     }
 
+    /// Prose is wrapped, and where it breaks depends on the figures before it.
+    pub fn says(&self, text: &str) -> bool {
+        self.stdout.contains(text) || self.stdout.replace('\n', " ").contains(text)
+    }
+
     #[track_caller]
     pub fn assert_stdout_has(&self, text: &str) -> &Self {
-        self.expect(self.stdout.contains(text), format_args!("{text:?} on stdout"))
+        self.expect(self.says(text), format_args!("{text:?} on stdout"))
     }
 
     #[track_caller]
