@@ -81,7 +81,7 @@ impl Waiter {
         self.sleep(poll, events, now, deadline, worker.activity())
     }
 
-    /// `deadline` must have been ahead after the last poll.
+    /// Blocks until an event or the deadline, which must not have passed before the last poll ended.
     #[inline(always)]
     fn sleep(
         &mut self,

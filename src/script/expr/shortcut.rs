@@ -54,7 +54,7 @@ impl Shortcut {
         right: Self,
         combine: impl Fn(i64, i64, &mut Rng) -> Option<i64> + Send + Sync + 'static,
     ) -> Self {
-        // The first is the shape of `random(1, 100000 * :scale)`, and calls nothing.
+        // The operands of `random(1, 100000 * :scale)` get a closure that need not ask their kind.
         Self::Operation(match (self, right) {
             (Self::Constant(left), Self::Multiple(slot, factor)) => {
                 Box::new(move |variables, rng| {

@@ -46,7 +46,7 @@ pub(super) struct Survey {
     pub creations: Vec<Vec<u8>>,
     /// Whether the last line ends a COPY but has no line ending, which the server refuses.
     pub ends_in_bare_marker: bool,
-    /// Whether the last word so far is `create`.
+    /// Whether the last word so far is `create` or `alter`.
     ends_in_create_or_alter: bool,
     is_from_pg_dump: bool,
     is_from_pg_dumpall: bool,
