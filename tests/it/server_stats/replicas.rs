@@ -12,6 +12,9 @@ use crate::support::{Database, Program, Running, Server, eventually};
 
 fn primary() -> Server {
     let server = Server::builder().set("wal_level", "logical").set("max_wal_senders", "8");
+    // A standby that has just lost its primary may sleep this long before it notices a promotion.
+    // The default is 5 s.
+    let server = server.set("wal_retrieve_retry_interval", "20ms");
     server.hba("local all all trust\nlocal replication all trust").start()
 }
 
@@ -122,7 +125,7 @@ fn observing_goes_on_after_a_failover_and_totals_are_unknown() {
         [server.target(), standby.target()].map(|it| part(it).unwrap()).join(",")
     };
     let hosts = ["-h", &both(|it| it.host), "-p", &both(|it| it.port)];
-    let program = db.rawbench(["-T6", "-c2", "--reconnect", "--watch=rows=select count(*) from t"]);
+    let program = db.rawbench(["-T8", "-c2", "--reconnect", "--watch=rows=select count(*) from t"]);
     let running = start_load(program.args(hosts).env("PGTARGETSESSIONATTRS", "read-write"));
     server.kill();
     session.execute("select pg_promote()").unwrap();
@@ -141,7 +144,7 @@ fn observing_goes_on_after_a_failover_and_totals_are_unknown() {
 fn totals_across_a_crash_are_unknown_although_the_counters_have_risen() {
     let mut server = Server::builder().start();
     let db = with_table(server.database());
-    let running = start_load(db.rawbench(["-T4", "--reconnect"]));
+    let running = start_load(db.rawbench(["-T6", "--reconnect"]));
     server.kill();
     server.start();
     let output = running.wait();
