@@ -114,14 +114,21 @@ pub struct Finished {
     pub timed_out: bool,
     /// Clients that had logged in and still had no answer when the window closed.
     pub unserved: usize,
-    /// Clients that had lost their connection and still had no other.
-    pub cut_off: usize,
+    pub cut_off: Option<CutOff>,
     /// Clients that were given up in a `\sleep`.
     pub asleep: usize,
     /// Arrivals of the warm-up that were given up when the window opened.
     pub warmup_unsent: u64,
     /// For each of the program's dealers, the rows that the loop has claimed and not used.
     pub rows_held: Vec<u64>,
+}
+
+/// Clients that had lost their connection and still had no other when the run ended.
+#[derive(Debug, Default)]
+pub struct CutOff {
+    pub clients: usize,
+    /// Why a connection was last lost or refused.
+    pub latest_cause: String,
 }
 
 /// A connection whose statement is to be cancelled.

@@ -6,7 +6,7 @@ use super::{edges, unserved};
 use crate::engine::Measurement;
 use crate::engine::meter::handoff::Snapshot;
 use crate::engine::meter::{BreakdownMeter, ClientTally};
-use crate::engine::orders::Finished;
+use crate::engine::orders::{CutOff, Finished};
 use crate::engine::program::Program;
 use crate::engine::timeline::Timeline;
 use crate::record::{Distribution, Interval, Outage, Phase, Unserved, Warning, WarningCode};
@@ -30,7 +30,7 @@ pub struct Totals<'p> {
     running: usize,
     last_finish: Nanos,
     unserved: usize,
-    cut_off: usize,
+    cut_off: CutOff,
     asleep: usize,
     /// For each of the program's dealers.
     rows_held: Vec<u64>,
@@ -50,7 +50,7 @@ impl<'p> Totals<'p> {
             running: loops,
             last_finish: timeline.start,
             unserved: 0,
-            cut_off: 0,
+            cut_off: CutOff::default(),
             asleep: 0,
             rows_held: vec![0; program.dealers.len()],
             measurement: Measurement {
@@ -76,7 +76,10 @@ impl<'p> Totals<'p> {
         self.last_finish = self.last_finish.max(finished.at);
         self.clients.extend(finished.clients);
         self.unserved += finished.unserved;
-        self.cut_off += finished.cut_off;
+        if let Some(cut_off) = finished.cut_off {
+            self.cut_off = CutOff { clients: self.cut_off.clients + cut_off.clients, ..cut_off };
+            self.measurement.ending.in_outage = true;
+        }
         self.asleep += finished.asleep;
         for (total, held) in self.rows_held.iter_mut().zip(finished.rows_held) {
             *total += held;
@@ -85,7 +88,6 @@ impl<'p> Totals<'p> {
         finished.breakdown.move_to(&mut measurement.breakdown);
         measurement.outages.extend(finished.outages);
         measurement.ending.drain_timed_out |= finished.timed_out;
-        measurement.ending.in_outage |= finished.cut_off > 0;
         measurement.warmup.unsent += finished.warmup_unsent;
         finished.breakdown
     }
@@ -111,8 +113,8 @@ impl<'p> Totals<'p> {
         );
         let cut_off = format!(
             "the run ended during an outage, with {} of {clients} clients not connected; see the \
-             server's log",
-            self.cut_off
+             server's log; the latest error was: {}",
+            self.cut_off.clients, self.cut_off.latest_cause
         );
         let asleep = format!(
             "{} of {clients} clients were still in a \\sleep when the run ended, and their \
@@ -126,7 +128,7 @@ impl<'p> Totals<'p> {
         );
         [
             (self.unserved, WarningCode::ClientsUnserved, unserved),
-            (self.cut_off, WarningCode::EndedInOutage, cut_off),
+            (self.cut_off.clients, WarningCode::EndedInOutage, cut_off),
             (self.asleep, WarningCode::EndedAsleep, asleep),
             (starved.saturating_sub(self.unserved), WarningCode::ClientsStarved, starvation),
         ]

@@ -1,5 +1,6 @@
 //! The spans of time in which any of a worker's slots was cut off from the server.
 
+use crate::engine::orders::CutOff;
 use crate::record::Outage;
 use crate::time::Nanos;
 
@@ -7,17 +8,25 @@ use crate::time::Nanos;
 pub(super) struct Outages {
     slots_cut_off: usize,
     since: Nanos,
+    /// Why a connection was last lost or refused.
+    latest_cause: String,
     ended: Vec<Outage>,
 }
 
 impl Outages {
-    pub fn slots_cut_off(&self) -> usize {
-        self.slots_cut_off
+    /// The current outage, if there is one.
+    pub fn current(&self) -> Option<CutOff> {
+        let clients = self.slots_cut_off;
+        (clients > 0).then(|| CutOff { clients, latest_cause: self.latest_cause.clone() })
     }
 
     /// When the current outage began.
     pub fn since(&self) -> Nanos {
         self.since
+    }
+
+    pub fn note_cause(&mut self, cause: &str) {
+        cause.clone_into(&mut self.latest_cause);
     }
 
     pub fn handle_cut_off(&mut self, now: Nanos) {

@@ -244,7 +244,7 @@ impl RunState {
         cx: &mut Context,
     ) -> Box<Finished> {
         let now = cx.now();
-        let (unserved, cut_off) = (self.unserved.max(unserved(slots)), cx.outages.slots_cut_off());
+        let (unserved, cut_off) = (self.unserved.max(unserved(slots)), cx.outages.current());
         let mut timed_out = false;
         for slot in slots.iter_mut().filter(|slot| slot.client().in_flight() > 0) {
             let is_asleep = slot.client().is_only_sleeping();

@@ -315,6 +315,7 @@ impl<'p> Slot<'p> {
             if !self.cut_off {
                 cx.report(Report::Reconnecting(cause.clone()));
             }
+            cx.outages.note_cause(&cause);
             self.mark_cut_off(true, now, cx);
             let timeout = load.drain_timeout.unwrap_or(RECONNECT_TIMEOUT);
             if run.quota().is_none() || now < cx.outages.since() + timeout {
@@ -354,6 +355,7 @@ impl<'p> Slot<'p> {
         cx.meter.lost_connection();
         if cx.program.load.reconnect {
             cx.report(Report::Reconnecting(format!("client {id}: {cause}")));
+            cx.outages.note_cause(&cause);
             self.mark_cut_off(true, now, cx);
             return self.close(Down { until: now + REDIAL_PAUSE }, now, cx);
         }

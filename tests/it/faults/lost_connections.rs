@@ -6,7 +6,7 @@ use rawbench::time::Nanos;
 use super::peer::Step::{Answer, Close, Expect, Greet, OnlyOnce, Send};
 use super::peer::{Peer, READY};
 use super::{Gate, outcomes, warns};
-use crate::support::{Database, Server};
+use crate::support::{Database, Server, eventually};
 
 #[test]
 fn a_terminated_backend_aborts_its_client() {
@@ -99,6 +99,27 @@ fn an_outage_at_the_end_neither_hangs_nor_goes_unmentioned() {
     let output = counted.wait();
     output.assert_code(2).assert_stderr_has("aborted while establishing connection");
     assert_eq!(outcomes(&output.audited()), (0, 0, 1));
+}
+
+#[test]
+fn an_outage_at_the_end_is_explained_by_the_latest_refusal() {
+    let server = Server::builder().start();
+    let gate = Gate::shut(server.database());
+    let mut running = gate.load("-T 100 --reconnect --no-observe").spawn();
+    gate.await_sleepers(1);
+    let refuse = format!("alter database {} allow_connections false", gate.db.name());
+    let end = "select pg_terminate_backend(pid) from pg_stat_activity where wait_event = 'PgSleep'";
+    let other = server.database();
+    other.execute(&refuse);
+    other.execute(end);
+    // The client has read the first refusal by the time that it tries again.
+    let refusal = "not currently accepting connections";
+    let refusals = || server.cluster().log_tail().matches(refusal).count();
+    eventually("two refusals", || (refusals() >= 2).then_some(()));
+    running.signal(Signal::SIGINT);
+    let run = running.wait().assert_code(130).audited();
+    let warning = run.warnings.iter().find(|it| it.text.contains("ended during an outage"));
+    assert!(warning.unwrap().text.contains(refusal), "{warning:?}");
 }
 
 #[test]
