@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::COUNTERS;
 use crate::analysis::contrast::mean;
 use crate::analysis::wait_events;
-use crate::record::{MovedFigure, Side, Waits};
+use crate::record::{MovedFigure, Round, Side, Waits};
 
 /// One figure's value in each round, averaged over builds.
 pub struct PairedFigure {
@@ -66,20 +66,29 @@ type Figures = BTreeMap<String, f64>;
 
 /// `sides` has the builds of the baseline, and those of the variant.
 pub fn figures(sides: [&[&Side]; 2]) -> Vec<PairedFigure> {
-    fn of_round(side: &Side, round: usize) -> Option<&Figures> {
-        Some(&side.rounds.get(round)?.per_transaction).filter(|it| !it.is_empty())
-    }
+    // Waits are sampled, so a hold-up of the observer can leave a turn with counters alone.
+    let mut figures = of_kinds(sides, |kind| !kind.is_wait());
+    figures.extend(of_kinds(sides, Kind::is_wait));
+    figures
+}
+
+/// The figures of these kinds, over the rounds in which every side has any of them.
+fn of_kinds(sides: [&[&Side]; 2], is_wanted: fn(Kind) -> bool) -> Vec<PairedFigure> {
+    let is_wanted = |name: &&String| is_wanted(Kind::of(name));
     let mut all = sides.concat();
     all.sort_by_key(|side| side.run.server.major_version());
     let oldest = all.iter().find_map(|side| side.run.server.major_version()).unwrap_or(u32::MAX);
-    let is_observed = |round: &usize| all.iter().all(|side| of_round(side, *round).is_some());
+    let has_any = |round: &Round| round.per_transaction.keys().any(|name| is_wanted(&name));
+    let is_observed =
+        |&round: &usize| all.iter().all(|it| it.rounds.get(round).is_some_and(has_any));
     let rounds = Vec::from_iter((0..all[0].rounds.len()).filter(is_observed));
-    let each = all.iter().flat_map(|side| rounds.iter().filter_map(|&it| of_round(side, it)));
+    let each =
+        all.iter().flat_map(|side| rounds.iter().map(|&it| &side.rounds[it].per_transaction));
     let coverage = Coverage { each: each.collect(), oldest };
 
     // Each figure's names. A later one is from a newer server.
     let mut groups = BTreeMap::<String, Vec<&str>>::new();
-    for name in coverage.each.iter().flat_map(|figures| figures.keys()) {
+    for name in coverage.each.iter().flat_map(|figures| figures.keys()).filter(is_wanted) {
         if let Some(identity) = identity(name, oldest) {
             let names = groups.entry(identity).or_default();
             if !names.contains(&name.as_str()) {
@@ -124,7 +133,6 @@ struct Coverage<'a> {
 impl Coverage<'_> {
     /// Whether the figure was measured everywhere, and in one way.
     fn is_known(&self, name: &str) -> bool {
-        let has_waits = || self.count(|it| Kind::of(it).is_wait()) == self.each.len();
         // Only on a local server is the waiting for a CPU taken out of these.
         let is_divided_alike = || {
             [Kind::Running, Kind::Queued]
@@ -132,12 +140,12 @@ impl Coverage<'_> {
                 .all(|&kind| self.is_even(|it| Kind::of(it) == kind))
         };
         match Kind::of(name) {
-            Kind::Wait => has_waits(),
-            Kind::Queued | Kind::Client => has_waits() && is_divided_alike(),
+            Kind::Wait => true,
+            Kind::Queued | Kind::Client => is_divided_alike(),
             // An older server seems to run where a newer one shows an event.
             Kind::Running => {
                 let shows_more = self.count(|it| identity(it, self.oldest).is_none()) > 0;
-                has_waits() && is_divided_alike() && !shows_more
+                is_divided_alike() && !shows_more
             }
             // Before WAL records were counted, the bytes came from the WAL's position, with padding.
             _ if name == "wal_bytes" && !self.is_even(|it| it == "wal_records") => false,

@@ -65,6 +65,15 @@ fn what_was_not_measured_alike_is_not_listed() {
 }
 
 #[test]
+fn a_turn_without_a_sample_does_not_hide_the_waits_of_the_others() {
+    let fast = side("18.1", 4000.0, &[("blks_hit", 4.0), ("wait_ns:Timeout:PgSleep", 1e6)]);
+    let slow = [("blks_hit", 4.0), ("wait_ns:Timeout:PgSleep", 1e6), ("wait_ns:Lock:tuple", 3e6)];
+    let mut slow = side("18.1", 1000.0, &slow);
+    slow.rounds[2].per_transaction.retain(|name, _| name == "blks_hit");
+    assert_eq!(listed(&fast, &slow), ["wait_ns:Lock:tuple*"]);
+}
+
+#[test]
 fn a_figure_that_one_build_lacks_is_not_halved() {
     let with = |figures| side("18.1", 1000.0, figures);
     let (whole, partial) =
