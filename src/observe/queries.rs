@@ -141,16 +141,21 @@ impl ViewSession {
     }
 
     pub fn build(&mut self) -> Result<ServerBuild, ViewError> {
+        // A timeout that is meant for the load may be too short for reading all the settings.
+        let [timeout] = self.row("show statement_timeout")?;
         let sql = format!(
-            "select name, case when vartype <> 'string' or name ~* '{HARMLESS_TEXT}' \
+            "set local statement_timeout = 0; \
+             select name, case when vartype <> 'string' or name ~* '{HARMLESS_TEXT}' \
                  then current_setting(name) else '(hidden)' end \
              from pg_catalog.pg_settings \
-             where source not in ('default', 'override') and name <> 'application_name' \
+             where source not in ('default', 'override') \
+                     and name not in ('application_name', 'statement_timeout') \
                  or name = 'debug_assertions' \
              union all select '', version()"
         );
         let settings = self.rows(&sql)?.into_iter().map(|[name, value]| (name, value));
         let mut build = ServerBuild { settings: settings.collect(), ..ServerBuild::default() };
+        build.settings.extend((timeout != "0").then(|| ("statement_timeout".into(), timeout)));
         build.version = build.settings.remove("").unwrap_or_default();
         build.assertions = build.settings.remove("debug_assertions").is_some_and(|it| it == "on");
         Ok(build)
@@ -168,8 +173,8 @@ impl ViewSession {
 
     /// Undoes what the user's options or role may have set for the load's sessions.
     pub fn settle_in(&mut self) -> Result<(), ViewError> {
-        let sql = "select set_config(name, value, false) \
-            from (values ('idle_session_timeout', '0'), ('statement_timeout', '0'), ('jit', 'off'), \
+        let sql = "set statement_timeout = 0; select set_config(name, value, false) \
+            from (values ('idle_session_timeout', '0'), ('jit', 'off'), \
                 ('default_transaction_isolation', 'read committed'), \
                 ('stats_fetch_consistency', 'none')) as wanted (name, value) \
             join pg_catalog.pg_settings using (name)";

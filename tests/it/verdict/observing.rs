@@ -72,8 +72,23 @@ fn compat_and_no_observe_open_no_extra_connection() {
 }
 
 #[test]
-fn a_frozen_observer_does_not_hold_up_the_end() {
+fn a_timeout_for_the_load_is_recorded_and_does_not_end_the_observing() {
     let db = Database::new();
+    // The observer asks for the version along with the settings.
+    db.execute(
+        "create function version() returns text language sql as 'select pg_sleep(1.2)::text'",
+    );
+    let settings = ["--set", "statement_timeout=1s", "--set", "search_path=public,pg_catalog"];
+    let run = db.rawbench(["-n", "-T2"]).args(settings).script(SLEEP).json().run();
+    let result = run.assert_success().assert_stdout_has("Timeout:PgSleep").json();
+    assert_eq!(result["observation"]["server"]["settings"]["statement_timeout"], "1s");
+}
+
+#[test]
+fn a_frozen_observer_does_not_hold_up_the_end() {
+    // The frozen backend may hold a lock that other tests' sessions need.
+    let server = Server::builder().start();
+    let db = server.database();
     let mut running = db.rawbench(["-n", "-T60", "-P1"]).script(SLEEP).spawn();
     running.wait_for_stderr("progress: ");
     let find = format!("select pid from {OBSERVERS}");
