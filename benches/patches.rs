@@ -118,7 +118,7 @@ impl Case {
         let finding = |(what, holds): &Expectation| {
             let share = points.iter().filter(|it| holds(it)).count() as f64 / f64::from(tries);
             let what = format!("{name}.patch {what}, share of {tries} tries with -T {seconds}");
-            Finding::new(what, share, Goal::AtLeast { goal: 0.9, accepted: 0.6 })
+            Finding::new(what, share, Goal::AtLeast { goal: 0.9, accepted: 0.9 })
         };
         self.expectations.iter().map(finding).collect()
     }
