@@ -127,9 +127,9 @@ fn the_read_only_built_ins_read_their_rows() {
 #[test]
 fn slow_transactions_across_the_windows_end_count_for_their_share() {
     let db = Database::new();
-    let program = db.rawbench(["-n", "-c", "4", "-T", "2"]).script("select pg_sleep(0.7)");
+    let program = db.rawbench(["-n", "-c", "4", "-T", "10"]).script("select pg_sleep(3.5)");
     let run = program.json().run().assert_success().audited();
-    // Whole transactions would give 4 tps.
+    // Whole transactions would give 0.8 tps.
     let truth = 4e9 / run.latency_ns.moments().mean().unwrap();
     assert!(
         run.transactions.in_window() == 8 && (run.tps / truth - 1.0).abs() < 0.03,
@@ -141,7 +141,7 @@ fn slow_transactions_across_the_windows_end_count_for_their_share() {
 #[test]
 fn a_window_that_no_transaction_fits_gives_its_range() {
     let output =
-        Database::new().rawbench(["-n", "-T", "100ms"]).script("select pg_sleep(0.3)").run();
+        Database::new().rawbench(["-n", "-T", "500ms"]).script("select pg_sleep(1.5)").run();
     output
         .assert_success()
         .assert_stderr_has("tps lies between")

@@ -80,12 +80,12 @@ fn the_others_have_figures_before_during_and_after_a_group() {
 
 #[test]
 fn groups_may_follow_each_other_and_end_an_automatic_warm_up_together() {
-    let relay = "--null-server -S -T 1 --group 'a=--until 0.3' --group 'b=--from 0.6'";
+    let relay = "--null-server -S -T 3 --group 'a=--until 1' --group 'b=--from 2'";
     let run: Run = record(rawbench(words(relay)).json().run().assert_success());
-    assert_eq!(run.elapsed_s, 1.0);
+    assert_eq!(run.elapsed_s, 3.0);
     let idle =
         run.series.iter().filter(|it| it.phase == Phase::Measure && it.transactions.ended() == 0);
-    assert_eq!(idle.count(), 3);
+    assert_eq!(idle.count(), 1);
 
     // By itself, the first would be warm long before the second, which has no transactions yet.
     let line = "--null-server -S -T 1 --warmup auto --group 'a=-R 500' --group 'b=-R 0.001'";
@@ -213,8 +213,8 @@ fn a_variant_may_add_a_group_or_replace_one() {
 
 #[test]
 fn a_rare_script_that_became_slower_is_named_and_fails_its_condition() {
-    let line = "compare -n -T 2 -f common.sql@50 -f rare.sql --require 'rare.p50<+50%' \
-                --variant 'a=-D pause=0' --variant 'b=-D pause=0.003'";
+    let line = "compare -n -T 4 --rounds 12 --warmup 0.05 -f common.sql@50 -f rare.sql \
+                --require 'rare.p50<+50%' --variant 'a=-D pause=0' --variant 'b=-D pause=0.003'";
     let db = Database::new();
     let program = db.rawbench(words(line)).file("common.sql", "select 1");
     let output = program.file("rare.sql", "select pg_sleep(:pause)").json().run();

@@ -55,7 +55,11 @@ impl Tmpdir {
 
     #[track_caller]
     fn assert_clean(&self) {
-        assert_eq!(self.leftovers(), [""; 0]);
+        // The watchdog's last act is to kill itself, and its child may need a moment to vanish.
+        let mut leftovers = self.leftovers();
+        leftovers.retain(|it| !it.contains("rawbench-watchdog"));
+        assert_eq!(leftovers, [""; 0]);
+        self.await_clean();
     }
 
     #[track_caller]

@@ -67,7 +67,8 @@ fn a_revision_is_the_same_as_itself_and_a_pipe_serves_both_variants() {
     let repository = StandIn::new(BuildSystem::Configure);
     repository.set_delay("0.01");
     let output = repository.succeed(&format!(
-        "{COMPARE} -T 3 --rounds 8 --margin 30% --patch <(git diff) --variant a= --variant b= --json -"
+        "{COMPARE} -T 12 --rounds 16 --margin 30% --patch <(git diff) \
+         --variant a= --variant b= --json -"
     ));
     let point = &output.assert_lacks("uncommitted").json()["points"][0];
     assert_eq!(point["comparisons"][0]["conclusion"], "same", "{output}");

@@ -98,7 +98,7 @@ fn parallel_workers_count_in_the_backends_cpu_time() {
     for method in ["--rounds 14", "--rounds 4 --method blocks", "--rounds 4 --group a= --group b="]
     {
         let compare = db.rawbench(words(&format!(
-            "compare -T 2 --warmup 0 {method} \
+            "compare -T 5 --warmup 0 {method} \
              --variant 'serial=--set max_parallel_workers_per_gather=0' --variant parallel="
         )));
         let compare = compare.script("select sum(length(md5(n::text))) from t").json().run();

@@ -53,7 +53,7 @@ fn variants_share_the_depth_that_one_needs_unless_they_have_their_own() {
 #[test]
 fn under_a_rate_the_latencies_conclude() {
     let db = Database::new();
-    let line = "compare -c 8 -R 100 -T 8 --rounds 4 --warmup 0 \
+    let line = "compare -c 8 -R 100 -T 16 --rounds 4 --warmup 0 --random-seed 1 \
                 --variant 'a=-D s=0.005' --variant 'b=-D s=0.03'";
     let compare = db.rawbench(words(line)).script("select pg_sleep(:s)").json().run();
     let comparison = first_comparison(compare.assert_success());

@@ -23,7 +23,7 @@ fn a_client_that_is_the_limit_slows_under_the_handicap() {
 #[test]
 fn a_server_that_sleeps_leaves_a_free_client_little_to_gain() {
     let db = Database::new();
-    let prove = db.rawbench(words("prove -c 4 -j 1 -T 10 --rounds 8"));
+    let prove = db.rawbench(words("prove -c 4 -j 1 -T 24 --rounds 8"));
     let prove = prove.script("select pg_sleep(0.05)").json().run();
     let record = prove.assert_success().json();
     let [_, change, _] = estimate(&record);

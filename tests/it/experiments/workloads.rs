@@ -24,7 +24,7 @@ fn workloads_share_one_table_and_one_confidence() {
 #[test]
 fn each_workload_takes_turns_in_its_own_way_and_a_set_up_runs_once() {
     let db = Database::new();
-    let line = "compare -n -T 0.4 --rounds 2 --warmup 0 --setup setup.sql --variant a= --variant b= \
+    let line = "compare -n -T 2 --rounds 2 --warmup 0 --setup setup.sql --variant a= --variant b= \
                 --workload 'read=-f read.sql' --workload 'write=-f write.sql'";
     let compare = (db.rawbench(words(line)).file("setup.sql", "create table t (k int);"))
         .file("read.sql", "select count(*) from t")

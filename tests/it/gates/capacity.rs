@@ -8,7 +8,7 @@ use super::{against, server_taking};
 #[test]
 fn where_no_rate_passes_the_search_says_so_and_exits_with_4() {
     let server = server_taking(20);
-    let line = "sweep -S -c 16 -T 0.2 --warmup 0 -R auto --require 'p50<1ms'";
+    let line = "sweep -S -c 16 -T 0.5 --warmup 0 -R auto --require 'p50<1ms'";
     let output = against(&server, line).json().run();
     output.assert_code(4).assert_stdout_has("No rate passes").assert_stdout_has("NOT MET at -R");
     assert_eq!(output.json()["capacity"]["rate"], Value::Null);

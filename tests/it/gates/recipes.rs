@@ -72,7 +72,7 @@ impl Workspace {
 fn recipe(text: &str, edits: &[(&str, &str)]) -> String {
     let load = [(
         "-S -c 8 -T 300 --stop-early",
-        "-n -f load.sql -c 4 -T 2 --rounds 4 --method blocks --warmup 0 --set fsync=off",
+        "-n -f load.sql -c 4 -T 4 --rounds 4 --method blocks --warmup 0 --set fsync=off",
     )];
     let mut scripts = CI.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
     edited(scripts.find(|script| script.contains(text)).unwrap(), &[&load, edits].concat())
@@ -131,7 +131,7 @@ fn bisecting_tells_a_bad_commit_from_one_that_cannot_be_judged() {
         repository.shell(&bisect_recipe(&[&by_hand, edits].concat())).run()
     };
     step(&[]).assert_code(4);
-    let undecided = step(&[("tps>-3%", "p99.99<+3%"), ("-T 2 --rounds 4", "-T 1 --rounds 2")]);
+    let undecided = step(&[("tps>-3%", "p99.99<+3%"), ("-T 4 --rounds 4", "-T 1 --rounds 2")]);
     undecided.assert_code(125).assert_stdout_has("UNDECIDED");
     step(&[("this=", "'this=--set no_such=1'")]).assert_code(125);
     step(&[("this=", "this= --variant 'other=--rev nowhere'")]).assert_code(128);
@@ -144,7 +144,7 @@ fn the_capacity_search_confirms_its_rate_and_its_command_runs() {
     let line = edited(
         line,
         &[
-            ("-c 32 -T 1", "-c 8 -T 0.3 --warmup 0"),
+            ("-c 32 -T 1", "-c 8 -T 0.8 --warmup 0"),
             (" --temp-server --cores 1 --pin-backends apart", ""),
             ("p99<5ms", "p50<1s"),
         ],

@@ -69,7 +69,7 @@ fn a_comparison_is_judged_by_the_intervals_of_its_changes() {
         let target = server.target();
         format!("--variant={name}=-h {} -p {}", target.host.unwrap(), target.port.unwrap())
     });
-    let line = "compare -S -c 8 -T 1.6 --rounds 4 --method blocks --warmup 0 --require 'tps>-3%' \
+    let line = "compare -S -c 8 -T 4 --rounds 4 --method blocks --warmup 0 --require 'tps>-3%' \
                 --require 'mean>+50%' --require 'p99.99<+10%' --require 'failed<=0'";
     let output = against(&quick, line).args(variants).json().run();
     output.assert_code(4).assert_stdout_has("NOT MET for slow");

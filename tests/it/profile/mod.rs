@@ -27,7 +27,7 @@ fn write_perf(dir: &Path, script: &str) {
 #[test]
 fn a_run_is_profiled_outside_its_figures_and_the_folded_stacks_add_up() {
     let (db, dir) = (Database::with_tables(1), tempfile::tempdir().unwrap());
-    let line = "-n -N -c 2 -t 50 --profile --profile-time 500ms";
+    let line = "-n -N -c 2 -t 50 --profile --profile-time 4s";
     let output = db.rawbench(words(line)).current_dir(&dir).json().run();
     output.assert_success().assert_stdout_has("µs of backend CPU").assert_stdout_has("own µs");
     let run = output.json();

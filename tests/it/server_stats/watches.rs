@@ -84,7 +84,7 @@ fn a_slow_or_failing_watch_leaves_gaps_and_one_warning() {
 fn a_comparison_gives_the_change_per_transaction_with_either_method() {
     let db = with_table(Database::new());
     for method in ["slices", "blocks"] {
-        let output = load(&db, &format!("compare -T1 --rounds=4 --warmup=0 --method={method}"))
+        let output = load(&db, &format!("compare -T3 --rounds=4 --warmup=0 --method={method}"))
             .args([ROWS, "--variant=one=-f one.sql", "--variant=three=-f three.sql"])
             .args(["--require=rows<+250%", "--require=rows<+150%", "--require=rows<1G"])
             .file("one.sql", INSERT)

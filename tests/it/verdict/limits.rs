@@ -73,14 +73,15 @@ fn the_cpu_time_of_workers_that_have_ended_is_counted() {
     let db = crate::support::Database::new();
     db.execute(
         "create table scanned with (parallel_workers = 2, autovacuum_enabled = off) as \
-         select generate_series(1, 100000) as n",
+         select generate_series(1, 1000000) as n",
     );
     let backends = |workers: &str| {
         let options = format!(
             "-c parallel_leader_participation=off -c parallel_setup_cost=0 \
              -c max_parallel_workers_per_gather={workers}"
         );
-        let run = db.rawbench(["-n", "-T2"]).env("PGOPTIONS", options);
+        // The observer must see a worker alive, in one of its looks of once a second.
+        let run = db.rawbench(["-n", "-T4"]).env("PGOPTIONS", options);
         let run = run.script("select sum(length(md5(n::text))) from scanned;").json().run();
         run.assert_success().json()["observation"]["backends"].clone()
     };

@@ -10,15 +10,16 @@ use crate::support::{Database, rawbench};
 fn a_loop_that_only_computes_is_the_limit() {
     let script = "\\set x random_zipfian(1, 1000000, 1.1)\n".repeat(5000) + "select 1;";
     let db = Database::new();
-    let run = db.rawbench(["-n", "-c8", "-j1", "-T2", "--require-headroom"]).script(script).run();
+    let run = db.rawbench(["-n", "-c8", "-j1", "-T5", "--require-headroom"]).script(script).run();
     run.assert_code(3).assert_stdout_has("client-bound: yes");
 }
 
 #[test]
 fn a_kept_schedule_of_slow_transactions_is_not_the_clients() {
     let db = Database::new();
-    let run = db.rawbench(["-n", "-c80", "-j1", "-R50", "-T2", "--require-headroom"]);
-    let run = run.script("select pg_sleep(1);").run();
+    // A lag of a tenth of the latency rules out `no`, and a busy machine can cause 300 ms.
+    let run = db.rawbench(["-n", "-c80", "-j1", "-R10", "-T6", "--require-headroom"]);
+    let run = run.script("select pg_sleep(4);").run();
     run.assert_success().assert_stdout_has("client-bound: no").assert_stdout_has("the rate is");
 }
 
