@@ -1,5 +1,6 @@
 //! Evidence that is wrong or incomplete, and what the words say beside the answer.
 
+use rawbench::plan::Wait;
 use rawbench::record::ClientBound::{No, Partly, Unknown, Yes};
 use rawbench::record::{Run, WaitEvent};
 use rawbench::report::verdict::Closing;
@@ -135,6 +136,23 @@ fn other_processes_on_the_servers_cpu_alone_are_named_in_the_limit() {
     });
     assert_verdict(&run, No, "server CPU, shared with other processes");
     assert_verdict(&run, No, "% of the server's CPUs");
+}
+
+#[test]
+fn the_bound_allows_for_what_a_hypervisor_takes_from_the_server_beside_a_spinning_loop() {
+    let added_by_steal = |wait| {
+        let [without, with] = [0.0, 0.02].map(|steal| {
+            let run = assessed("pg-sleep", |run| {
+                let host = run.observation.host.as_mut().unwrap();
+                host.cpus[1].steal_ns = host.wall_ns.scaled(steal);
+                run.client.wait = Some(wait);
+            });
+            run.verdict.client_cost_at_most.unwrap()
+        });
+        with - without
+    };
+    assert!((added_by_steal(Wait::Spin) - 0.02).abs() < 1e-3);
+    assert!(added_by_steal(Wait::Block).abs() < 1e-3);
 }
 
 #[test]
