@@ -24,7 +24,7 @@ impl CopyFormat {
     }
 
     /// `may_be_special` is false if the field is known to hold none of the special bytes.
-    #[inline]
+    #[inline(always)]
     pub fn write_field(&self, field: Option<&[u8]>, may_be_special: bool, out: &mut Vec<u8>) {
         let Some(text) = field else { return out.extend_from_slice(&self.null) };
         let is_marker = text == self.null || self.default.as_deref() == Some(text);
@@ -36,12 +36,14 @@ impl CopyFormat {
     }
 
     /// Written without an early exit, so that it is vectorised.
+    #[inline(never)]
     fn holds_special(&self, text: &[u8]) -> bool {
         let [a, b, c, d, e] = self.special_bytes();
         let is_special = |byte| (byte == a) | (byte == b) | (byte == c) | (byte == d) | (byte == e);
         text.iter().fold(false, |any, &byte| any | is_special(byte))
     }
 
+    #[inline(never)]
     fn write_escaped(&self, mut text: &[u8], is_marker: bool, out: &mut Vec<u8>) {
         if let Some(CsvQuoting { quote, escape }) = self.csv {
             out.push(quote);
