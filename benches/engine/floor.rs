@@ -119,8 +119,8 @@ pub fn run(clients: usize, depth: usize, length: Duration, wait: &str) {
     let (mut poll, mut events) = (Poll::new().unwrap(), Events::with_capacity(1024));
     let (started_at, started, mut done) = (since_epoch(), Instant::now(), 0);
     for (index, connection) in connections.iter().enumerate() {
-        let source = &mut SourceFd(&connection.socket.as_raw_fd());
-        poll.registry().register(source, Token(index), Interest::READABLE).unwrap();
+        let fd = connection.socket.as_raw_fd();
+        poll.registry().register(&mut SourceFd(&fd), Token(index), Interest::READABLE).unwrap();
         send(connection, depth);
     }
     while started.elapsed() < length {
