@@ -4,8 +4,8 @@
 //!     cargo bench --bench verdict -- [FILTER] [REPEATS] [--save=DIR] [--turns=SECS]
 //!
 //! FILTER keeps the rows whose name contains one of its comma-separated parts; the cost is the
-//! row `cost`. `--save` keeps each row's last result file. `--turns` is the length of each row's
-//! experiment, and 0 leaves that out. Rows with a quota need the right to make a cgroup.
+//! row `cost`. `--save` keeps each row's last result file. `--turns` is the longest that a
+//! row's experiment may take, and 0 leaves that out. Rows with a quota need the right to make a cgroup.
 
 mod common;
 
@@ -22,11 +22,13 @@ use common::targets::{Finding, judge};
 use rawbench::analysis::kept_schedule;
 use rawbench::plan::Wait;
 use rawbench::record::ClientBound::{self, No, Partly, Unknown, Yes};
-use rawbench::record::{Estimate, Record, ResultFile, Run, Software};
+use rawbench::record::{Estimate, Record, ResultFile, Run, Software, Verdict};
 
 const ANSWERS: [ClientBound; 4] = [Yes, Partly, No, Unknown];
 /// By how much a measured gain may exceed a bound, in percent of the tps.
 const EXCESS_MAX: f64 = 0.5;
+/// The length of the experiment that shows how long one must be to resolve that.
+const PILOT_S: u64 = 20;
 
 struct Options<'a> {
     filter: &'a str,
@@ -75,7 +77,7 @@ fn run_row(name: &str, row: &Arrangement, expected: &Expected, options: &Options
     // No client can send more than the schedule holds, so that bound needs no experiment.
     let gain = last
         .filter(|run| options.turns_s > 0 && bound.is_finite() && !kept_schedule(run))
-        .map(|run| best_gain(row, &run, options));
+        .map(|run| sharp_gain(row, &run, options.turns_s));
     let tally =
         ANSWERS.map(|answer| answers.iter().filter(|it| **it == answer).count().to_string());
     println!(
@@ -119,10 +121,21 @@ fn describe(Gain { wait, tps }: &Gain) -> String {
     format!("{change:+.2}% ({low:+.2}% to {high:+.2}%), {wait}")
 }
 
+/// A bound that the verdict prints needs an interval no wider than the excess that is allowed. Only
+/// the width of the pilot's interval decides whether a longer experiment replaces it.
+fn sharp_gain(row: &Arrangement, run: &Run, longest_s: u64) -> Gain {
+    let pilot = best_gain(row, run, PILOT_S.min(longest_s));
+    let half_width = 100.0 * (pilot.tps.high - pilot.tps.low) / 2.0;
+    let needed_s = ((PILOT_S as f64 * (half_width / EXCESS_MAX).powi(2)) as u64).min(longest_s);
+    let is_printed = run.verdict.client_cost_at_most < Some(Verdict::NEGLIGIBLE_COST);
+    if is_printed && needed_s > PILOT_S { best_gain(row, run, needed_s) } else { pilot }
+}
+
 /// `run` is one that the verdict judged.
-fn best_gain(row: &Arrangement, run: &Run, options: &Options) -> Gain {
+fn best_gain(row: &Arrangement, run: &Run, seconds: u64) -> Gain {
     let record = |program: Program| {
-        let program = program.args(["--warmup", "0.1", "-T", &options.turns_s.to_string()]);
+        let program = program.args(["--warmup", "0.1", "-T", &seconds.to_string()]);
+        let program = program.deadline(Duration::from_secs(120 + 2 * seconds));
         let result = program.json().run().assert_success().json();
         serde_json::from_value::<ResultFile>(result).unwrap().record
     };
@@ -183,7 +196,7 @@ fn cost_of_observing(testbed: &Testbed, clients: u32) -> [Finding; 2] {
 
 fn main() -> ExitCode {
     let arguments = common::arguments();
-    let mut options = Options { filter: "", repeats: 10, save: None, turns_s: 20 };
+    let mut options = Options { filter: "", repeats: 10, save: None, turns_s: 240 };
     for argument in &arguments {
         match (argument.parse(), argument.split_once('=')) {
             (Ok(count), _) => options.repeats = count,

@@ -150,6 +150,14 @@ pub const SITUATIONS: &[Situation] = &[
         cause: "a lock",
         arrange: |testbed| Ok(testbed.client("-c 16").script(ONE_ROW).alone()),
     },
+    // On a virtual machine, the row above can lose to its own spinning: see docs/accuracy.md.
+    Situation {
+        name: "one-row-sleeping",
+        answer: Is(No),
+        proof: Some(Same),
+        cause: "a lock",
+        arrange: |testbed| Ok(testbed.client("-c 16 --wait block").script(ONE_ROW).alone()),
+    },
     Situation {
         name: "unseen-server",
         answer: IsNot(Yes),
