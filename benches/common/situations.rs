@@ -150,7 +150,7 @@ pub const SITUATIONS: &[Situation] = &[
         cause: "a lock",
         arrange: |testbed| Ok(testbed.client("-c 16").script(ONE_ROW).alone()),
     },
-    // On a virtual machine, the row above can lose to its own spinning: see docs/accuracy.md.
+    // On a virtual machine, spinning can cost the row above some tps: see docs/accuracy.md.
     Situation {
         name: "one-row-sleeping",
         answer: Is(No),

@@ -142,6 +142,7 @@ impl ViewSession {
 
     pub fn build(&mut self) -> Result<ServerBuild, ViewError> {
         // A timeout that is meant for the load may be too short for reading all the settings.
+        // It is lifted for that query, so its own value has to be read first.
         let [timeout] = self.row("show statement_timeout")?;
         let sql = format!(
             "set local statement_timeout = 0; \

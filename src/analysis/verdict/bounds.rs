@@ -1,7 +1,7 @@
 //! Upper bounds on the client's cost, each from 0 to 1.
 
 use super::loops::LoopDelay;
-use super::server::{ServerEvidence, wilson};
+use super::server::{ServerEvidence, stolen_from_server, wilson};
 use super::sharing::Sharing;
 use super::span::JudgedSpan;
 use super::{Gap, NEGLIGIBLE, waking};
@@ -28,7 +28,8 @@ pub struct Bounds {
     /// What the loops' requests cost the server by interrupting it. No time is lost by that, so it
     /// is part of none of them.
     requests: f64,
-    /// What a hypervisor took from the server while the loops spun, and might have left it otherwise.
+    /// What a hypervisor took from the server while the loops spun. It needs CPU time of its own,
+    /// as for the disk, and could have found that on the CPU of a loop that slept.
     stolen: f64,
     /// Whether the server's CPUs are full, of work that no other client would spare them.
     server_is_full: bool,
@@ -74,7 +75,7 @@ impl Bounds {
             by_waits: waited.zip(besides).map(|(share, more)| share + delay.stalled + more),
             waking,
             requests: waking::cost_of_requests(run, server) * span.intensity(),
-            stolen: stolen_beside_spinning(run),
+            stolen: if run.client.wait == Some(Wait::Spin) { stolen_from_server(run) } else { 0.0 },
             server_is_full: server.cpu_is_full() && waking + crowding < NEGLIGIBLE,
             gap: gaps.into_iter().find_map(|(applies, gap)| applies.then_some(gap)),
         }
@@ -99,14 +100,6 @@ impl Bounds {
         let by_time = if keeps_its_pace { lowest + self.requests + self.stolen } else { 1.0 };
         by_time.min(self.schedule.unwrap_or(1.0))
     }
-}
-
-/// A virtual machine's host needs CPU time of its own, as for the disk. It finds that on the CPU of
-/// a loop that sleeps, and takes some of the server's beside one that spins.
-fn stolen_beside_spinning(run: &Run) -> f64 {
-    let seen = run.observation.host.as_ref().zip(run.observation.backends.as_ref());
-    let steal = seen.and_then(|(host, backends)| host.share(&backends.cpus, |it| it.steal_ns));
-    steal.filter(|_| run.client.wait == Some(Wait::Spin)).unwrap_or(0.0)
 }
 
 /// The part of the loops' stalls in which the server worked off a queue for a lock, and so lost

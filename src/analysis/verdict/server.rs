@@ -65,14 +65,18 @@ pub fn server_cpu_is_full(run: &Run) -> bool {
     ServerEvidence::of(run).cpu_is_full()
 }
 
+/// The share of a local server's CPUs that a hypervisor was seen to take.
+pub fn stolen_from_server(run: &Run) -> f64 {
+    let seen = run.observation.host.as_ref().zip(run.observation.backends.as_ref());
+    seen.and_then(|(host, backends)| host.share(&backends.cpus, |it| it.steal_ns)).unwrap_or(0.0)
+}
+
 /// The result is in CPUs: 1 is one CPU all the time.
 fn cpu_capacity(run: &Run, backends: &BackendLoad) -> Option<f64> {
-    let host = run.observation.host.as_ref();
-    let steal = host.and_then(|host| host.share(&backends.cpus, |load| load.steal_ns));
     // A backend can use one CPU, unless it has parallel workers.
     let processes =
         if backends.workers_cpu_ns.is_some() { usize::MAX } else { backends.each.len() };
-    let cpus = backends.cpus.len().min(processes) as f64 * (1.0 - steal.unwrap_or(0.0));
+    let cpus = backends.cpus.len().min(processes) as f64 * (1.0 - stolen_from_server(run));
     Some(cpus.min(backends.cpu_quota.unwrap_or(f64::INFINITY))).filter(|&cpus| cpus > 0.0)
 }
 

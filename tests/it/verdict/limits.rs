@@ -80,7 +80,7 @@ fn the_cpu_time_of_workers_that_have_ended_is_counted() {
             "-c parallel_leader_participation=off -c parallel_setup_cost=0 \
              -c max_parallel_workers_per_gather={workers}"
         );
-        // The observer must see a worker alive, in one of its looks of once a second.
+        // The observer looks for workers once a second, and must find one alive.
         let run = db.rawbench(["-n", "-T4"]).env("PGOPTIONS", options);
         let run = run.script("select sum(length(md5(n::text))) from scanned;").json().run();
         run.assert_success().json()["observation"]["backends"].clone()
